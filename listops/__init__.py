@@ -1,0 +1,27 @@
+"""ListOps: nested operations on digits. docs/data.md describes the language and its files."""
+
+from listops.equations import equation, prompt_of, steps
+from listops.expressions import Expression, Node, evaluate
+from listops.files import Row, read
+from listops.generator import generate, held_out, split_of
+from listops.operations import Task
+from listops.parser import parse
+from listops.tokens import decode, encode
+
+__all__ = [
+    "Expression",
+    "Node",
+    "Row",
+    "Task",
+    "decode",
+    "encode",
+    "equation",
+    "evaluate",
+    "generate",
+    "held_out",
+    "parse",
+    "prompt_of",
+    "read",
+    "split_of",
+    "steps",
+]

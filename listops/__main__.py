@@ -1,0 +1,97 @@
+"""Generate and solve ListOps expressions."""
+
+import argparse
+import sys
+
+from listops import console
+from listops.equations import equation
+from listops.expressions import evaluate
+from listops.files import Row, at_line, read
+from listops.generator import SPLITS, generate
+from listops.operations import OPERATIONS, STANDARD, Task
+from listops.parser import parse_with_answer
+
+MISMATCHES_SHOWN = 10
+
+
+def print_equations(flags: argparse.Namespace, task: Task) -> int:
+    for text in generate(
+        task,
+        flags.count,
+        seed=flags.seed,
+        depth=flags.depth,
+        operands=flags.operands,
+        split=flags.split,
+        unique=flags.unique,
+    ):
+        print(equation(text, task, with_steps=not flags.no_steps))
+    return 0
+
+
+def print_answers(flags: argparse.Namespace, task: Task) -> int:
+    def solve(row: Row) -> int:
+        answer = evaluate(row.expression, task)
+        print(equation(row.expression, task) if flags.steps else answer)
+        return answer
+
+    if flags.file is None:
+        row = Row(1, *parse_with_answer(flags.expression))
+        answer = solve(row)
+        if row.label not in (None, answer):
+            print(f"the equation states {row.label}, but the answer is {answer}", file=sys.stderr)
+            return 1
+        return 0
+
+    labels = wrong = 0
+    for row in read(flags.file):
+        with at_line(flags.file, row.line):
+            answer = solve(row)
+        labels += row.label is not None
+        if row.label not in (None, answer):
+            wrong += 1
+            if wrong <= MISMATCHES_SHOWN:
+                print(f"line {row.line}: label {row.label}, answer {answer}", file=sys.stderr)
+    if labels:
+        more = f" (the first {MISMATCHES_SHOWN} are listed)" if wrong > MISMATCHES_SHOWN else ""
+        print(f"{labels - wrong} of {labels} labels agree, {wrong} differ{more}", file=sys.stderr)
+    return 1 if wrong else 0
+
+
+def main() -> int:
+    parser = console.Parser(prog="python -m listops", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    make = commands.add_parser("generate", help="print random equations, one a line")
+    make.add_argument("--ops", required=True, help=f"all3, or some of {', '.join(OPERATIONS)}")
+    make.add_argument("--count", type=int, required=True, help="how many equations")
+    make.add_argument("--seed", type=int, default=0, help="default 0")
+    make.add_argument("--depth", type=int, default=2, help="most levels of operations (default 2)")
+    make.add_argument("--operands", type=int, default=3, help="most operands (default 3)")
+    make.add_argument("--split", choices=SPLITS, help="default: draw from all three")
+    make.add_argument("--unique", action="store_true", help="no expression twice")
+    make.add_argument("--no-steps", action="store_true", help="only expression and answer")
+    make.set_defaults(action=print_equations)
+
+    solve = commands.add_parser("solve", help="print answers, one a line, and check any labels")
+    source = solve.add_mutually_exclusive_group(required=True)
+    source.add_argument("expression", nargs="?", help="in any notation, such as 'max(3, 7)'")
+    source.add_argument("--file", help="expressions, one a line, with or without labels")
+    solve.add_argument("--steps", action="store_true", help="print the whole equation")
+    solve.add_argument("--ops", default=STANDARD.name, help="the task that the symbols belong to")
+    solve.set_defaults(action=print_answers)
+
+    for command in make, solve:
+        command.add_argument(
+            "--table-seed", type=int, default=0, help="of random orders and tables"
+        )
+        command.add_argument(
+            "--median", choices=("upper", "lower"), default="upper", help="of an even count"
+        )
+
+    flags = parser.parse_args()
+    status: int = flags.action(flags, Task(flags.ops, flags.table_seed, flags.median))
+    return status
+
+
+if __name__ == "__main__":
+    console.run(main)

@@ -1,0 +1,96 @@
+"""Files of expressions, read one line at a time."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from listops.expressions import DIGITS, MAX_LINE, Expression
+from listops.parser import parse_with_answer
+
+# No expression holds a quote, and a label is one digit at one end of the line. So the separator
+# next to the label is all that needs finding, whether or not a spreadsheet has quoted the cells.
+HEADER = re.compile(r'"?source"? *([\t,;]) *"?target"?', re.IGNORECASE)
+LABEL_FIRST = re.compile(r'"? *[0-9][0-9.]* *"? *([\t,;])')
+EMPTY_CELLS = " \xa0\t\r\n,;"
+
+
+class Row(NamedTuple):
+    line: int
+    expression: Expression
+    label: int | None
+
+
+class Layout(NamedTuple):
+    separator: str | None = None  # None: the line is the expression
+    header: bool = False  # with one the label stands last, without it first
+
+
+def read(path: str | PathLike[str]) -> Iterator[Row]:
+    """The rows of a file in any layout. A fault is a ValueError that names its line."""
+    layout, found = None, False
+    for number, line in _lines(path):
+        if layout is None:
+            layout = _layout(line)
+            if layout.header:
+                continue
+        with at_line(path, number):
+            row = _row(number, line, layout)
+        found = True
+        yield row
+    if not found:
+        raise ValueError(f"{path}: the file holds no expressions")
+
+
+@contextmanager
+def at_line(path: str | PathLike[str], number: int) -> Iterator[None]:
+    """Adds the place to any ValueError raised inside."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{path}, line {number}: {error}") from None
+
+
+def _lines(path: str | PathLike[str]) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, with their numbers and without empty cells at the end."""
+    with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
+            if len(line.rstrip("\n")) > MAX_LINE:
+                fault = f"longer than the limit of {MAX_LINE:,} characters"
+                raise ValueError(f"{path}, line {number}: {fault}")
+            if "\ufffd" in line or "\0" in line:
+                raise ValueError(f"{path}, line {number}: not UTF-8 text; save the file as UTF-8")
+            if line.replace('""', "").strip().strip(EMPTY_CELLS):
+                yield number, line.rstrip(EMPTY_CELLS).lstrip(" \xa0")
+
+
+def _layout(line: str) -> Layout:
+    if header := HEADER.fullmatch(line.strip()):
+        return Layout(header[1], header=True)
+    labelled = LABEL_FIRST.match(line.strip())
+    return Layout(labelled[1] if labelled else None)
+
+
+def _row(number: int, line: str, layout: Layout) -> Row:
+    if layout.separator is None:
+        return Row(number, *parse_with_answer(_cell(line)))
+    if layout.header:
+        text, separator, label = line.strip().rpartition(layout.separator)
+    else:
+        label, separator, text = line.strip().partition(layout.separator)
+    if not separator:
+        raise ValueError(f"expected a label and an expression with {layout.separator!r} between")
+    label = _cell(label)
+    if len(label) != 1 or label not in DIGITS:
+        raise ValueError(f"a label is one digit, not {label[:20]!r}")
+    expression, answer = parse_with_answer(_cell(text))
+    if answer not in (None, int(label)):
+        raise ValueError(f"the label is {label}, but the equation states {answer}")
+    return Row(number, expression, int(label))
+
+
+def _cell(text: str) -> str:
+    text = text.strip()
+    return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' else text

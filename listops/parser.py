@@ -1,0 +1,128 @@
+"""One parser for every notation. A notation is only a way to cut the text into pieces."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from listops.expressions import MAX_LINE, MAX_NESTING, Expression, Node
+from listops.operations import STANDARD_NAMES
+
+
+class Notation(NamedTuple):
+    # Groups: open (with the operator), close, number, comma, other. The rest is skipped.
+    pieces: re.Pattern[str]
+    operators: Mapping[str, str]  # name -> symbol
+
+
+SYMBOLS = Notation(
+    re.compile(r"(?P<open>\(\s*[^\s()0-9]?)|(?P<close>\))|(?P<number>[0-9])|(?P<other>\S)"),
+    {symbol: symbol for symbol in STANDARD_NAMES},
+)
+WORDS = Notation(
+    re.compile(
+        r"(?P<open>\(\s*[a-zA-Z]*|[a-zA-Z]++\s*+\()|(?P<close>\))"
+        r"|(?P<number>[0-9]+)|(?P<comma>,)|(?P<other>[a-zA-Z]+|\S)"
+    ),
+    {name: symbol for symbol, name in STANDARD_NAMES.items() if name.isalpha()},
+)
+ORIGINAL = Notation(
+    re.compile(r"(?P<open>\[\s*[a-zA-Z]*)|(?P<close>\])|(?P<number>[0-9]+)|(?P<other>[^\s()])"),
+    {"max": "+", "min": "-", "med": "~", "sm": "%"},
+)
+
+START = re.compile(r"\s*s(?=\s*[(0-9])")
+# What may follow the expression: a prompt's last character, or steps and an answer.
+ENDING = re.compile(r"[>=]|(?:>[^>=a-zA-Z]++)*+=\s*(?P<answer>[0-9])\s*e?")
+
+
+def parse(text: str) -> Expression:
+    """The tree of an expression, a prompt or an equation, in any notation."""
+    return parse_with_answer(text)[0]
+
+
+def parse_with_answer(text: str) -> tuple[Expression, int | None]:
+    """The tree, and the answer if the text is an equation that states one."""
+    if len(text) > MAX_LINE:
+        raise ValueError(f"the text is longer than the limit of {MAX_LINE:,} characters")
+    text = text.rstrip()
+    start = opening.end() if (opening := START.match(text)) else 0
+    end = mark.start() if (mark := re.search("[>=]", text)) else len(text)
+    expression = _tree(text, start, end)
+    if end == len(text):
+        return expression, None
+    ending = ENDING.fullmatch(text, end)
+    if ending is None:
+        raise ValueError(f"the equation does not end like =7e, after character {end + 1}")
+    return expression, int(ending["answer"]) if ending["answer"] else None
+
+
+def _notation(text: str) -> Notation:
+    if "[" in text:
+        return ORIGINAL
+    return WORDS if re.search("[a-zA-Z]{2}", text) else SYMBOLS
+
+
+def _tree(text: str, start: int, end: int) -> Expression:
+    notation = _notation(text[start:end])
+    operands: list[Expression] = []  # of the innermost open operation, or of the whole text
+    unclosed: list[
+        tuple[str, re.Match[str], list[Expression]]
+    ] = []  # symbol, place, outer operands
+    previous = None
+    for piece in notation.pieces.finditer(text, start, end):
+        kind = piece.lastgroup
+        if kind == "other" or (kind == "comma" and not _comma_fits(previous, bool(unclosed))):
+            raise _fault(f"unexpected {_shown(piece[0])}", piece)
+        if kind != "close" and operands and not unclosed:
+            if previous and previous.lastgroup == kind == "number":
+                raise _fault("more than one digit outside any operation", piece)
+            raise _fault("more text after the end of the expression", piece)
+        if kind == "number":
+            if len(piece[0]) > 1:
+                raise _fault(f"operands are single digits, not {_shown(piece[0])}", piece)
+            operands.append(int(piece[0]))
+        elif kind == "open":
+            if len(unclosed) == MAX_NESTING:
+                raise _fault(f"nesting deeper than the limit of {MAX_NESTING}", piece)
+            unclosed.append((_symbol(piece, notation), piece, operands))
+            operands = []
+        elif kind == "close":
+            if not unclosed:
+                raise _fault("unbalanced brackets: nothing to close", piece)
+            if not operands:
+                raise _fault("empty brackets: an operation has no operands", piece)
+            if previous and previous.lastgroup == "comma":
+                raise _fault("an operand is missing after the comma", previous)
+            symbol, _, outer = unclosed.pop()
+            outer.append(Node(symbol, tuple(operands)))
+            operands = outer
+        previous = piece
+    if unclosed:
+        raise _fault("unbalanced brackets: this one is never closed", unclosed[-1][1])
+    if not operands:
+        raise ValueError("the expression is empty")
+    return operands[0]
+
+
+def _comma_fits(previous: re.Match[str] | None, inside: bool) -> bool:
+    """After an operand, or after the name in (max, 3, 4); not after max( or another comma."""
+    return inside and previous is not None and previous[0][-1] not in "(,"
+
+
+def _symbol(piece: re.Match[str], notation: Notation) -> str:
+    name = piece[0].strip("([").strip()
+    if not name:
+        empty = piece.string[piece.end() :].startswith((")", "]"))
+        raise _fault("empty brackets" if empty else "a bracket without an operator", piece)
+    if name.lower() not in notation.operators:
+        known = " ".join(sorted(notation.operators))
+        raise _fault(f"unknown operator {_shown(name)} (known here: {known})", piece)
+    return notation.operators[name.lower()]
+
+
+def _shown(text: str) -> str:
+    return repr(text if len(text) <= 20 else text[:20] + "...")
+
+
+def _fault(cause: str, piece: re.Match[str]) -> ValueError:
+    return ValueError(f"{cause}, at character {piece.start() + 1}")

@@ -1,0 +1,38 @@
+"""A Hypothesis strategy, for people who test their own solvers. Needs `hypothesis`."""
+
+from hypothesis import strategies as st
+
+from listops.expressions import MAX_NESTING, Expression, Node
+from listops.operations import Task
+
+__all__ = ["expressions"]
+
+
+def expressions(
+    task: Task | str = "max,min,med,sum",
+    *,
+    depth: int = 4,
+    operands: int = 5,
+    min_operands: int = 1,
+) -> st.SearchStrategy[Node]:
+    """Trees whose root is an operation; `str` gives their text. They shrink toward (+0)."""
+    symbols = (Task(task) if isinstance(task, str) else task).symbols
+    if not 1 <= depth <= MAX_NESTING:
+        raise ValueError(f"depth must be from 1 to {MAX_NESTING}, not {depth}")
+    if not 1 <= min_operands <= operands:
+        raise ValueError(f"need 1 <= min_operands <= operands, not {min_operands} and {operands}")
+
+    @st.composite
+    def operation(draw: st.DrawFn, levels: int) -> Node:
+        symbol = draw(st.sampled_from(symbols))
+        children = st.lists(operand(levels - 1), min_size=min_operands, max_size=operands)
+        return Node(symbol, tuple(draw(children)))
+
+    @st.composite
+    def operand(draw: st.DrawFn, levels: int) -> Expression:
+        # A digit is the simpler choice, and the likelier one, which keeps deep trees small.
+        if levels and draw(st.sampled_from([False, False, False, True])):
+            return draw(operation(levels))
+        return draw(st.integers(0, 9))
+
+    return operation(depth)
