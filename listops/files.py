@@ -14,6 +14,7 @@ from listops.parser import parse_with_answer
 # next to the label is all that needs finding, whether or not a spreadsheet has quoted the cells.
 HEADER = re.compile(r'"?source"? *([\t,;]) *"?target"?', re.IGNORECASE)
 LABEL_FIRST = re.compile(r'"? *[0-9][0-9.]* *"? *([\t,;])')
+LABEL_LAST = re.compile(r'[])]"? *[\t,;] *"?[0-9]"?$')
 EMPTY_CELLS = " \xa0\t\r\n,;"
 
 
@@ -75,6 +76,8 @@ def _layout(line: str) -> Layout:
 
 def _row(number: int, line: str, layout: Layout) -> Row:
     if layout.separator is None:
+        if LABEL_LAST.search(line):
+            raise ValueError("labels after the expressions need the header Source and Target")
         return Row(number, *parse_with_answer(_cell(line)))
     if layout.header:
         text, separator, label = line.strip().rpartition(layout.separator)

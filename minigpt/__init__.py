@@ -1,0 +1,20 @@
+"""A GPT whose forward pass, backward pass and optimiser are written by hand.
+
+Read in this order: config, layers, attention, transformer, model, adam, decode.
+One legend for every shape:
+
+    R  runs trained side by side     C  width          V  tokens in the vocabulary
+    B  sequences in a batch          H  heads          P  parameters of one run
+    T  tokens in a sequence          D  C / H          N  B·T
+
+`dx` is the gradient of the loss with respect to `x`, and has its shape.
+"""
+
+from minigpt.adam import Adam
+from minigpt.config import Config
+from minigpt.decode import generate
+from minigpt.model import GPT
+from minigpt.schedule import Schedule
+from minigpt.storage import load, save
+
+__all__ = ["GPT", "Adam", "Config", "Schedule", "generate", "load", "save"]

@@ -1,0 +1,88 @@
+"""Adam with decoupled weight decay and clipping, on the flat (R, P) buffer."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+
+import numpy as np
+
+from minigpt import backend
+from minigpt.backend import Array
+from minigpt.config import tensor_shapes
+from minigpt.model import GPT
+from minigpt.stack import Stack, split
+
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+
+
+def clipped(gradient: Array, limit: float) -> Array:
+    """Each run's gradient, scaled down where its length is above the limit."""
+    length = np.sqrt((gradient * gradient).sum(axis=1, keepdims=True))
+    result: Array = gradient * (limit / np.maximum(length, limit))
+    return result
+
+
+class Adam:
+    def __init__(
+        self,
+        model: GPT | Stack,
+        learning_rate: float | Callable[[int], float] = 5e-4,
+        weight_decay: float = 0.0,
+        *,
+        clip: float | None = None,
+        frozen: Collection[str] = (),
+    ) -> None:
+        """The rate is a number, or a function of the steps taken. Frozen tensors never change."""
+        if not callable(learning_rate) and not 0 <= learning_rate < math.inf:
+            raise ValueError(f"the learning rate must be at least 0, not {learning_rate}")
+        if not 0 <= weight_decay < math.inf:
+            raise ValueError(f"weight decay must be at least 0, not {weight_decay}")
+        if clip is not None and not clip > 0:
+            raise ValueError(f"clip must be above 0, not {clip}")
+        self.stack = model.stack if isinstance(model, GPT) else model
+        self.learning_rate, self.weight_decay, self.clip = learning_rate, weight_decay, clip
+        buffer, config = self.stack.buffer, self.stack.config
+        if unknown := set(frozen) - set(self.stack.weights):
+            raise ValueError(f"cannot freeze {min(unknown)!r}: the model has no such tensor")
+
+        self.steps = 0
+        self.mean = np.zeros_like(buffer)  # of the gradient
+        self.square = np.zeros_like(buffer)  # the mean of its square
+        self.trains = np.zeros_like(buffer[0])  # (P,): 1 or 0
+        self.decays = np.zeros_like(buffer[0])
+        for name, mask in split(self.trains, config).items():
+            mask.fill(name not in frozen)
+        for name, mask in split(self.decays, config).items():
+            mask.fill(name not in frozen and mask.ndim == 2)
+
+    def step(self, gradients: Mapping[str, Array]) -> None:
+        """One update, from gradients keyed like the model's parameters."""
+        shapes = tensor_shapes(self.stack.config)
+        for name, shape in shapes.items():
+            if name not in gradients or gradients[name].shape != shape:
+                raise ValueError(f"the gradients lack {name} with the shape {shape}")
+        if unknown := set(gradients) - set(shapes):
+            raise ValueError(f"a gradient for {min(unknown)!r}, but the model has no such tensor")
+        device = backend.device_of(self.mean)
+        flat = np.concatenate([backend.to_device(gradients[n], device).ravel() for n in shapes])
+        self.update(flat[None].astype(self.mean.dtype, copy=False))
+
+    def update(self, gradient: Array) -> None:
+        """w -= rate · (mean / (√square + ε) + decay · w), from a flat (R, P) gradient."""
+        rate = (
+            self.learning_rate(self.steps) if callable(self.learning_rate) else self.learning_rate
+        )
+        self.steps += 1
+        gradient = gradient * self.trains
+        if self.clip is not None:
+            gradient = clipped(gradient, self.clip)
+
+        self.mean += (1 - BETA1) * (gradient - self.mean)
+        self.square += (1 - BETA2) * (gradient * gradient - self.square)
+        # Both averages started from 0, and so fall short by these factors.
+        mean_share, square_share = 1 - BETA1**self.steps, 1 - BETA2**self.steps
+        spread = np.sqrt(self.square / square_share) + EPSILON
+
+        weights = self.stack.buffer
+        if self.weight_decay:
+            weights -= float(rate * self.weight_decay) * self.decays * weights
+        weights -= float(rate / mean_share) * self.mean / spread

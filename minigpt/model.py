@@ -1,0 +1,121 @@
+"""The model as its users see it: a stack of one run, with checked input and no R axis."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from minigpt import backend
+from minigpt.backend import Array
+from minigpt.config import Config
+from minigpt.layers import NO_TARGET
+from minigpt.stack import Stack, split
+from minigpt.transformer import Tap, forward
+
+DTYPES = ("float32", "float64")
+
+
+class Parameters(Mapping[str, Array]):
+    """name -> a view of the model's buffer. Assigning to a name copies into that view."""
+
+    def __init__(self, views: dict[str, Array]) -> None:
+        self._views = views
+
+    def __getitem__(self, name: str) -> Array:
+        return self._views[name]
+
+    def __setitem__(self, name: str, values: ArrayLike) -> None:
+        view = self._views[name]
+        view[...] = backend.module(backend.device_of(view)).asarray(values)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._views)
+
+    def __len__(self) -> int:
+        return len(self._views)
+
+
+class GPT:
+    def __init__(
+        self,
+        config: Config,
+        seed: int = 0,
+        device: str = "cpu",
+        dtype: str = "float32",
+        *,
+        deviation: float = 0.02,
+    ) -> None:
+        """Matrices start normal with the given deviation, biases at 0 and norm weights at 1."""
+        if np.dtype(dtype).name not in DTYPES:
+            raise ValueError(f"dtype must be float32 or float64, not {dtype!r}")
+        self.config, self.device, self.dtype = config, backend.choose(device), np.dtype(dtype).name
+        count = config.parameter_count
+        backend.require_memory(16 * count, "cpu", f"a model of {count:,} parameters")
+
+        buffer = np.zeros((1, count), dtype)
+        random = np.random.default_rng(seed)  # NumPy's, so that both devices start alike
+        for name, tensor in split(buffer[0], config).items():
+            if tensor.ndim == 2:
+                tensor[...] = random.normal(0, deviation, tensor.shape)
+            elif name.endswith(".weight"):
+                tensor[...] = 1
+        self.stack = Stack(config, backend.to_device(buffer, self.device))
+
+    @property
+    def parameters(self) -> Parameters:
+        return Parameters({name: tensor[0] for name, tensor in self.stack.weights.items()})
+
+    def logits(self, tokens: ArrayLike, tap: Tap | None = None) -> Array:
+        """(B, T) -> (B, T, V). `tap(name, x)` sees each activation, and returns it or another."""
+        batch = self._checked(tokens, "tokens")
+        _, B, T = batch.shape
+        if tap is None:
+            return self.stack.logits(batch)[0].transpose(1, 2, 0)
+
+        def tap_columns(name: str, x: Array) -> Array:
+            shown = np.moveaxis(x[0].reshape(*x.shape[1:-1], B, T), (-2, -1), (0, 1))  # (B, T, ...)
+            returned = tap(name, shown)
+            if getattr(returned, "shape", None) != shown.shape:
+                raise ValueError(f"the tap must return an array of shape {shown.shape} for {name}")
+            returned = backend.to_device(returned, self.device).astype(x.dtype)
+            return np.ascontiguousarray(np.moveaxis(returned, (0, 1), (-2, -1))).reshape(x.shape)
+
+        logits, _ = forward(batch, self.stack.weights, self.config, tap=tap_columns)
+        return logits.reshape(-1, B, T).transpose(1, 2, 0)
+
+    def activations(self, tokens: ArrayLike) -> dict[str, Array]:
+        """Every activation by name, as (B, T, features). Attention weights are (B, T, H, keys)."""
+        found: dict[str, Array] = {}
+        self.logits(tokens, tap=found.setdefault)
+        return found
+
+    def loss_and_gradients(
+        self, tokens: ArrayLike, targets: ArrayLike
+    ) -> tuple[float, dict[str, Array]]:
+        """Mean cross-entropy over the targets that are not -1, and its gradients."""
+        batch, wanted = (
+            self._checked(tokens, "tokens"),
+            self._checked(targets, "targets", NO_TARGET),
+        )
+        if wanted.shape != batch.shape:
+            raise ValueError(f"tokens are {batch.shape[1:]}, but targets are {wanted.shape[1:]}")
+        loss, gradient = self.stack.loss_and_gradient(batch, wanted)
+        return float(loss[0]), split(gradient[0], self.config)
+
+    def _checked(self, tokens: ArrayLike, what: str, lowest: int = 0) -> Array:
+        """(B, T) from anywhere -> (1, B, T) on the device."""
+        host = backend.to_host(tokens)
+        if host.ndim != 2 or host.size == 0:
+            raise ValueError(f"{what} must have a shape (B, T) that is not empty, not {host.shape}")
+        if host.shape[1] > self.config.context:
+            raise ValueError(f"{host.shape[1]} {what} exceed the context of {self.config.context}")
+        check_tokens(host, self.config.vocab, what, lowest)
+        return backend.to_device(host[None].astype(np.int64), self.device)
+
+
+def check_tokens(tokens: Array, vocab: int, what: str, lowest: int = 0) -> None:
+    if tokens.dtype.kind not in "iu":
+        raise ValueError(f"{what} must be integers, not {tokens.dtype}")
+    outside = tokens[(tokens < lowest) | (tokens >= vocab)]
+    if outside.size:
+        raise ValueError(f"{what} must be from {lowest} to {vocab - 1}, not {outside[0]}")

@@ -1,0 +1,73 @@
+"""The weights of R runs of one shape in one buffer, and whole batches run through them."""
+
+import math
+import os
+from collections.abc import Iterator
+
+import numpy as np
+
+from minigpt.backend import Array, device_of
+from minigpt.config import Config, tensor_shapes
+from minigpt.layers import NO_TARGET, cross_entropy_backward, cross_entropy_forward, one_hot
+from minigpt.transformer import backward, forward
+
+PIECE_TOKENS = 1024
+
+
+def split(buffer: Array, config: Config) -> dict[str, Array]:
+    """Views of a flat (..., P) buffer: name -> (..., *shape)."""
+    views, start = {}, 0
+    for name, shape in tensor_shapes(config).items():
+        end = start + math.prod(shape)
+        views[name] = buffer[..., start:end].reshape(*buffer.shape[:-1], *shape)
+        start = end
+    return views
+
+
+class Stack:
+    """Tokens and targets here are (R, B, T), on the device, and already checked."""
+
+    def __init__(self, config: Config, buffer: Array) -> None:
+        self.config = config
+        self.buffer = buffer  # (R, P)
+        self.weights = split(buffer, config)
+
+    def pieces(self, tokens: Array) -> Iterator[slice]:
+        """A CPU takes a few sequences at a time, so that activations stay in its cache."""
+        _, B, T = tokens.shape
+        count = math.ceil(B * T / PIECE_TOKENS) if device_of(tokens) == "cpu" else 1
+        size = math.ceil(B / count)
+        return (slice(start, start + size) for start in range(0, B, size))
+
+    def logits(self, tokens: Array) -> Array:
+        """(R, V, B, T)."""
+        R, B, T = tokens.shape
+        parts = [forward(tokens[:, p], self.weights, self.config)[0] for p in self.pieces(tokens)]
+        return np.concatenate(parts, axis=2).reshape(R, -1, B, T)
+
+    def token_losses(self, tokens: Array, targets: Array) -> Array:
+        """(R, B, T), with 0 where there is no target."""
+        parts = []
+        for piece in self.pieces(tokens):
+            logits, _ = forward(tokens[:, piece], self.weights, self.config)
+            parts.append(cross_entropy_forward(logits, self._wanted(targets[:, piece]))[0])
+        return np.concatenate(parts, axis=1).reshape(tokens.shape)
+
+    def loss_and_gradient(self, tokens: Array, targets: Array) -> tuple[Array, Array]:
+        """Each run's mean loss over its targets, (R,), and its gradient, flat like the buffer."""
+        R = len(tokens)
+        counted = (targets != NO_TARGET).astype(self.buffer.dtype)
+        shares = counted / np.maximum(counted.sum(axis=(1, 2), keepdims=True), 1)  # ∂mean/∂loss
+        loss, gradient = np.zeros_like(self.buffer[:, 0]), np.zeros_like(self.buffer)
+        for piece in self.pieces(tokens):
+            wanted, dlosses = self._wanted(targets[:, piece]), shares[:, piece].reshape(R, -1)
+            logits, kept = forward(tokens[:, piece], self.weights, self.config)
+            losses, p = cross_entropy_forward(logits, wanted)
+            dlogits = cross_entropy_backward(dlosses, p, wanted)
+            dw = backward(dlogits, self.weights, self.config, kept)
+            loss += (losses * dlosses).sum(axis=1)
+            gradient += np.concatenate([dw[name].reshape(R, -1) for name in self.weights], axis=1)
+        return loss, gradient
+
+    def _wanted(self, targets: Array) -> Array:
+        return one_hot(targets.reshape(len(targets), -1), self.config.vocab, self.buffer)

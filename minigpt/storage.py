@@ -1,0 +1,104 @@
+"""Models on disk: a NumPy .npz with each tensor by name, and JSON under "meta". No pickle."""
+
+import json
+import os
+import uuid
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from minigpt import backend
+from minigpt.backend import Array
+from minigpt.config import Config, tensor_shapes
+from minigpt.model import DTYPES, GPT
+
+FORMAT = 1
+KIND = "minigpt model"
+PathLike = str | os.PathLike[str]
+
+
+def save(model: GPT, path: PathLike, notes: Mapping[str, Any] | None = None) -> None:
+    """`notes` is anything that JSON can hold, kept in the file's meta."""
+    meta = {"kind": KIND, "format": FORMAT, "config": asdict(model.config), "notes": notes or {}}
+    write_archive(path, model.parameters, meta)
+
+
+def load(path: PathLike, device: str = "cpu") -> GPT:
+    return load_with_notes(path, device)[0]
+
+
+def load_with_notes(path: PathLike, device: str = "cpu") -> tuple[GPT, dict[str, Any]]:
+    tensors, meta = read_archive(path, KIND, FORMAT)
+    try:
+        config, notes = Config(**meta["config"]), dict(meta["notes"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged: its meta is not usable ({error})") from None
+    # The count comes first: it is quick even where the meta claims a billion layers.
+    count = sum(tensor.size for tensor in tensors.values())
+    shapes = {name: tensor.shape for name, tensor in tensors.items()}
+    if count != config.parameter_count or shapes != tensor_shapes(config):
+        raise ValueError(f"{path} is damaged: its tensors are not those of {config}")
+    dtype, *others = {tensor.dtype.name for tensor in tensors.values()}
+    if others or dtype not in DTYPES:
+        raise ValueError(f"{path} is damaged: its tensors are not all float32 or all float64")
+    model = GPT(config, device=device, dtype=dtype)
+    parameters = model.parameters
+    for name, tensor in tensors.items():
+        parameters[name] = tensor
+    return model, notes
+
+
+def write_archive(path: PathLike, arrays: Mapping[str, Array], meta: Mapping[str, Any]) -> None:
+    contents: dict[str, Any] = {name: backend.to_host(array) for name, array in arrays.items()}
+    with replacing(path) as file:
+        np.savez(file, **contents, meta=json.dumps(meta))
+
+
+def read_archive(path: PathLike, kind: str, newest: int) -> tuple[dict[str, Array], dict[str, Any]]:
+    with Path(path).open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                arrays = {name: np.asarray(archive[name]) for name in archive.files}
+            meta = json.loads(arrays.pop("meta").item())
+        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
+            raise ValueError(f"{path} is damaged, or not a {kind} ({error})") from None
+        except (KeyError, TypeError, ValueError):
+            raise ValueError(f"{path} is damaged, or not a {kind}") from None
+    check_format(path, meta, kind, newest)
+    return arrays, meta
+
+
+def check_format(path: PathLike, meta: Any, kind: str, newest: int) -> None:
+    if not isinstance(meta, dict) or meta.get("kind") != kind:
+        raise ValueError(f"{path} is not a {kind}")
+    version = meta.get("format")
+    if not isinstance(version, int) or version < 1:
+        raise ValueError(f"{path} is damaged: it has no format version")
+    if version > newest:
+        raise ValueError(
+            f"{path} has format version {version}, newer than the {newest} that this release "
+            "reads: upgrade minigpt-listops"
+        )
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole. A kill leaves the old one as it is."""
+    path = Path(path)
+    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,34 @@
+"""Small models and batches for the tests."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+from minigpt import GPT, Config
+
+seeds = st.integers(0, 2**31)
+
+
+@st.composite
+def configs(draw):
+    heads = draw(st.integers(1, 3))
+    width = heads * draw(st.integers(3, 5))
+    return Config(
+        draw(st.integers(2, 7)), draw(st.integers(1, 7)), width, draw(st.integers(1, 3)), heads
+    )
+
+
+def rough_model(config, seed=0, dtype="float64", device="cpu"):
+    """No bias is 0 and no norm weight 1, so that a term left out would show."""
+    model, random = GPT(config, seed, device, dtype), np.random.default_rng(seed)
+    for name, tensor in model.parameters.items():
+        model.parameters[name] = random.normal(0, 0.5, tensor.shape)
+    return model
+
+
+def batch_for(config, seed=0, rows=3, length=None):
+    """Tokens, and targets of which some are -1."""
+    random = np.random.default_rng(seed)
+    shape = rows, length or random.integers(1, config.context + 1)
+    targets = random.integers(-1, config.vocab, shape)
+    targets[0, 0] = 0
+    return random.integers(config.vocab, size=shape), targets

@@ -1,0 +1,98 @@
+"""Every backward pass against central differences, in float64, along random directions."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from minigpt import attention, layers
+from minigpt.check import slope
+from tests.minigpt.models import batch_for, configs, rough_model, seeds
+
+sizes = st.integers(1, 4)
+
+
+def assert_gradients(forward, dy, pairs, random):
+    """Each (x, dx) is right for the loss Σ dy · forward()."""
+    for x, dx in pairs:
+        assert dx.shape == x.shape
+        direction = random.normal(size=x.shape)
+        expected = slope(lambda: float(np.sum(dy * forward())), x, direction)
+        assert np.sum(dx * direction) == pytest.approx(expected, rel=1e-6, abs=1e-7)
+
+
+def normal(random, *shapes):
+    return [random.normal(size=shape) for shape in shapes]
+
+
+@given(sizes, sizes, sizes, sizes, seeds)
+def test_linear(R, inputs, outputs, N, seed):
+    random = np.random.default_rng(seed)
+    x, w, b, dy = normal(
+        random, (R, inputs, N), (R, outputs, inputs), (R, outputs), (R, outputs, N)
+    )
+    gradients = *layers.linear_backward(dy, x, w), layers.sum_tokens(dy)
+    pairs = zip((x, w, b), gradients, strict=True)
+    assert_gradients(lambda: layers.linear_forward(x, w, b), dy, pairs, random)
+
+
+@given(sizes, st.integers(1, 6), sizes, seeds)
+def test_norm(R, C, N, seed):
+    random = np.random.default_rng(seed)
+    x, w, b, dy = normal(random, (R, C, N), (R, C), (R, C), (R, C, N))
+    gradients = layers.norm_backward(dy, layers.norm_forward(x, w, b)[1], w)
+    pairs = zip((x, w, b), gradients, strict=True)
+    assert_gradients(lambda: layers.norm_forward(x, w, b)[0], dy, pairs, random)
+
+
+@given(sizes, sizes, sizes, seeds)
+def test_relu(R, C, N, seed):
+    random = np.random.default_rng(seed)
+    x, dy = normal(random, (R, C, N), (R, C, N))
+    dx = layers.relu_backward(dy.copy(), layers.relu_forward(x.copy()))
+    assert_gradients(lambda: layers.relu_forward(x.copy()), dy, [(x, dx)], random)
+
+
+@given(sizes, sizes, sizes, sizes, sizes, seeds)
+def test_embedding(R, V, C, B, T, seed):
+    random = np.random.default_rng(seed)
+    tokens = random.integers(V, size=(R, B, T))
+    table, positions, dy = normal(random, (R, V, C), (R, T + 2, C), (R, C, B * T))
+
+    def forward():
+        return layers.embedding_forward(tokens, table, positions[:, :T])
+
+    gradients = layers.embedding_backward(dy, forward()[1], B, T + 2)
+    pairs = zip((table, positions), gradients, strict=True)
+    assert_gradients(lambda: forward()[0], dy, pairs, random)
+
+
+@given(sizes, sizes, sizes, sizes, st.integers(1, 9), seeds)
+def test_attention(R, H, D, B, T, seed):
+    random = np.random.default_rng(seed)
+    qkv, dy = normal(random, (R, 3 * H * D, B * T), (R, H * D, B * T))
+    dqkv = attention.attention_backward(dy, attention.attention_forward(qkv, H, B)[1])
+    assert_gradients(lambda: attention.attention_forward(qkv, H, B)[0], dy, [(qkv, dqkv)], random)
+
+
+@given(sizes, sizes, sizes, seeds)
+def test_cross_entropy(R, V, N, seed):
+    random = np.random.default_rng(seed)
+    logits, dlosses = normal(random, (R, V, N), (R, N))
+    targets = random.integers(-1, V, size=(R, N))
+    wanted = layers.one_hot(targets, V, logits)
+
+    def forward():
+        return layers.cross_entropy_forward(logits, wanted)
+
+    dlogits = layers.cross_entropy_backward(dlosses * (targets >= 0), forward()[1], wanted)
+    assert_gradients(lambda: forward()[0], dlosses, [(logits, dlogits)], random)
+
+
+@given(configs(), sizes, seeds)
+def test_whole_model(config, rows, seed):
+    model, batch = rough_model(config, seed), batch_for(config, seed, rows)
+    _, gradients = model.loss_and_gradients(*batch)
+    pairs = [(tensor, gradients[name]) for name, tensor in model.parameters.items()]
+    random = np.random.default_rng(seed)
+    assert_gradients(lambda: model.loss_and_gradients(*batch)[0], 1.0, pairs, random)
