@@ -135,11 +135,11 @@ def _search(
 
 def _distinct(operations: int, depth: int, operands: int, enough: int) -> int:
     """How many expressions there are, counted no further than past `enough`."""
-    total: int = 0
+    total = 0
     for _ in range(depth):
         kinds_of_operand, total = 10 + total, 0
         for count in range(2, operands + 1):
-            total += operations * kinds_of_operand**count
+            total += operations * int(kinds_of_operand**count)
             if total > enough:
                 return total
     return total

@@ -62,7 +62,7 @@ def attention_forward(
 
 
 def attention_backward(dy: Array, attended: Attended) -> Array:
-    """dv = dy pᵀ;  dp = vᵀ dy;  dscores = p · (dp - Σ p · dp);  dq = k dscores;  dk = q dscoresᵀ."""
+    """dv = dy pᵀ; dp = vᵀ dy; dscores = p · (dp - Σ p · dp); dq = k dscores; dk = q dscoresᵀ."""
     q, k, v, p, y = attended
     R, H, B, D, T = q.shape
     dy = dy.reshape(y.shape)

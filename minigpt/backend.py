@@ -5,9 +5,10 @@ to CuPy when its arrays are CuPy's. Only a new array needs to be told where to g
 """
 
 import importlib
-import importlib.util
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -72,6 +73,14 @@ def filled(like: Array, shape: tuple[int, ...], value: float) -> Array:
 @lru_cache(maxsize=512)
 def _filled(device: str, dtype: np.dtype[Any], shape: tuple[int, ...], value: float) -> Array:
     return to_device(np.full(shape, value, dtype), device)
+
+
+@contextmanager
+def short_buffers() -> Iterator[None]:
+    """To broadcast, NumPy first copies rows shorter than its buffer. Ours are long enough as is."""
+    with np.errstate():  # which puts the buffer's size back afterwards
+        np.setbufsize(512)
+        yield
 
 
 def require_memory(needed: int, device: str, what: str) -> None:

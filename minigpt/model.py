@@ -70,7 +70,7 @@ class GPT:
         batch = self._checked(tokens, "tokens")
         _, B, T = batch.shape
         if tap is None:
-            return self.stack.logits(batch)[0].transpose(1, 2, 0)
+            return self.stack.logits(batch).reshape(-1, B, T).transpose(1, 2, 0)
 
         def tap_columns(name: str, x: Array) -> Array:
             shown = np.moveaxis(x[0].reshape(*x.shape[1:-1], B, T), (-2, -1), (0, 1))  # (B, T, ...)
@@ -78,7 +78,7 @@ class GPT:
             if getattr(returned, "shape", None) != shown.shape:
                 raise ValueError(f"the tap must return an array of shape {shown.shape} for {name}")
             returned = backend.to_device(returned, self.device).astype(x.dtype)
-            return np.ascontiguousarray(np.moveaxis(returned, (0, 1), (-2, -1))).reshape(x.shape)
+            return np.moveaxis(returned, (0, 1), (-2, -1)).copy().reshape(x.shape)
 
         logits, _ = forward(batch, self.stack.weights, self.config, tap=tap_columns)
         return logits.reshape(-1, B, T).transpose(1, 2, 0)

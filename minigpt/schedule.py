@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Schedule:
-    """A rate for the steps 0 to `steps` - 1: the peak, times three factors that start or end at 1."""
+    """A rate for the steps 0 to `steps` - 1: the peak, times three factors of at most 1."""
 
     peak: float
     steps: int

@@ -1,17 +1,17 @@
 """The weights of R runs of one shape in one buffer, and whole batches run through them."""
 
 import math
-import os
 from collections.abc import Iterator
 
 import numpy as np
 
-from minigpt.backend import Array, device_of
+from minigpt.backend import Array, device_of, short_buffers
 from minigpt.config import Config, tensor_shapes
 from minigpt.layers import NO_TARGET, cross_entropy_backward, cross_entropy_forward, one_hot
 from minigpt.transformer import backward, forward
 
-PIECE_TOKENS = 1024
+# A piece holds about this many tokens: fewer for a wide model, whose activations are larger.
+PIECE_TOKENS, PIECE_FEATURES = 2816, 180_000
 
 
 def split(buffer: Array, config: Config) -> dict[str, Array]:
@@ -35,7 +35,8 @@ class Stack:
     def pieces(self, tokens: Array) -> Iterator[slice]:
         """A CPU takes a few sequences at a time, so that activations stay in its cache."""
         _, B, T = tokens.shape
-        count = math.ceil(B * T / PIECE_TOKENS) if device_of(tokens) == "cpu" else 1
+        most = min(PIECE_TOKENS, PIECE_FEATURES / self.config.width)
+        count = math.ceil(B * T / most) if device_of(tokens) == "cpu" else 1
         size = math.ceil(B / count)
         return (slice(start, start + size) for start in range(0, B, size))
 
@@ -53,6 +54,7 @@ class Stack:
             parts.append(cross_entropy_forward(logits, self._wanted(targets[:, piece]))[0])
         return np.concatenate(parts, axis=1).reshape(tokens.shape)
 
+    @short_buffers()
     def loss_and_gradient(self, tokens: Array, targets: Array) -> tuple[Array, Array]:
         """Each run's mean loss over its targets, (R,), and its gradient, flat like the buffer."""
         R = len(tokens)

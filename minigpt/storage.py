@@ -89,7 +89,7 @@ def check_format(path: PathLike, meta: Any, kind: str, newest: int) -> None:
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole. A kill leaves the old one as it is."""
+    """A file that takes the place of `path` once it is whole. A kill leaves the old one."""
     path = Path(path)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
     try:

@@ -1,0 +1,47 @@
+# Each target sets up what it needs in a local virtual environment.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test lint peers benchmark gpu-check
+
+demo: $(VENV)/.base
+	$(BIN)/python -m experiments.demo
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# PyTorch and JAX, for the twin tests and the benchmark.
+peers: $(VENV)/.peers
+
+benchmark: $(VENV)/.peers
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m tests.benchmark
+
+# For CUDA 13: make gpu-check CUDA=cuda13
+CUDA ?= cuda12
+gpu-check: $(VENV)/.base
+	$(PIP) -e '.[$(CUDA)]'
+	$(BIN)/python -m tests.gpu.check
+
+$(VENV)/.base: setup.cfg pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) -e .
+	touch $@
+
+$(VENV)/.test: $(VENV)/.base
+	$(PIP) -e '.[test,dask]'
+	touch $@
+
+$(VENV)/.lint: $(VENV)/.test
+	$(PIP) 'ruff==0.17.*' 'mypy==2.5.*'
+	touch $@
+
+$(VENV)/.peers: $(VENV)/.base
+	$(PIP) -e '.[peers]' torch==2.13.0
+	touch $@

@@ -1,0 +1,1 @@
+"""What the scripts share. Internal, apart from the names that the docs show."""

@@ -1,0 +1,68 @@
+"""From flags or keywords to resolved settings."""
+
+import argparse
+import hashlib
+from collections.abc import Collection
+from dataclasses import asdict, fields, replace
+from typing import Any, get_args
+
+from experiments.lab import data, records
+from experiments.lab.settings import PROTOCOLS, Settings, flag_of
+from minigpt import backend
+
+
+def add_settings(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
+    """A flag for each setting. One that is not given stays out of the namespace."""
+    group = parser.add_argument_group("settings", "Defaults are those of the laptop protocol.")
+    for setting in fields(Settings):
+        if setting.name in without or not setting.metadata.get("flag", True):
+            continue
+        kind: Any = (get_args(setting.type) or [setting.type])[0]  # int, of int | None
+        choices = PROTOCOLS if setting.name == "protocol" else setting.metadata.get("choices")
+        options: dict[str, Any] = {"type": kind, "choices": choices}
+        if setting.name == "no_steps":
+            options = {"action": "store_true"}
+        elif kind is bool:
+            options = {"action": argparse.BooleanOptionalAction}
+        elif setting.name == "freeze":
+            options = {"action": "extend", "nargs": "+", "metavar": "PATTERN"}
+        elif not choices:
+            options["metavar"] = {int: "N", float: "X"}.get(kind)
+        about = setting.metadata["about"]
+        if setting.default is not None and kind is not bool and setting.name != "ops":
+            about += f" (default {setting.default})"
+        group.add_argument(flag_of(setting.name), default=argparse.SUPPRESS, help=about, **options)
+
+
+def given_settings(flags: argparse.Namespace) -> dict[str, Any]:
+    names = {setting.name for setting in fields(Settings)}
+    return {name: value for name, value in vars(flags).items() if name in names}
+
+
+def resolve(protocol: str = "laptop", **given: Any) -> Settings:
+    """The protocol's defaults, then a parent run's shape, then what is given."""
+    if protocol not in PROTOCOLS:
+        raise ValueError(f"unknown protocol {protocol!r}; choose from {', '.join(PROTOCOLS)}")
+    inherited: dict[str, Any] = {}
+    if given.get("init_from") is not None:
+        parent, _ = records.load_model(given["init_from"])
+        digest = _digest(parent.stack.buffer.tobytes())
+        inherited = asdict(parent.config) | {"dtype": parent.dtype, "init_digest": digest}
+    settings = Settings(protocol=protocol, **PROTOCOLS[protocol] | inherited | given)
+    for name, value in inherited.items():
+        if getattr(settings, name) != value:
+            raise ValueError(
+                f"{settings.init_from} has {name} {value}, "
+                f"but this run needs {getattr(settings, name)}"
+            )
+    if settings.data is not None:
+        if settings.curriculum is not None:
+            raise ValueError("--data and --curriculum cannot be used together")
+        lines = "\n".join(data.file_equations(settings))
+        settings = replace(settings, data_digest=_digest(lines.encode()))
+    data_seed = settings.seed if settings.data_seed is None else settings.data_seed
+    return replace(settings, data_seed=data_seed, device=backend.choose(settings.device))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,127 @@
+"""A run's folder. Nothing else in the lab writes a run's files, and each is replaced whole.
+
+checkpoint.npz   while the run is unfinished: all that is needed to go on
+model.npz        the weights last saved
+result.json      once the run is done
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import minigpt
+from experiments.lab.settings import Settings
+from experiments.lab.state import State
+from experiments.lab.summary import Record
+from minigpt import GPT, storage
+
+FORMAT = 1
+RESULT, CHECKPOINT, MODEL = "result.json", "checkpoint.npz", "model.npz"
+RESULT_KIND, CHECKPOINT_KIND = "minigpt-listops run record", "minigpt-listops checkpoint"
+ARRAYS = ("weights", "mean", "square", "losses")
+PROGRESS = ("tokens", "seconds", "step_seconds", "checks", "history", "stopped")
+NEEDED = {"identity", "settings", "parameters", "steps", "accuracy", "exact", "baseline", "history"}
+
+
+def find(folder: Path, settings: Settings) -> Record | State | None:
+    """What the folder holds of this run: its record, its last state, or nothing. Reads only."""
+    if (folder / RESULT).exists():
+        record = read_record(folder)
+        _require_same(folder / RESULT, record, settings)
+        return record
+    if (folder / CHECKPOINT).exists():
+        return _read_checkpoint(folder / CHECKPOINT, settings)
+    if (folder / MODEL).exists():
+        _require_same(folder / MODEL, storage.load_with_notes(folder / MODEL)[1], settings)
+    return None
+
+
+def save_checkpoint(folder: Path, state: State) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    meta = {"kind": CHECKPOINT_KIND, "format": FORMAT} | _label(state.settings)
+    meta |= {name: getattr(state, name) for name in PROGRESS}
+    storage.write_archive(folder / CHECKPOINT, {n: getattr(state, n) for n in ARRAYS}, meta)
+    save_model(folder / MODEL, state)
+
+
+def save_result(folder: Path, state: State, record: Record) -> None:
+    """The record comes after the model, so a folder with a record always has its final weights."""
+    folder.mkdir(parents=True, exist_ok=True)
+    save_model(folder / MODEL, state)
+    write_json(folder / RESULT, {"kind": RESULT_KIND, "format": FORMAT} | record)
+    (folder / CHECKPOINT).unlink(missing_ok=True)
+
+
+def save_model(path: Path, state: State) -> None:
+    minigpt.save(state.model("cpu"), path, _label(state.settings) | {"steps": state.step})
+
+
+def write_json(path: Path, content: Any) -> None:
+    with storage.replacing(path) as file:
+        file.write(json.dumps(content, indent=1, allow_nan=False).encode() + b"\n")
+
+
+def read_record(folder: Path) -> Record:
+    path = folder / RESULT
+    with _damage(path):
+        record: Record = json.loads(path.read_bytes())
+    storage.check_format(path, record, RESULT_KIND, FORMAT)
+    if missing := NEEDED - set(record):
+        raise ValueError(f"{path} is damaged: it lacks {min(missing)!r}")
+    return record
+
+
+def load_model(run: str | Path, device: str = "cpu") -> tuple[GPT, Settings]:
+    """From a run's folder or from a model file. One saved outside a run gets default settings."""
+    path = Path(run) / MODEL if Path(run).is_dir() else Path(run)
+    model, notes = storage.load_with_notes(path, device)
+    with _damage(path):
+        return model, Settings(**notes.get("settings", {}))
+
+
+def _label(settings: Settings) -> dict[str, Any]:
+    return {"identity": settings.identity, "settings": asdict(settings)}
+
+
+def _read_checkpoint(path: Path, settings: Settings) -> State:
+    arrays, meta = storage.read_archive(path, CHECKPOINT_KIND, FORMAT)
+    _require_same(path, meta, settings)
+    with _damage(path):
+        progress = {name: meta[name] for name in PROGRESS}
+        progress["checks"] = tuple(map(tuple, progress["checks"]))
+        progress["history"] = tuple(progress["history"])
+        state = State(settings, **{name: arrays[name] for name in ARRAYS} | progress)
+        if {x.shape for x in (state.weights, state.mean, state.square)} != {
+            (settings.config.parameter_count,)
+        }:
+            raise ValueError("its arrays have the wrong size")
+    return state
+
+
+def _require_same(path: Path, stored: dict[str, Any], settings: Settings) -> None:
+    if stored.get("identity") == settings.identity:
+        return
+    if "settings" not in stored:
+        raise ValueError(f"{path} is a model from outside this run; choose another folder")
+    with _damage(path):
+        there, here = Settings(**stored["settings"]).essentials(), settings.essentials()
+    differences = [
+        f"{name} {there.get(name)} there, {here.get(name)} here"
+        for name in there | here
+        if there.get(name) != here.get(name)
+    ]
+    cause = f"with other settings ({'; '.join(differences)})"
+    if not differences:
+        cause = "from a release that trains differently"
+    raise ValueError(f"{path.parent} holds a run {cause}; choose another folder")
+
+
+@contextmanager
+def _damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged, or from a newer release ({error})") from None

@@ -1,0 +1,90 @@
+"""A run from start to record: find what its folder holds, train the rest, and save on the way."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from experiments.lab import data, records
+from experiments.lab.settings import Settings
+from experiments.lab.state import State, first_state
+from experiments.lab.summary import Record, summarise
+from experiments.lab.train import train
+
+
+def run(settings: Settings, folder: Path, position: int = 0) -> Record:
+    """One run, with a progress bar on the given line. A finished run is only read."""
+    found = start(settings, folder)
+    if not isinstance(found, State):
+        return found
+    bar = None
+
+    def tick(steps: int) -> None:
+        nonlocal bar
+        if bar is None:  # not before the first step, so that an error in the data stands alone
+            bar = tqdm(
+                desc=folder.name,
+                total=settings.steps,
+                initial=found.step,
+                unit="step",
+                position=position,
+                leave=False,
+                mininterval=0.5,
+            )
+        bar.update(steps)
+
+    try:
+        ((_, state, record),) = finish([found], [folder], tick)
+    finally:
+        if bar is not None:
+            bar.close()
+    if record is None:
+        raise FloatingPointError(divergence(state))
+    return records.read_record(folder)
+
+
+def start(settings: Settings, folder: Path) -> Record | State:
+    """The run's record if it is done, else the state to go on from. Writes nothing."""
+    found = records.find(folder, settings)
+    if found is not None:
+        return found
+    parent = records.load_model(settings.init_from)[0] if settings.init_from else None
+    return first_state(settings, parent)
+
+
+def finish(
+    starts: Sequence[State],
+    folders: Sequence[Path] | None,
+    tick: Callable[[int], Any] = lambda steps: None,
+) -> Iterator[tuple[int, State, Record | None]]:
+    """Trains a stack to its end, and yields each run as it stops; no record means it diverged.
+
+    Without folders nothing is saved, as on a cluster's worker, which may share no disk.
+    """
+    began = time.perf_counter()
+    sets = [data.load(state.settings) for state in starts]
+    each = (time.perf_counter() - began) / len(starts)
+    starts = [replace(state, seconds=state.seconds + each) for state in starts]
+    if folders:  # claims each folder, and shows now that it can be written
+        for folder, state in zip(folders, starts, strict=True):
+            records.save_checkpoint(folder, state)
+    for which, state in train(starts, sets, tick):
+        if state.stopped == "diverged":
+            yield which, state, None
+        elif state.stopped:
+            record = summarise(state, sets[which])
+            if folders:
+                records.save_result(folders[which], state, record)
+            yield which, state, record
+        elif folders and state.step % state.settings.checkpoint_every == 0:
+            records.save_checkpoint(folders[which], state)
+
+
+def divergence(state: State) -> str:
+    return (
+        f"the run diverged: its loss was {state.losses[-1]:.3g} at step {state.step:,}; "
+        "try a lower --learning-rate in a new folder"
+    )

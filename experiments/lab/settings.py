@@ -1,0 +1,143 @@
+"""Everything that describes a run. Its flags, its record and its identity all derive from here."""
+
+import hashlib
+import json
+import math
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
+
+from experiments.lab.curriculum import Curriculum
+from listops import Task
+from listops.tokens import vocabulary_size
+from minigpt import Config, Schedule
+from minigpt.backend import DEVICES
+from minigpt.model import DTYPES
+
+# Raise this with any change that gives the same settings other results, beyond rounding.
+TRAINING_VERSION = 1
+
+
+def _setting(default: Any, about: str, **traits: Any) -> Any:
+    """Traits: `least` and `choices` are checked; `identity=False`; `flag=False` if derived."""
+    return field(default=default, metadata={"about": about, **traits})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The defaults are the laptop protocol. A setting added later must default to None, which
+    leaves it out of the identity, so that stored runs keep theirs."""
+
+    ops: str = _setting("max,med,sum", "the task, such as max,med,sum (all3)")
+    width: int = _setting(24, "features for each token", least=1)
+    layers: int = _setting(2, "transformer blocks", least=1)
+    heads: int = _setting(1, "attention heads", least=1)
+    context: int = _setting(64, "most tokens that the model sees", least=1)
+    vocab: int = _setting(20, "21 if the task or the parent run has prod", flag=False)
+    dtype: str = _setting("float32", "precision", choices=DTYPES)
+    deviation: float = _setting(0.1, "of the initial matrices", least=0)
+    seed: int = _setting(0, "of the initial weights and the batches", least=0)
+
+    data_seed: int | None = _setting(None, "of the training equations (default: --seed)", least=0)
+    table_seed: int = _setting(0, "of random orders and tables")
+    median: str = _setting("upper", "of an even count", choices=("upper", "lower"))
+    depth: int = _setting(2, "most levels of operations", least=1)
+    operands: int = _setting(3, "most operands", least=2)
+    no_steps: bool = _setting(False, "equations without steps")
+    repeats: bool = _setting(False, "let training equations repeat")
+    train_equations: int = _setting(45_000, "for each task", least=1)
+    validation_equations: int = _setting(5_000, "size of the validation set", least=1)
+    test_equations: int = _setting(1_000, "size of each test set", least=1)
+    curriculum: str | None = _setting(None, "tasks over time, as '3000:max,med 4000:sum'")
+
+    batching: str = _setting("rows", "one equation a row, or windows", choices=("rows", "windows"))
+    batch: int = _setting(32, "rows in a batch", least=1)
+    steps: int = _setting(12_000, "training steps, at most", least=1)
+    learning_rate: float = _setting(5e-3, "at its peak")
+    warmup: int = _setting(100, "steps of rising learning rate")
+    cooldown: float = _setting(0.4, "last share of the steps, over which the rate falls to 0")
+    decay: float = _setting(1.0, "share of the rate left at the end of an exponential fall")
+    clip: float = _setting(1.0, "longest gradient; 0 for no limit", least=0)
+    weight_decay: float = _setting(0.0, "decoupled, on matrices only", least=0)
+    stop_rule: bool = _setting(False, "stop once the loss no longer improves")
+    freeze: tuple[str, ...] | None = _setting(None, "tensors to keep fixed, as 'blocks.0.*'")
+
+    # A file counts by what it holds, not by where it lies.
+    data: str | None = _setting(None, "train on this file's expressions", identity=False)
+    data_digest: str | None = _setting(None, "of that file's expressions", flag=False)
+    init_from: str | None = _setting(None, "start from this run's weights", identity=False)
+    init_digest: str | None = _setting(None, "of those weights", flag=False)
+
+    protocol: str = _setting("laptop", "the named set of defaults", identity=False)
+    device: str = _setting("cpu", "where to train", choices=DEVICES, identity=False)
+    evaluate_every: int = _setting(1_000, "steps between scores", least=1, identity=False)
+    checkpoint_every: int = _setting(1_000, "steps between saves", least=1, identity=False)
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value, traits = getattr(self, setting.name), setting.metadata
+            if setting.type is float:  # so that 1 and 1.0 are one identity
+                object.__setattr__(self, setting.name, float(value))
+                if not math.isfinite(value):
+                    raise ValueError(f"{flag_of(setting.name)} must be finite, not {value}")
+            if "least" in traits and value is not None and value < traits["least"]:
+                raise ValueError(
+                    f"{flag_of(setting.name)} must be at least {traits['least']}, not {value}"
+                )
+            if value not in traits.get("choices", [value]):
+                raise ValueError(f"{flag_of(setting.name)} must be one of {traits['choices']}")
+        object.__setattr__(self, "ops", Task(self.ops).name)
+        object.__setattr__(self, "freeze", tuple(sorted(set(self.freeze or ()))) or None)
+        if self.curriculum is not None:
+            object.__setattr__(self, "curriculum", str(Curriculum.parse(self.curriculum)))
+        symbols = "".join(Task(name).symbols for name in (self.ops, *self.plan.tasks))
+        if "~" in symbols:
+            raise ValueError("med-floor has no token, so no model can train on it")
+        object.__setattr__(self, "vocab", max(self.vocab, vocabulary_size(symbols)))
+        _ = self.config, self.schedule  # each checks its own part
+
+    @property
+    def config(self) -> Config:
+        return Config(self.vocab, self.context, self.width, self.layers, self.heads)
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(self.learning_rate, self.steps, self.warmup, self.cooldown, self.decay)
+
+    @property
+    def plan(self) -> Curriculum:
+        return Curriculum.parse(self.curriculum or f"0:{self.ops}")
+
+    def task(self, name: str | None = None) -> Task:
+        return Task(name or self.ops, self.table_seed, self.median)
+
+    def essentials(self) -> dict[str, Any]:
+        """What affects the run's weights or scores, as JSON would give it back."""
+        values = asdict(self) | {
+            "data_seed": self.seed if self.data_seed is None else self.data_seed
+        }
+        names = [setting.name for setting in fields(self) if setting.metadata.get("identity", True)]
+        return dict(json.loads(json.dumps({n: values[n] for n in names if values[n] is not None})))
+
+    @property
+    def identity(self) -> str:
+        text = json.dumps([TRAINING_VERSION, self.essentials()], sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+_WINDOWS = {"batching": "windows", "context": 128, "deviation": 0.02, "steps": 50_000}
+_WINDOWS |= {"warmup": 0, "cooldown": 0.0}
+
+# Each protocol, as its differences from laptop.
+PROTOCOLS: dict[str, dict[str, Any]] = {
+    "laptop": {},
+    "repeats": {"repeats": True, "batch": 64, "learning_rate": 1e-3, "deviation": 0.02}
+    | {"steps": 24_000},
+    "paper": _WINDOWS
+    | {"repeats": True, "batch": 128, "learning_rate": 5e-4, "clip": 0.0, "stop_rule": True},
+    "paper-long": _WINDOWS
+    | {"batch": 64, "learning_rate": 1e-4, "decay": 0.1, "weight_decay": 0.01},
+}
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,147 @@
+"""The training loop, for one run or several of one shape. It yields states and writes nothing."""
+
+import time
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from experiments.lab import score
+from experiments.lab.batches import Batch, Batches
+from experiments.lab.data import Data
+from experiments.lab.settings import Settings
+from experiments.lab.state import State, frozen_tensors
+from minigpt import Adam, backend
+from minigpt.stack import Stack
+
+CHECK_EVERY = 100
+FIRST_CHECK = 2_000
+PATIENCE = 10
+GAIN = 2.5e-3
+DIVERGED_LOSS = 100.0  # guessing among 20 tokens has a loss of 3
+
+_THREADS = ThreadpoolController()
+
+
+@contextmanager
+def arithmetic() -> Iterator[None]:
+    """One BLAS thread, so that results do not depend on the cores; and no overflow warnings,
+    because a run that diverges says so itself."""
+    with _THREADS.limit(limits=1), np.errstate(all="ignore"):
+        yield
+
+
+def stack_key(s: Settings) -> Hashable:
+    """Runs with equal keys can train as one array program. Tasks, data and seeds may differ."""
+    optimiser = s.schedule, s.clip, s.weight_decay, s.freeze
+    return s.config, s.dtype, s.device, s.batch, optimiser, s.evaluate_every, s.checkpoint_every
+
+
+def train(
+    starts: Sequence[State], data: Sequence[Data], tick: Callable[[int], Any] = lambda runs: None
+) -> Iterator[tuple[int, State]]:
+    """Yields (which run, its state) at every pause. `tick` hears how many runs each step moved."""
+    states = list(starts)
+    settings = states[0].settings
+    if any(stack_key(state.settings) != stack_key(settings) for state in states):
+        raise ValueError("runs in one stack must share their shape, batch size and optimiser")
+    batches = Batches([state.settings for state in states], data)
+    while going := [run for run, state in enumerate(states) if not state.stopped]:
+        # Resumed runs may stand at different steps: those behind catch up first.
+        step = min(states[run].step for run in going)
+        which = [run for run in going if states[run].step == step]
+        periods = CHECK_EVERY, settings.evaluate_every, settings.checkpoint_every
+        pause = min(settings.steps, *((step // period + 1) * period for period in periods))
+        began = time.perf_counter()
+        with arithmetic():
+            moved = _advance([states[r] for r in which], batches.between(step, pause, which), tick)
+            moved = [_review(state, data[run]) for run, state in zip(which, moved, strict=True)]
+        each = (time.perf_counter() - began) / len(which)
+        for run, state in zip(which, moved, strict=True):
+            states[run] = replace(state, seconds=state.seconds + each)
+            yield run, states[run]
+
+
+def _advance(
+    states: list[State], batches: Iterator[Batch], tick: Callable[[int], Any]
+) -> list[State]:
+    """The training steps themselves. Nothing inside the loop waits for the device."""
+    s, began = states[0].settings, time.perf_counter()
+
+    def stacked(name: str) -> backend.Array:
+        return backend.to_device(np.stack([getattr(state, name) for state in states]), s.device)
+
+    stack = Stack(s.config, stacked("weights"))
+    adam = Adam(stack, s.schedule, s.weight_decay, clip=s.clip or None, frozen=frozen_tensors(s))
+    adam.steps, adam.mean, adam.square = states[0].step, stacked("mean"), stacked("square")
+
+    step_losses, tokens = [], np.zeros(len(states), np.int64)
+    for batch in batches:
+        loss, gradient = stack.loss_and_gradient(batch.tokens, batch.targets)
+        adam.update(gradient)
+        step_losses.append(loss)
+        tokens += batch.counts
+        tick(len(states))
+
+    arrays = stack.buffer, adam.mean, adam.square, np.stack(step_losses, axis=1)
+    weights, mean, square, losses = map(backend.to_host, arrays)
+    return [
+        replace(
+            state,
+            weights=weights[run],
+            mean=mean[run],
+            square=square[run],
+            losses=np.concatenate([state.losses, losses[run]]),
+            tokens=state.tokens + int(tokens[run]),
+            step_seconds=state.step_seconds + (time.perf_counter() - began) / len(states),
+        )
+        for run, state in enumerate(states)
+    ]
+
+
+def _review(state: State, data: Data) -> State:
+    """Decides whether the run ends here, and adds to its history when that is due."""
+    settings, step = state.settings, state.step
+    train_loss = float(state.losses[-CHECK_EVERY:].mean())
+    check_due = step % CHECK_EVERY == 0
+    if not np.isfinite([train_loss, state.weights.sum(), state.square.sum()]).all():
+        return replace(state, stopped="diverged")
+    if (check_due or step == settings.steps) and train_loss > DIVERGED_LOSS:
+        return replace(state, stopped="diverged")
+
+    if settings.stop_rule and check_due and step >= FIRST_CHECK:
+        validation_loss = score.losses(state.model(), data.validation)["validation_loss"]
+        checks = (*state.checks, (train_loss, validation_loss))
+        state = replace(state, checks=checks, stopped=stop_reason(checks))
+    if step == settings.steps:
+        state = replace(state, stopped=state.stopped or "steps")
+
+    if state.stopped or step % settings.evaluate_every == 0:
+        model = state.model()
+        by_task = {
+            task: score.scores(score.attempts(model, equations))
+            for task, equations in data.watched.items()
+        }
+        point: dict[str, Any] = {"step": step, "tokens": state.tokens, "train_loss": train_loss}
+        point |= score.losses(model, data.watched[settings.ops]) | by_task[settings.ops]
+        state = replace(state, history=(*state.history, point | {"by_task": by_task}))
+    return state
+
+
+def stop_reason(checks: Sequence[tuple[float, float]]) -> str | None:
+    """The stop rule, on the (training loss, validation loss) of each check so far."""
+    best_train = best_validation = float("inf")
+    without_gain = above_best = 0
+    for train_loss, validation_loss in checks:
+        if train_loss <= best_train - GAIN:
+            best_train, without_gain = train_loss, 0
+        else:
+            without_gain += 1
+        best_validation = min(best_validation, validation_loss)
+        above_best = above_best + 1 if validation_loss >= best_validation + GAIN else 0
+    if without_gain >= PATIENCE:
+        return "plateau"
+    return "overfitting" if above_best >= PATIENCE else None

@@ -1,0 +1,40 @@
+"""Train one model. The same command resumes a run that was killed.
+
+python experiments/train.py --ops max,med,sum --width 24 --out runs/all3
+"""
+
+import sys
+from pathlib import Path
+
+if not __package__:  # run as a file, perhaps from a checkout that is not installed
+    sys.path[0] = str(Path(__file__).resolve().parents[1])
+
+from experiments.lab import flags, runs
+from experiments.lab.tables import score_table
+from listops import console
+
+
+def main() -> None:
+    parser = console.Parser(description=__doc__)
+    parser.add_argument("--ops", required=True, help="the task, such as max,med,sum (all3)")
+    parser.add_argument("--out", required=True, type=Path, metavar="RUN", help="the run's folder")
+    flags.add_settings(parser, without=["ops"])
+    given = parser.parse_args()
+    record = runs.run(flags.resolve(**flags.given_settings(given)), given.out)
+
+    print(
+        f"{record['parameters']:,} parameters; {record['steps']:,} steps, {record['tokens']:,} "
+        f"tokens, {record['seconds']:.0f} s on the {record['device']}; end: {record['stopped']}"
+    )
+    scores = dict(record["by_task"])
+    if held_out := record["file_held_out"]:
+        print(
+            f"{held_out['count']:,} rows of the file are held out: scored, not trained on"
+        )
+        scores["the file's held-out rows"] = held_out
+    print(score_table("test set", scores))
+    print(f"validation loss {record['validation_loss']:.4f}; saved in {given.out}")
+
+
+if __name__ == "__main__":
+    console.run(main)

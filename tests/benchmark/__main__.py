@@ -1,0 +1,97 @@
+"""Our training step beside PyTorch's and JAX's, in float32 on one core or one GPU.
+
+python -m tests.benchmark
+"""
+
+import platform
+import statistics
+from importlib import metadata
+from pathlib import Path
+
+from tqdm import tqdm
+
+from experiments.lab.records import write_json
+from experiments.lab.tables import table
+from listops import console
+from minigpt import backend
+from tests.benchmark import race, whole_runs
+from tests.benchmark.contenders import Shape
+
+SHAPES = [Shape(24, 2, 32, 24), Shape(8, 2, 64, 128), Shape(32, 3, 64, 128), Shape(128, 3, 64, 128)]
+STACKS = [Shape(32, 2, 32, 24, runs=32), Shape(8, 2, 32, 24, runs=4)]
+PARTS = ("steps", "stacks", "runs")
+
+
+def hardware(device):
+    if device == "gpu":
+        return backend.module("gpu").cuda.runtime.getDeviceProperties(0)["name"].decode()
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return names[0] if names else platform.processor()
+
+
+def show(result):
+    rows = [
+        [
+            name,
+            f"{found['milliseconds']:.2f}",
+            "{:.2f} ({:.2f} to {:.2f})".format(found["ratio"], *found["quartiles"]),
+            round(found["megabytes"]),
+        ]
+        for name, found in result["contenders"].items()
+    ]
+    print(table([result["shape"], "ms a step", "time over ours (quartiles)", "peak MB"], rows))
+    for name, reason in result["absent"].items():
+        print(f"{name} was left out: {reason}")
+    share, rate = result["share_of_product_rate"], result["product_gflops"]
+    print(f"we reach {share:.0%} of the matrix-product rate of {rate:.0f} GFLOP/s\n", flush=True)
+
+
+def benchmark(device, parts=PARTS, rounds=15, seconds=0.25, peers=race.PEERS):
+    installed = {each.name: each.version for each in metadata.distributions()}
+    record = {"kind": "minigpt-listops benchmark", "format": 1, "hardware": hardware(device)}
+    record["versions"] = {name: installed.get(name) for name in ("numpy", "torch", "jax")}
+    print(record["hardware"], record["versions"], "\nshapes are width, layers, batch, length\n")
+    races = {
+        "steps": (SHAPES, ["minigpt", *peers]),
+        "stacks": (STACKS, ["minigpt", "minigpt, one by one", "PyTorch", "JAX"]),
+    }
+    for part in filter(races.get, parts):
+        shapes, names = races[part]
+        record[part] = []
+        for shape in shapes:
+            record[part].append(race.race(shape, names, device, rounds, seconds))
+            show(record[part][-1])
+        leads = [race.lead(result) for result in record[part]]
+        if part == "steps" and all(leads):
+            record["lead"] = statistics.geometric_mean(leads)
+            print(f"the fastest peer takes {record['lead']:.2f}× our time, in geometric mean\n")
+    if "runs" in parts:
+        runs = tqdm(whole_runs.RUNS.items(), "whole runs", leave=False)
+        record["runs"] = {name: whole_runs.measure(flags, device) for name, flags in runs}
+        rows = [
+            [name, f"{r['seconds']:.1f}", f"{r['share_outside_steps']:.1%}", round(r["megabytes"])]
+            for name, r in record["runs"].items()
+        ]
+        print(table(["whole run of all3", "seconds", "outside steps", "peak MB"], rows))
+    return record
+
+
+def main():
+    parser = console.Parser(description=__doc__)
+    parser.add_argument("--device", choices=("cpu", "gpu"), default="cpu")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--rounds", type=int, default=15, help="turns of each contender")
+    parser.add_argument("--out", type=Path, help="also write the figures to this JSON file")
+    flags = parser.parse_args()
+    if flags.rounds < 2:
+        parser.error("--rounds must be at least 2")
+    race.use_one_core()
+    record = benchmark(backend.choose(flags.device), flags.parts, flags.rounds)
+    if flags.out:
+        write_json(flags.out, record)
+
+
+if __name__ == "__main__":
+    console.run(main)

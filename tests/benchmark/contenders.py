@@ -1,0 +1,144 @@
+"""One whole training step (forward, backward, clipping, Adam) in each library.
+
+Each builder returns (step, wait). `step()` moves every run one step and returns their losses,
+still on the device; `wait(losses)` blocks until all work is done and gives the first as a number.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import minigpt
+from minigpt import backend
+from minigpt.stack import Stack
+
+RATE, CLIP, VOCAB = 1e-3, 1.0, 20
+
+
+class Shape(NamedTuple):
+    width: int
+    layers: int
+    batch: int
+    length: int
+    runs: int = 1
+
+    def __str__(self):
+        return ", ".join(map(str, self[:4])) + (f" × {self.runs} runs" if self.runs > 1 else "")
+
+    @property
+    def operations(self):
+        """Multiplications and additions in a step's matrix products, the masked half included."""
+        C, T = self.width, self.length
+        per_token = self.layers * (12 * C * C + 2 * T * C) + VOCAB * C
+        return 6 * per_token * self.batch * T * self.runs
+
+
+def problem(shape):
+    """The same models, tokens and targets for every contender."""
+    config = minigpt.Config(VOCAB, max(shape.length, 64), shape.width, shape.layers)
+    models = [minigpt.GPT(config, seed, deviation=0.1) for seed in range(shape.runs)]
+    size = shape.runs, shape.batch, shape.length + 1
+    text = np.random.default_rng(0).integers(VOCAB, size=size)
+    return models, text[..., :-1].copy(), text[..., 1:].copy()
+
+
+def ours(shape, device, stacked=True):
+    models, tokens, targets = problem(shape)
+    groups = [slice(None)] if stacked else [slice(run, run + 1) for run in range(shape.runs)]
+    jobs = []
+    for group in groups:
+        buffer = np.concatenate([model.stack.buffer for model in models[group]])
+        buffer, *batch = (
+            backend.to_device(x, device) for x in (buffer, tokens[group], targets[group])
+        )
+        stack = Stack(models[0].config, buffer)
+        jobs.append((stack, minigpt.Adam(stack, RATE, clip=CLIP), batch))
+
+    def step():
+        losses = []
+        for stack, adam, batch in jobs:
+            loss, gradient = stack.loss_and_gradient(*batch)
+            adam.update(gradient)
+            losses.append(loss)
+        return losses
+
+    return step, lambda losses: float(losses[0][0])  # the copy waits for all earlier work
+
+
+def pytorch(shape, device, compiled=False):
+    import torch
+
+    from tests.peers.torch_twin import adam_for, twin_of
+
+    torch.set_num_threads(1)
+    place = "cuda" if device == "gpu" else "cpu"
+    if device == "gpu" and not torch.cuda.is_available():
+        raise ImportError("this build of PyTorch finds no GPU")
+    jobs = []
+    for model, *batch in zip(*problem(shape), strict=True):
+        twin = twin_of(model).to(place)
+        loss_of = torch.compile(twin.loss) if compiled else twin.loss
+        batch = [torch.tensor(x, device=place) for x in batch]
+        jobs.append((list(twin.parameters()), loss_of, adam_for(twin, RATE, fused=True), batch))
+
+    def step():
+        losses = []
+        for parameters, loss_of, adam, batch in jobs:
+            adam.zero_grad(set_to_none=True)
+            loss = loss_of(*batch)
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(parameters, CLIP, foreach=True)
+            adam.step()
+            losses.append(loss.detach())
+        return losses
+
+    return step, lambda losses: losses[0].item()
+
+
+def jitted(shape, device):
+    import jax
+
+    from tests.peers import jax_twin
+
+    jax.config.update("jax_default_matmul_precision", "highest")  # float32, like the others
+    if device == "cpu":
+        jax.config.update("jax_platforms", "cpu")
+    elif jax.default_backend() != "gpu":
+        raise ImportError("this build of JAX finds no GPU")
+    models, tokens, targets = problem(shape)
+    stacked = shape.runs > 1
+    states = [jax_twin.first_state(model.parameters) for model in models]
+    state = jax.tree.map(lambda *x: jax.numpy.stack(x), *states) if stacked else states[0]
+    batch = [jax.numpy.array(x if stacked else x[0]) for x in (tokens, targets)]
+    update = jax_twin.compiled_step(models[0].config, RATE, CLIP, stacked)
+
+    def step():
+        nonlocal state
+        state, loss = update(state, *batch)
+        return loss
+
+    def wait(loss):
+        jax.block_until_ready(state)
+        return float(np.ravel(loss)[0])
+
+    return step, wait
+
+
+def matrix_product(shape, device):
+    """Not a contender: a large product, to measure what the machine can do."""
+    x = backend.to_device(np.ones((product_size(device),) * 2, np.float32), device)
+    return lambda: x @ x, lambda y: float(y[0, 0])
+
+
+def product_size(device):
+    return 1024 if device == "cpu" else 8192
+
+
+BUILDERS = {
+    "minigpt": ours,
+    "minigpt, one by one": lambda shape, device: ours(shape, device, stacked=False),
+    "PyTorch": pytorch,
+    "torch.compile": lambda shape, device: pytorch(shape, device, compiled=True),
+    "JAX": jitted,
+    "product": matrix_product,
+}

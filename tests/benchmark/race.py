@@ -1,0 +1,103 @@
+"""Times contenders in turns, each in a process of its own on the same core."""
+
+import multiprocessing
+import os
+import resource
+import statistics
+import sys
+import time
+
+from threadpoolctl import threadpool_limits
+
+from tests.benchmark.contenders import BUILDERS, product_size
+
+PEERS = ("PyTorch", "torch.compile", "JAX")
+CHECKED_STEPS = 3  # the later losses depend on the gradients, the clipping and Adam
+
+
+def use_one_core():
+    """Children inherit this. Where the system cannot pin a process, JAX may use more cores."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    os.environ |= {"OMP_NUM_THREADS": "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+
+
+def megabytes(usage):
+    return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+
+
+def serve(name, shape, device, pipe):
+    try:
+        step, wait = BUILDERS[name](shape, device)
+    except ImportError as error:
+        pipe.send(str(error))
+        return
+    with threadpool_limits(1):
+        pipe.send([wait(step()) for _ in range(CHECKED_STEPS)])
+        while seconds := pipe.recv():
+            began = time.perf_counter()
+            wait(step())  # warms the caches after the others' turns, and sizes this turn
+            count = max(1, round(seconds / (time.perf_counter() - began)))
+            began = time.perf_counter()
+            for _ in range(count):
+                losses = step()
+            wait(losses)
+            pipe.send((time.perf_counter() - began) / count)
+    pipe.send(megabytes(resource.getrusage(resource.RUSAGE_SELF)))
+
+
+def require_same_losses(losses):
+    for name, found in losses.items():
+        pairs = zip(found, losses["minigpt"], strict=True)
+        if not all(abs(theirs - ours) < 1e-4 for theirs, ours in pairs):
+            raise ValueError(f"{name} computes the losses {found}, but minigpt {losses['minigpt']}")
+
+
+def race(shape, names, device, rounds, seconds):
+    context = multiprocessing.get_context("spawn")
+    pipes, losses, absent = {}, {}, {}
+    for name in (*names, "product"):
+        pipe, theirs = context.Pipe()
+        context.Process(target=serve, args=(name, shape, device, theirs), daemon=True).start()
+        theirs.close()
+        if isinstance(answer := pipe.recv(), str):
+            absent[name] = answer
+        else:
+            pipes[name], losses[name] = pipe, answer
+    del losses["product"]
+    require_same_losses(losses)
+
+    def ask(name, message):
+        pipes[name].send(message)
+        return pipes[name].recv()
+
+    times = {name: [] for name in pipes}
+    for turn in range(rounds):
+        for name in list(pipes)[:: -1 if turn % 2 else 1]:
+            times[name].append(ask(name, seconds))
+    memory = {name: ask(name, 0) for name in pipes}
+
+    # A shared machine's speed drifts, so every ratio is taken within one round.
+    ratios = {n: [t / o for t, o in zip(times[n], times["minigpt"], strict=True)] for n in times}
+    product = 2 * product_size(device) ** 3
+    return {
+        "shape": str(shape),
+        "absent": absent,
+        "product_gflops": product / statistics.median(times["product"]) / 1e9,
+        "share_of_product_rate": statistics.median(ratios["product"]) * shape.operations / product,
+        "contenders": {
+            name: {
+                "milliseconds": 1e3 * statistics.median(times[name]),
+                "ratio": statistics.median(ratios[name]),
+                "quartiles": statistics.quantiles(ratios[name], method="inclusive")[::2],
+                "megabytes": memory[name],
+            }
+            for name in losses
+        },
+    }
+
+
+def lead(result):
+    """The fastest peer's time over ours, or None without peers."""
+    ratios = [found["ratio"] for name, found in result["contenders"].items() if name in PEERS]
+    return min(ratios, default=None)

@@ -1,0 +1,102 @@
+"""A stand-in for CuPy, backed by NumPy. It rejects what CuPy rejects, and counts waits.
+
+It offers only the functions listed here, each of which CuPy has, and never mixes its arrays
+with the host's. Passing on it catches slips. It does not show that anything runs on a GPU.
+"""
+
+from types import ModuleType, SimpleNamespace
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+FUNCTIONS = {"concatenate", "empty_like", "flatnonzero", "minimum"}
+FUNCTIONS |= {"moveaxis", "stack", "where", "zeros_like"}
+METHODS = {"argmax", "astype", "copy", "fill", "max", "ravel", "reshape", "sum", "swapaxes"}
+METHODS |= {"transpose"}
+FIELDS = {"dtype", "ndim", "shape", "size"}
+KEYWORDS = {"axis", "copy", "keepdims", "order", "out", "shape"}
+
+waits = []  # one entry for each time that the host would wait for the device
+
+
+def _inner(x):
+    if isinstance(x, np.ndarray):
+        raise TypeError("a host array was mixed with device arrays")
+    if isinstance(x, list | tuple):
+        return type(x)(map(_inner, x))
+    return x._host if isinstance(x, DeviceArray) else x
+
+
+def _call(function, arguments, options):
+    if unknown := set(options) - KEYWORDS:
+        raise TypeError(f"the double does not offer the keyword {unknown}")
+    result = function(*_inner(arguments), **{key: _inner(x) for key, x in options.items()})
+    # Like CuPy, a reduction gives an array without axes, not a number.
+    return None if result is None else DeviceArray(np.asarray(result))
+
+
+class DeviceArray(NDArrayOperatorsMixin):
+    __cuda_array_interface__ = None
+
+    def __init__(self, host):
+        self._host = host
+
+    def __array__(self, *arguments, **options):
+        raise TypeError("implicit conversion to a NumPy array is not allowed")
+
+    def __array_ufunc__(self, ufunc, method, *inputs, **options):
+        if method != "__call__" or ufunc is np.vecdot:
+            return NotImplemented
+        if any(isinstance(x, list | tuple) for x in inputs):
+            return NotImplemented
+        result = _call(ufunc, inputs, options)
+        return options["out"][0] if "out" in options else result
+
+    def __array_function__(self, function, types, arguments, options):
+        if function.__name__ not in FUNCTIONS:
+            return NotImplemented
+        if function is np.flatnonzero:
+            waits.append("flatnonzero")
+        return _call(function, arguments, options)
+
+    def __getattr__(self, name):
+        if name in FIELDS:
+            return getattr(self._host, name)
+        if name in METHODS:
+            return lambda *arguments, **options: _call(
+                getattr(self._host, name), arguments, options
+            )
+        raise AttributeError(f"the double does not offer {name}")
+
+    def __getitem__(self, index):
+        if isinstance(index, DeviceArray) and index.dtype == bool:
+            waits.append("mask")
+        return DeviceArray(np.asarray(self._host[_inner(index)]))
+
+    def __setitem__(self, index, values):
+        self._host[_inner(index)] = _inner(values)
+
+    def __len__(self):
+        return len(self._host)
+
+    def get(self):
+        waits.append("get")
+        return self._host.copy()
+
+    def __float__(self):
+        return float(self.get())
+
+    def __bool__(self):
+        return bool(self.get())
+
+
+def module():
+    cupy = ModuleType("cupy")
+    cupy.__version__ = "double"
+    cupy.is_available = lambda: True
+    cupy.cuda = SimpleNamespace(Device=lambda: SimpleNamespace(mem_info=(2**33, 2**33)))
+    cupy.asarray = lambda x: x if isinstance(x, DeviceArray) else DeviceArray(np.array(x))
+    cupy.arange = lambda count: DeviceArray(np.arange(count))
+    for name in FUNCTIONS:
+        setattr(cupy, name, getattr(np, name))  # which hands device arrays back to the class
+    return cupy

@@ -1,0 +1,70 @@
+"""What must hold on a GPU. Plain functions: pytest runs them, and so does the GPU check."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import minigpt
+from experiments.lab import flags, runs
+from experiments.lab.state import first_state
+from minigpt.backend import to_host
+
+CONFIG = minigpt.Config(vocab=20, context=16, width=12, layers=2, heads=3)
+TINY = {"width": 8, "steps": 10, "warmup": 2, "dtype": "float64", "weight_decay": 0.1}
+TINY |= {"train_equations": 200, "validation_equations": 12, "test_equations": 12}
+
+
+def both(dtype="float64"):
+    return [minigpt.GPT(CONFIG, 1, device, dtype, deviation=0.4) for device in ("cpu", "gpu")]
+
+
+def logits_gradients_and_adam_match_the_cpu():
+    tokens, targets = np.random.default_rng(0).integers([[[0]], [[-1]]], 20, size=(2, 5, 16))
+    for dtype, tolerance in ("float64", 1e-9), ("float32", 1e-3):
+        found = []
+        for model in both(dtype):
+            loss, gradients = model.loss_and_gradients(tokens, targets)
+            arrays = [loss, model.logits(tokens), *model.activations(tokens).values()]
+            minigpt.Adam(model, 1e-4, 0.1, clip=0.5, frozen=["head.bias"]).step(gradients)
+            found.append([*arrays, *gradients.values(), model.stack.buffer])
+        for cpu, gpu in zip(*found, strict=True):
+            assert to_host(gpu).dtype == to_host(cpu).dtype
+            np.testing.assert_allclose(to_host(gpu), cpu, rtol=tolerance, atol=tolerance)
+
+
+def decoding_matches_the_cpu():
+    prompts = [[1, 2, 3], [4], list(range(18)), [7, 7]]
+    cpu, gpu = (minigpt.generate(model, prompts, [20, 3, 5, 9], stop=5) for model in both())
+    assert gpu == cpu
+
+
+def a_model_moves_between_devices_through_a_file():
+    cpu, gpu = both()
+    with tempfile.TemporaryDirectory() as folder:
+        minigpt.save(gpu, Path(folder) / "model.npz")
+        loaded = minigpt.load(Path(folder) / "model.npz", device="gpu")
+    np.testing.assert_array_equal(to_host(loaded.stack.buffer), cpu.stack.buffer)
+
+
+def stacked_runs_match_each_run_alone_on_the_cpu(device="gpu"):
+    differences = [{"ops": "sum"}, {"ops": "all3", "seed": 1}, {"curriculum": "2:max 8:sum"}]
+    for shared in {}, {"batching": "windows", "context": 20}:
+        each = [TINY | shared | difference for difference in differences]
+        stack = [first_state(flags.resolve(device=device, **given)) for given in each]
+        finished = list(runs.finish(stack, None))
+        assert len(finished) == len(each)
+        for which, state, record in finished:
+            ((_, alone, expected),) = runs.finish([first_state(flags.resolve(**each[which]))], None)
+            np.testing.assert_allclose(state.weights, alone.weights, rtol=0, atol=1e-9)
+            np.testing.assert_allclose(record["validation_loss"], expected["validation_loss"])
+            for key in "by_task", "tokens", "identity":
+                assert record[key] == expected[key]
+
+
+CHECKS = [
+    logits_gradients_and_adam_match_the_cpu,
+    decoding_matches_the_cpu,
+    a_model_moves_between_devices_through_a_file,
+    stacked_runs_match_each_run_alone_on_the_cpu,
+]

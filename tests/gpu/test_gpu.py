@@ -1,0 +1,79 @@
+import sys
+
+import numpy as np
+import pytest
+
+import minigpt
+from experiments.lab import data, flags, runs
+from experiments.lab.state import first_state
+from experiments.lab.train import train
+from minigpt import attention, backend
+from tests.gpu import double, parity
+
+
+@pytest.fixture
+def on_double(monkeypatch):
+    monkeypatch.setitem(sys.modules, "cupy", double.module())
+    caches = backend._filled, attention._hide_future
+    for cache in caches:
+        cache.cache_clear()
+    yield
+    for cache in caches:
+        cache.cache_clear()
+
+
+@pytest.mark.parametrize("check", parity.CHECKS)
+def test_on_the_double(on_double, check):
+    check()
+
+
+@pytest.mark.parametrize("check", parity.CHECKS)
+def test_on_a_real_gpu(check):
+    if obstacle := backend._no_gpu():
+        pytest.skip(obstacle)
+    check()
+
+
+def test_stacked_runs_match_on_the_cpu_too():
+    parity.stacked_runs_match_each_run_alone_on_the_cpu("cpu")
+
+
+def test_no_training_step_waits_for_the_device(on_double):
+    settings = [flags.resolve(device="gpu", seed=seed, **parity.TINY) for seed in (0, 1)]
+    states, sets = list(map(first_state, settings)), list(map(data.load, settings))
+    double.waits.clear()
+    waits_so_far = []
+    list(train(states, sets, tick=lambda runs: waits_so_far.append(len(double.waits))))
+    assert waits_so_far == [0] * 10
+    assert double.waits  # the scores at the end do
+
+
+def test_a_whole_run_saves_its_device(on_double, tmp_path, capsys):
+    record = runs.run(flags.resolve(device="auto", **parity.TINY), tmp_path)
+    assert record["device"] == "gpu"
+    assert "device: gpu" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        np.asarray,
+        lambda x: x + np.ones(3),
+        lambda x: np.concatenate([x, np.ones(3)]),
+        lambda x: x.__setitem__(..., np.ones(3)),
+        lambda x: x.sum(where=True),
+        lambda x: np.vecdot(x, x),
+        lambda x: np.einsum("i,i", x, x),
+    ],
+)
+def test_the_double_rejects_what_cupy_rejects(slip):
+    with pytest.raises(TypeError):
+        slip(double.module().asarray([1.0, 2.0, 3.0]))
+
+
+def test_without_a_gpu_auto_takes_the_cpu_and_gpu_is_an_error(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    assert minigpt.GPT(parity.CONFIG, device="auto").device == "cpu"
+    assert "device: cpu" in capsys.readouterr().err
+    with pytest.raises(ValueError, match="CuPy is not installed"):
+        minigpt.GPT(parity.CONFIG, device="gpu")
