@@ -43,19 +43,15 @@ def main() -> int:
         equation = asker.equation(listops.parse(flags.expression))
         print(comparison(score.attempts(model, [equation])[0]))
         if len(equation) > model.config.context:
-            print(
-                f"longer than the context of {model.config.context}: {SLIDING}"
-            )
+            print(f"longer than the context of {model.config.context}: {SLIDING}")
         return 0
 
     if flags.file is not None:
         asked = asker.from_file(flags.file)
     else:
         asked = asker.fresh(flags.ops, flags.count, flags.depth, flags.operands)
-    unfit = asked.unfit.total()
-    print(
-        f"{len(asked.equations) + unfit:,} rows: {len(asked.equations):,} scored, {unfit:,} do not fit"
-    )
+    fit, unfit = len(asked.equations), asked.unfit.total()
+    print(f"{fit + unfit:,} rows: {fit:,} scored, {unfit:,} do not fit")
     for reason, count in asked.unfit.most_common():
         print(f"  {count:,}: {reason}")
     if asked.other_labels:
@@ -67,9 +63,7 @@ def main() -> int:
         raise ValueError("no row fits this model")
     scores = score.full_scores(score.attempts(model, asked.equations), model.config.context)
     if scores["beyond_context"]:
-        print(
-            f"{scores['beyond_context']:,} are longer than the context: {SLIDING}"
-        )
+        print(f"{scores['beyond_context']:,} are longer than the context: {SLIDING}")
     print(score_table("operations", {"any": scores, **scores["by_operation_count"]}))
     return 0
 

@@ -28,9 +28,7 @@ def main() -> None:
     )
     scores = dict(record["by_task"])
     if held_out := record["file_held_out"]:
-        print(
-            f"{held_out['count']:,} rows of the file are held out: scored, not trained on"
-        )
+        print(f"{held_out['count']:,} rows of the file are held out: scored, not trained on")
         scores["the file's held-out rows"] = held_out
     print(score_table("test set", scores))
     print(f"validation loss {record['validation_loss']:.4f}; saved in {given.out}")

@@ -8,7 +8,7 @@ from tests.commands import ROOT
 MAY_IMPORT = {
     "minigpt": {"numpy"},
     "listops": {"hypothesis"},
-    "kc": {"listops"},
+    "kc": {"listops", "scipy"},
     "experiments": {"minigpt", "listops", "kc", "distributed"}
     | {"numpy", "scipy", "matplotlib", "tqdm", "threadpoolctl"},
 }

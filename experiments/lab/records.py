@@ -90,10 +90,11 @@ def _read_checkpoint(path: Path, settings: Settings) -> State:
     arrays, meta = storage.read_archive(path, CHECKPOINT_KIND, FORMAT)
     _require_same(path, meta, settings)
     with _damage(path):
-        progress = {name: meta[name] for name in PROGRESS}
+        progress: dict[str, Any] = {name: arrays[name] for name in ARRAYS}
+        progress |= {name: meta[name] for name in PROGRESS}
         progress["checks"] = tuple(map(tuple, progress["checks"]))
         progress["history"] = tuple(progress["history"])
-        state = State(settings, **{name: arrays[name] for name in ARRAYS} | progress)
+        state = State(settings, **progress)
         if {x.shape for x in (state.weights, state.mean, state.square)} != {
             (settings.config.parameter_count,)
         }:

@@ -1,0 +1,86 @@
+"""The Kolmogorov complexity of ListOps tasks. Without flags, prints the table."""
+
+import json
+import sys
+from pathlib import Path
+from statistics import fmean
+
+import listops
+from kc import tables, trial
+from kc.measure import combined_complexity
+from kc.normal import normalise
+from kc.programs import STYLES, gzip_size, source
+from kc.rules import breaches
+from listops import Task, console
+from listops.files import at_line
+from listops.operations import STANDARD
+
+
+def check(path: Path, task: Task, style: str, seconds: float) -> int:
+    ours = gzip_size(source(task, style))
+    tree = trial.read_program(path)
+    if found := breaches(tree, style):
+        print("\n".join(f"{path}: {breach}" for breach in found))
+        return 1
+    program = normalise(tree)
+    if failure := trial.smallest_failure(program, task, seconds):
+        place = f"on {failure.expression}" if failure.expression else "while loading"
+        print(f"{path}: fails {place}: it {failure.what}")
+        return 1
+    print(f"{path}: keeps the {style} rules and solves every test expression of {task.name}")
+    print(f"{gzip_size(program)} bytes, normalised and compressed; ours has {ours}")
+    return 0
+
+
+def print_combined(path: str, task: Task) -> None:
+    values = []
+    for row in listops.read(path):
+        with at_line(path, row.line):
+            values.append(combined_complexity(row.expression, task))
+    print(f"{fmean(values):.2f} is the mean combined complexity of {len(values):,} expressions")
+
+
+def main() -> int:
+    parser = console.Parser(prog="python -m kc", description=__doc__)
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument("--json", action="store_true", help="the table as JSON")
+    what.add_argument("--sensitivity", action="store_true", help="other compressors and spellings")
+    what.add_argument("--source", metavar="TASK", help="exactly the text that is measured")
+    what.add_argument("--combined", metavar="FILE", help="a dataset's mean combined complexity")
+    what.add_argument(
+        "--check",
+        metavar="FILE",
+        type=Path,
+        help="test and measure your own solver. If it keeps the rules, this runs the file, in "
+        "a separate process that is not a sandbox: check only files that you trust",
+    )
+    parser.add_argument("--task", help="with --check or --combined")
+    parser.add_argument("--style", choices=STYLES, help="with --source or --check")
+    parser.add_argument("--table-seed", type=int, default=0, help="of random orders and tables")
+    parser.add_argument(
+        "--time-limit", type=float, default=10, metavar="SECONDS", help="default 10"
+    )
+    flags = parser.parse_args()
+    if (flags.style is None) != (flags.source is None and flags.check is None):
+        parser.error("--style goes with --source and --check, and they need it")
+    if flags.combined is None and (flags.task is None) != (flags.check is None):
+        parser.error("--task goes with --combined and --check, and --check needs it")
+    if not 0 < flags.time_limit <= 86_400:
+        parser.error("--time-limit must be above 0, and at most a day")
+
+    task = Task(STANDARD.name if flags.task is None else flags.task, flags.table_seed)
+    if flags.check is not None:
+        return check(flags.check, task, flags.style, flags.time_limit)
+    if flags.source is not None:
+        sys.stdout.write(source(Task(flags.source, flags.table_seed), flags.style))
+    elif flags.combined is not None:
+        print_combined(flags.combined, task)
+    elif flags.json:
+        print(json.dumps(tables.entries(flags.table_seed), indent=1))
+    else:
+        print(tables.sensitivity() if flags.sensitivity else tables.main_table(flags.table_seed))
+    return 0
+
+
+if __name__ == "__main__":
+    console.run(main)

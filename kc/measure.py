@@ -1,0 +1,65 @@
+"""Sizes: of tasks' programs under several compressors, and of expressions and datasets."""
+
+import bz2
+import lzma
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from itertools import combinations
+from statistics import fmean
+
+from kc.programs import PLAIN, SPELLINGS, gzip_size, spelled
+from listops import Expression, Task, parse
+from listops.operations import STANDARD
+
+TASKS = [",".join(names) for size in range(1, 5) for names in combinations(PLAIN, size)]
+COMPRESSORS: dict[str, Callable[[str], int]] = {
+    "gzip": gzip_size,
+    "deflate": lambda text: len(zlib.compress(text.encode(), 9, wbits=-15)),
+    "bz2": lambda text: len(bz2.compress(text.encode(), 9)),
+    "lzma": lambda text: len(lzma.compress(text.encode())),
+    "none": lambda text: len(text.encode()),
+}
+
+
+def complexity(task: Task | str, style: str = "symbolic") -> int:
+    """A task's KC in bytes. The style is symbolic, numeric or revised."""
+    return size(Task(task) if isinstance(task, str) else task, style)
+
+
+@lru_cache(maxsize=2048)
+def size(task: Task, style: str, compressor: str = "gzip", spelling: str = SPELLINGS[0]) -> int:
+    if style == "revised":
+        style = revised_style(task)
+    return COMPRESSORS[compressor](spelled(task, style, spelling))
+
+
+def revised_style(task: Task) -> str:
+    """The study's revised KC is numeric for every task but sum alone."""
+    return "symbolic" if task.name == "sum" else "numeric"
+
+
+def combined_complexity(expression: Expression | str, task: Task = STANDARD) -> float:
+    """0.2 × (characters + depth + operations + distinct operations + Σ count × symbolic KC)."""
+    tree = parse(expression) if isinstance(expression, str) else expression
+    text = str(tree)
+    counts = Counter(part[0] for part in text.split("(")[1:])
+    names = dict(zip(task.symbols, task.operations, strict=True))
+    if unknown := set(counts) - set(names):
+        raise ValueError(f"the operator {min(unknown)!r} is not in the task {task.name}")
+    programs = sum(
+        count * complexity(Task(names[symbol], task.table_seed, task.median))
+        for symbol, count in counts.items()
+    )
+    return 0.2 * (len(text) + _depth(tree) + counts.total() + len(counts) + programs)
+
+
+def mean_combined_complexity(
+    expressions: Iterable[Expression | str], task: Task = STANDARD
+) -> float:
+    return fmean(combined_complexity(expression, task) for expression in expressions)
+
+
+def _depth(tree: Expression) -> int:
+    return 0 if isinstance(tree, int) else 1 + max(map(_depth, tree.operands))

@@ -1,0 +1,121 @@
+"""A user's solver on trial: first the rules, then answers from a process of its own."""
+
+import ast
+import json
+import subprocess
+import sys
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+import listops
+from kc.normal import without_notes
+from kc.rules import BUILT_INS
+from listops import Expression, Node, Task
+from listops.expressions import DIGITS, MAX_NESTING
+
+MAX_BYTES = 100_000
+
+# Prints a dot before each case, so that the one that never ends can be named.
+RUNNER = """
+import builtins, json, sys
+if sys.platform == "linux":
+    import resource
+    resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+program, allowed, cases = json.load(sys.stdin)
+space = {"__builtins__": {name: getattr(builtins, name) for name in allowed}}
+try:
+    exec(program, space)
+    for text, answer in cases:
+        print(end=".", flush=True)
+        found = space["solve"](text)
+        if found != answer:
+            print(f" gives {found!a:.60}, not {answer!a}")
+            break
+    else:
+        print(" passed")
+except Exception as error:
+    print(f" raises {error!a:.200}")
+"""
+
+
+class Failure(NamedTuple):
+    expression: str | None  # None: the program fails before it is asked anything
+    what: str
+    timed_out: bool = False
+
+
+def read_program(path: Path) -> ast.Module:
+    """Without its annotations, which are neither judged, measured nor run."""
+    with path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise ValueError(f"{path} is longer than the limit of {MAX_BYTES:,} bytes")
+    try:
+        tree = without_notes(ast.parse(content.decode("utf-8-sig")))
+        compile(tree, path, "exec")  # finds what parsing does not, such as a stray return
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text") from None
+    except SyntaxError as error:
+        raise ValueError(f"{path}, line {error.lineno or 1}: {error.msg}") from None
+    except (RecursionError, MemoryError):
+        raise ValueError(f"{path} is nested too deeply to read") from None
+    return tree
+
+
+def cases(task: Task) -> list[str]:
+    """Digits, all flat expressions of up to four operands, and deep and wide ones; short first."""
+    texts = set(DIGITS)
+    for symbol, count in product(task.symbols, range(1, 5)):
+        texts.update(f"({symbol}{''.join(digits)})" for digits in product(DIGITS, repeat=count))
+    for depth, operands, count in (2, 3, 1000), (6, 5, 500), (1, 40, 200), (3, 12, 100):
+        texts.update(listops.generate(task, count, depth=depth, operands=operands))
+    for symbol in task.symbols:
+        texts.update(f"({symbol}({symbol}{digit}))" for digit in DIGITS)
+        texts.add(f"({symbol}37" * MAX_NESTING + ")" * MAX_NESTING)
+    return sorted(texts, key=_size)
+
+
+def smallest_failure(program: str, task: Task, seconds: float) -> Failure | None:
+    """The shortest case that fails, then made smaller for as long as it still fails."""
+    failure = _first_failure(program, task, cases(task), seconds)
+    while failure and failure.expression and not failure.timed_out:
+        smaller = sorted(set(map(str, _smaller(listops.parse(failure.expression)))), key=_size)
+        if (next_failure := _first_failure(program, task, smaller, seconds)) is None:
+            break
+        failure = next_failure
+    return failure
+
+
+def _size(text: str) -> tuple[int, str]:
+    return len(text), text
+
+
+def _smaller(tree: Expression) -> Iterator[Expression]:
+    if isinstance(tree, int):
+        yield from range(tree)
+        return
+    yield from range(10)
+    for at, operand in enumerate(tree.operands):
+        before, after = tree.operands[:at], tree.operands[at + 1 :]
+        yield operand
+        if before or after:
+            yield Node(tree.symbol, before + after)
+        yield from (Node(tree.symbol, (*before, each, *after)) for each in _smaller(operand))
+
+
+def _first_failure(program: str, task: Task, texts: list[str], seconds: float) -> Failure | None:
+    pairs = [(text, listops.equation(text, task, with_steps=False)[-2]) for text in texts]
+    message = json.dumps([program, BUILT_INS, pairs]).encode()
+    timed_out = False
+    try:
+        command = [sys.executable, "-I", "-c", RUNNER]
+        output = subprocess.run(command, input=message, capture_output=True, timeout=seconds).stdout
+    except subprocess.TimeoutExpired as late:
+        output, timed_out = late.stdout or b"", True
+    dots, _, what = output.decode().partition(" ")
+    if what.strip() == "passed":
+        return None
+    what = f"is still running at the time limit of {seconds:g} s" if timed_out else what.strip()
+    return Failure(texts[len(dots) - 1] if dots else None, what or "ends its process", timed_out)

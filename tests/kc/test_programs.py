@@ -1,0 +1,143 @@
+import ast
+import gzip
+import itertools
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import kc
+import listops
+from kc import tables
+from kc.measure import TASKS
+from kc.normal import normalise
+from kc.programs import SPELLINGS, STYLES, spelled
+from kc.rules import breaches
+from kc.solvers import numeric, parser, symbolic
+from listops import Task
+from listops.strategies import expressions
+from tests.commands import ROOT, output_of
+from tests.listops.test_files import OUTSIDE
+
+PROGRAMS = [(Task(name), style, "tuples") for name in TASKS for style in STYLES]
+PROGRAMS += [(Task(name, 3), "symbolic", "tuples") for name in tables.OTHER_TASKS]
+PROGRAMS += [(Task(n), "symbolic", s) for n in TASKS if "sum" in n for s in SPELLINGS[1:]]
+PROGRAMS += [(Task("max,med", median="lower"), style, "tuples") for style in STYLES]
+PROGRAMS += [(Task("max,min-random,med-random,sum,prod", 1, "lower"), "symbolic", "tuples")]
+each_program = pytest.mark.parametrize(
+    "program",
+    PROGRAMS,
+    ids=[f"{task.name}-{style}-{spelling}" for task, style, spelling in PROGRAMS],
+)
+
+
+def solver(text):
+    space = {}
+    exec(text, space)
+    return space["solve"]
+
+
+@each_program
+def test_the_measured_text_keeps_the_rules_and_is_normal(program):
+    text = spelled(*program)
+    assert breaches(ast.parse(text), program[1]) == []
+    assert normalise(ast.parse(text)) == text
+
+
+@each_program
+def test_the_measured_text_solves_every_flat_expression_of_up_to_four_operands(program):
+    task, solve = program[0], solver(spelled(*program))
+    for symbol, count in itertools.product(task.symbols, range(1, 5)):
+        for digits in itertools.product(range(10), repeat=count):
+            text = f"({symbol}{''.join(map(str, digits))})"
+            assert solve(text) == str(task.apply(symbol, digits)), text
+
+
+@each_program
+@settings(max_examples=15)
+@given(st.data())
+def test_the_measured_text_solves_deep_and_wide_expressions(program, data):
+    task, solve = program[0], solver(spelled(*program))
+    tree = data.draw(expressions(task, depth=8, operands=9))
+    assert solve(str(tree)) == str(listops.evaluate(tree, task))
+
+
+@given(expressions(depth=6))
+def test_the_readable_solvers_agree(tree):
+    answers = {parser.solve(str(tree), style.apply) for style in (symbolic, numeric)}
+    assert answers == {str(listops.evaluate(tree))}
+
+
+@pytest.mark.skipif(not OUTSIDE.exists(), reason="the original dataset is not beside the project")
+@pytest.mark.parametrize("style", STYLES)
+def test_the_original_dataset_wherever_the_two_medians_agree(style):
+    solve, checked = solver(kc.source("max,min,med,sum", style)), 0
+    for row in listops.read(OUTSIDE):
+        text = str(row.expression).replace("~", "/")
+        if listops.evaluate(listops.parse(text)) == row.label:
+            assert solve(text) == str(row.label)
+            checked += 1
+    assert checked > 1000
+
+
+def test_the_studys_symbolic_sum_holds_all_100_tuples():
+    lists = [n for n in ast.walk(ast.parse(kc.source("sum"))) if isinstance(n, ast.List)]
+    table = ast.literal_eval(max(lists, key=lambda node: len(node.elts)))
+    assert table == [(str(a), str(b), str((a + b) % 10)) for a in range(10) for b in range(10)]
+
+
+def test_the_table_measures_exactly_the_text_that_source_prints():
+    rows = {(row["task"], row["style"]): row for row in json.loads(output_of("-m", "kc", "--json"))}
+    assert set(itertools.product(TASKS, STYLES)) < set(rows)
+    assert [key for key, row in rows.items() if row["revised"] and key[1] == "symbolic"] == [
+        ("sum", "symbolic")
+    ]
+    for style in STYLES:
+        text = output_of("-m", "kc", "--source", "all3", "--style", style)
+        assert rows["max,med,sum", style]["bytes"] == len(gzip.compress(text.encode(), 9))
+
+
+def test_the_sizes_in_the_docs_are_current_to_within_zlibs_differences():
+    def numbers(text):
+        rows = [[cell.strip() for cell in line.split("|")] for line in text.splitlines()]
+        return [
+            int(cell)
+            for row in rows
+            if row[1:] and row[1] in TASKS
+            for cell in row
+            if cell.isdigit()
+        ]
+
+    current = numbers(tables.main_table() + "\n" + tables.sensitivity())
+    assert numbers((ROOT / "docs/complexity.md").read_text("utf-8")) == pytest.approx(
+        current, abs=4, rel=0.02
+    )
+
+
+def test_combined_complexity_by_hand():
+    # 14 characters, depth 2, 3 operations, 2 of them distinct
+    expected = 0.2 * (14 + 2 + 3 + 2 + 2 * kc.complexity("sum") + kc.complexity("max"))
+    assert kc.combined_complexity("(%1(%34)(+56))") == pytest.approx(expected)
+    assert kc.combined_complexity(7) == 0.2
+    assert kc.mean_combined_complexity(["sum(1, sum(3, 4), max(5, 6))", "7"]) == pytest.approx(
+        expected / 2 + 0.1
+    )
+
+
+def test_comments_annotations_names_and_spacing_cost_nothing():
+    roomy = '''
+def solve(expression: str) -> str:
+    """A note."""
+    pair: tuple = (expression[0], " a  b ")  # another
+
+    for character in expression:
+        if character == "(":
+            pass
+        else:
+            pair = (character,)
+    return (pair, 1 if pair else 0)
+'''
+    tight = "def solve(a):\n b=a[0],' a  b '\n for c in a:"
+    tight += "\n  if c=='(':pass\n  else:b=c,\n return b,1 if b else 0"
+    assert normalise(ast.parse(roomy)) == tight
