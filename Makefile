@@ -10,7 +10,7 @@ demo: $(VENV)/.base
 	$(BIN)/python -m experiments.demo
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

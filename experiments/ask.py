@@ -12,7 +12,7 @@ if not __package__:  # run as a file, perhaps from a checkout that is not instal
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 import listops
-from experiments.lab import questions, records, score
+from experiments.lab import questions, score
 from experiments.lab.tables import comparison, score_table
 from listops import console
 from minigpt.backend import DEVICES
@@ -36,8 +36,8 @@ def main() -> int:
     flags = parser.parse_args()
     if flags.ops is None and (flags.depth, flags.operands, flags.count) != (None, None, None):
         parser.error("--depth, --operands and --count go with --ops")
-    model, settings = records.load_model(flags.run, flags.device)
-    asker = questions.Asker(model.config, settings)
+    asker = questions.Asker.of(flags.run, flags.device)
+    model = asker.model
 
     if flags.expression is not None:
         equation = asker.equation(listops.parse(flags.expression))

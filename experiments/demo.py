@@ -17,7 +17,7 @@ from experiments.lab.summary import Record
 from experiments.lab.tables import comparison, table
 from listops import console
 
-ALL3_STEPS, SUM_STEPS = 20_000, 12_000  # chosen on the validation set: see docs/protocols.md
+ALL3_STEPS, SUM_STEPS = 28_000, 16_000  # chosen on the validation set: see docs/protocols.md
 TITLES = {
     "all3": "max, med and sum together",
     "sum": "sum alone",
@@ -29,10 +29,15 @@ def plan(seed: int, scale: float) -> dict[str, Settings]:
     def steps(count: int) -> int:
         return max(1, round(count * scale))
 
-    shared: dict[str, Any] = {"width": 24, "seed": seed, "evaluate_every": steps(1_000)}
+    shared: dict[str, Any] = {"width": 24, "seed": seed, "evaluate_every": 1_000}
     if scale < 1:
-        shared |= {"train_equations": 1_000, "validation_equations": 20, "test_equations": 20}
-    ramp = f"{steps(3_000)}:max,med {steps(3_000) + steps(1_000)}:sum"
+        shared |= {
+            "train_equations": 1_000,
+            "validation_equations": 20,
+            "test_equations": 20,
+            "evaluate_every": 8,
+        }
+    ramp = f"{steps(4_000)}:max,med {steps(10_000)}:sum"
     return {
         "all3": flags.resolve(**shared, ops="all3", steps=steps(ALL3_STEPS)),
         "sum": flags.resolve(**shared, ops="sum", steps=steps(SUM_STEPS)),
@@ -48,9 +53,9 @@ def main() -> None:
     parser = console.Parser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/demo"), metavar="DIR")
     parser.add_argument("--seed", type=int, default=0, help="default 0")
-    parser.add_argument("--quick", action="store_true", help="1/200 of the steps: learns nothing")
+    parser.add_argument("--quick", action="store_true", help="1/1000 of the steps: learns nothing")
     given = parser.parse_args()
-    settings = plan(given.seed, 1 / 200 if given.quick else 1)
+    settings = plan(given.seed, 1 / 1000 if given.quick else 1)
     jobs = [(each, given.out / name, line) for line, (name, each) in enumerate(settings.items())]
     for each, folder, _ in jobs:
         records.find(folder, each)  # refuses a foreign folder before anything trains
@@ -75,10 +80,8 @@ def main() -> None:
         "--protocol repeats --out runs/sum-repeats"
     )
     for name, each in settings.items():
-        model, _ = records.load_model(given.out / name)
-        test = data.held_out(
-            each.task(), each.test_equations, "test", each.depth, each.operands, True
-        )
+        model = records.load_model(given.out / name).model
+        test = data.held_out_for(each, each.ops, "test")
         print(f"\n{name}, on the first expression of its test set:")
         print(comparison(score.attempts(model, test[:1])[0]))
 

@@ -47,7 +47,7 @@ def generate(
 
 
 def held_out(
-    task: Task, count: int, *, split: str = "test", depth: int = 2, operands: int = 3
+    task: Task, count: int, *, split: str = "test", depth: int = 2, operands: int = 3, seed: int = 0
 ) -> list[str]:
     """A test or validation set: distinct expressions, all nested unless the depth is 1.
 
@@ -62,7 +62,7 @@ def held_out(
     for shape in islice(sample, count):
         shapes_by_size[shape.count("(")].append(shape)
 
-    random = stream(0, split)
+    random = stream(seed, split)
     found: list[str] = []
     for size, shapes in sorted(shapes_by_size.items()):
         try:

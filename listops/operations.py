@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+Item = TypeVar("Item")
 Rule = Callable[[Sequence[int]], int]  # the operands' digits -> the operation's value
 Order = Sequence[int]  # the ten digits, smallest first
 Table = Sequence[int]  # 100 digits: a·b stands at 10a + b
@@ -44,9 +45,9 @@ def stream(seed: int, purpose: str) -> Callable[[], float]:
     return Random(f"{purpose} {seed}").random
 
 
-def shuffled(digits: Iterable[int], seed: int, purpose: str) -> list[int]:
+def shuffled(items: Iterable[Item], seed: int, purpose: str) -> list[Item]:
     random = stream(seed, purpose)
-    return sorted(digits, key=lambda _: random())
+    return sorted(items, key=lambda _: random())
 
 
 def random_order(seed: int, purpose: str) -> Order:

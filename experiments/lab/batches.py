@@ -1,11 +1,11 @@
 """Batches. The equations lie on the device as one text, and a row is a start and a length in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from experiments.lab.data import Data, Equations
+from experiments.lab.data import Data
 from experiments.lab.settings import Settings
 from listops.tokens import encode_bytes
 from minigpt import backend
@@ -32,7 +32,7 @@ class Batch(NamedTuple):
     counts: Array  # (R,), on the host: the targets of each run
 
 
-def join(equations: Equations | Sequence[str]) -> tuple[Array, Array, Array]:
+def join(equations: Sequence[str]) -> tuple[Array, Array, Array]:
     """The equations as one array of tokens, with the start and the length of each."""
     lengths = np.array([len(equation) for equation in equations])
     text = np.frombuffer(encode_bytes("".join(equations)), np.int8)
@@ -66,10 +66,13 @@ class Batches:
         self.device = runs[0].device
         self.text = backend.to_device(np.concatenate(texts), self.device)
 
-    def between(self, first: int, end: int, which: Sequence[int]) -> Iterator[Batch]:
-        """The batches of steps `first` to `end` - 1, for the runs that `which` numbers."""
+    def between(self, first: int, end: int, origins: Mapping[int, float]) -> Iterator[Batch]:
+        """The batches of steps `first` to `end` - 1.
+
+        `origins` holds, for each run that takes part, the step from which its curriculum counts.
+        """
         for period in range(first // PERIOD, (end - 1) // PERIOD + 1):
-            drawn = [_draw(self.runs[run], self.pools[run], period) for run in which]
+            drawn = [_draw(self.runs[r], self.pools[r], period, origins[r]) for r in origins]
             host = np.stack(drawn, axis=2)  # (2, PERIOD, R, B)
             starts, lengths = backend.to_device(host, self.device)
             longest, counts = host[1].max(axis=(1, 2)).tolist(), (host[1] - 1).sum(axis=2)
@@ -77,13 +80,13 @@ class Batches:
                 yield Batch(*cut(self.text, starts[at], lengths[at], longest[at]), counts[at])
 
 
-def _draw(settings: Settings, pools: list[Pool], period: int) -> Array:
+def _draw(settings: Settings, pools: list[Pool], period: int, origin: float) -> Array:
     """Starts and lengths, (2, PERIOD, B)."""
     random = np.random.default_rng([settings.seed, BATCHES, period])
     B = settings.batch
     # B evenly spaced marks with one random shift: each task gets its share of rows, to within one.
     marks = (np.arange(B) + random.random((PERIOD, 1))) / B
-    ends = settings.plan.shares(period * PERIOD + np.arange(PERIOD)).cumsum(axis=1)[:, :-1]
+    ends = settings.plan.shares(period * PERIOD + np.arange(PERIOD) - origin).cumsum(axis=1)[:, :-1]
     tasks = (marks[:, :, None] >= ends[:, None, :]).sum(axis=2)
 
     places = random.random((PERIOD, B))

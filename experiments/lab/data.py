@@ -5,10 +5,13 @@ from functools import lru_cache
 from typing import Any
 
 import listops
+from experiments.lab import triples
 from experiments.lab.settings import Settings
 from listops import Task
+from listops.expressions import MAX_LINE
 from listops.files import at_line
 from listops.generator import RanOut
+from listops.operations import shuffled
 
 WATCHED_EQUATIONS = 500  # of each task, scored at every point of a run's history
 Equations = tuple[str, ...]
@@ -20,8 +23,10 @@ class Data:
 
     train: dict[str, Equations]
     validation: Equations
+    first_validation: Equations  # of a curriculum's first task, if that waits for the stop rule
     watched: dict[str, Equations]  # from the validation split
     test: dict[str, Equations]
+    triples: dict[str, dict[str, Equations]]  # with and without the triples kept out of training
     file_held_out: Equations  # the rows of a user's file that are not in the train split
     facts: dict[str, Any]  # for the record
 
@@ -34,25 +39,22 @@ def load(settings: Settings) -> Data:
     else:
         kept, file_held_out = _split_file(settings)
         drawn = {settings.ops: (kept, 0)}
-    facts = {
-        name: {
-            "equations": len(equations),
-            "distinct": len(set(equations)),
-            "flat_share": sum(_is_flat(each) for each in equations) / len(equations),
-            "too_long_share": too_long / (too_long + len(equations)),
-        }
-        for name, (equations, too_long) in drawn.items()
-    }
     singles = [op for name in (settings.ops, *drawn) for op in Task(name).operations]
     scored = dict.fromkeys([settings.ops, *singles])
     watched = min(WATCHED_EQUATIONS, settings.validation_equations)
+    first = settings.plan.tasks[0] if settings.switch_on_stop else settings.ops
+    test = {name: held_out_for(settings, name, "test") for name in scored}
     return Data(
         train={name: equations for name, (equations, _) in drawn.items()},
-        validation=_held_out(settings, settings.ops, "validation", settings.validation_equations),
-        watched={name: _held_out(settings, name, "validation", watched) for name in scored},
-        test={name: _held_out(settings, name, "test", settings.test_equations) for name in scored},
+        validation=held_out_for(settings, settings.ops, "validation"),
+        first_validation=held_out_for(settings, first, "validation"),
+        watched={name: held_out_for(settings, name, "validation", watched) for name in scored},
+        test=test,
+        triples={
+            n: triples.test_sets(settings, n, test[n]) for n in scored if settings.held_triples
+        },
         file_held_out=file_held_out,
-        facts=facts,
+        facts={name: _facts(settings.task(name), *each) for name, each in drawn.items()},
     )
 
 
@@ -60,46 +62,74 @@ def expression_of(equation: str) -> str:
     return listops.prompt_of(equation)[1:-1]
 
 
-def _is_flat(equation: str) -> bool:
-    return expression_of(equation).count("(") == 1
+def _facts(task: Task, equations: Equations, too_long: int) -> dict[str, Any]:
+    expressions = [expression_of(equation) for equation in equations]
+    text, count = "".join(expressions), len(equations)
+    return {
+        "equations": count,
+        "distinct": len(set(equations)),
+        "flat_share": sum(each.count("(") == 1 for each in expressions) / count,
+        "too_long_share": too_long / (too_long + count),
+        "per_equation": {
+            name: text.count(symbol) / count
+            for name, symbol in zip(task.operations, task.symbols, strict=True)
+        },
+    }
 
 
 def _training_set(settings: Settings, name: str) -> tuple[Equations, int]:
     """The equations, and how many others were drawn again for not fitting in a row."""
     task, with_steps = settings.task(name), not settings.no_steps
+    assert settings.data_seed is not None
+    drawing: dict[str, Any] = {"seed": settings.data_seed, "split": "train"}
+    drawing |= {"depth": settings.depth, "operands": settings.operands}
+    longest = settings.context if settings.batching == "rows" else MAX_LINE
+    held = triples.held(settings)
     equations: list[str] = []
     too_long = 0
 
     def keep(expression: str) -> bool:
         nonlocal too_long
-        fits = settings.batching == "windows" or len(expression) <= settings.context
-        if fits:
-            equation = listops.equation(expression, task, with_steps)
-            fits = settings.batching == "windows" or len(equation) <= settings.context
-        if fits:
-            equations.append(equation)
-        too_long += not fits
-        return fits
-
-    try:
-        for _ in listops.generate(
-            task,
-            settings.train_equations,
-            seed=settings.seed if settings.data_seed is None else settings.data_seed,
-            depth=settings.depth,
-            operands=settings.operands,
-            split="train",
-            unique=not settings.repeats,
-            keep=keep,
+        # The first test spares the steps of a long expression, which grow with its square.
+        if (
+            len(expression) > longest
+            or len(line := listops.equation(expression, task, with_steps)) > longest
         ):
-            pass
+            too_long += 1
+            return False
+        if held and not held.isdisjoint(triples.needed(expression, task)):
+            return False
+        equations.append(line)
+        return True
+
+    count = settings.train_equations
+    try:
+        if settings.flat_share is None:
+            for _ in listops.generate(
+                task, count, **drawing, unique=not settings.repeats, keep=keep
+            ):
+                pass
+        elif not all(map(keep, _with_flat_share(task, count, settings.flat_share, drawing))):
+            raise RanOut("--flat-share needs every equation to fit the context")
     except RanOut as error:
         remedy = "raise --context" if too_long else "lower --train-equations, or use --repeats"
         raise RanOut(f"{error}; {remedy}") from None
     return tuple(equations), too_long
 
 
-def _held_out(settings: Settings, name: str, split: str, count: int) -> Equations:
+def _with_flat_share(task: Task, count: int, share: float, drawing: dict[str, Any]) -> list[str]:
+    """Flat ones with repeats, and distinct nested ones. Like test sets, these have the same quota
+    for each number of operations in every task."""
+    flat = round(share * count)
+    one_level: dict[str, Any] = drawing | {"depth": 1}
+    texts = list(listops.generate(task, flat, **one_level)) if flat else []
+    texts += listops.held_out(task, count - flat, **drawing) if count > flat else []
+    return shuffled(texts, drawing["seed"], "flat share")
+
+
+def held_out_for(settings: Settings, name: str, split: str, count: int | None = None) -> Equations:
+    """A task's validation or test set, as a run with these settings has it."""
+    count = count or getattr(settings, f"{split}_equations")
     shape = settings.depth, settings.operands
     try:
         return held_out(settings.task(name), count, split, *shape, not settings.no_steps)

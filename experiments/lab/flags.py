@@ -7,7 +7,7 @@ from dataclasses import asdict, fields, replace
 from typing import Any, get_args
 
 from experiments.lab import data, records
-from experiments.lab.settings import PROTOCOLS, Settings, flag_of
+from experiments.lab.settings import PATTERNS, PROTOCOLS, Settings, flag_of, under
 from minigpt import backend
 
 
@@ -20,11 +20,11 @@ def add_settings(parser: argparse.ArgumentParser, without: Collection[str] = ())
         kind: Any = (get_args(setting.type) or [setting.type])[0]  # int, of int | None
         choices = PROTOCOLS if setting.name == "protocol" else setting.metadata.get("choices")
         options: dict[str, Any] = {"type": kind, "choices": choices}
-        if setting.name == "no_steps":
+        if setting.name == "no_steps" or setting.type == bool | None:
             options = {"action": "store_true"}
         elif kind is bool:
             options = {"action": argparse.BooleanOptionalAction}
-        elif setting.name == "freeze":
+        elif setting.name in PATTERNS:
             options = {"action": "extend", "nargs": "+", "metavar": "PATTERN"}
         elif not choices:
             options["metavar"] = {int: "N", float: "X"}.get(kind)
@@ -40,15 +40,17 @@ def given_settings(flags: argparse.Namespace) -> dict[str, Any]:
 
 
 def resolve(protocol: str = "laptop", **given: Any) -> Settings:
-    """The protocol's defaults, then a parent run's shape, then what is given."""
-    if protocol not in PROTOCOLS:
-        raise ValueError(f"unknown protocol {protocol!r}; choose from {', '.join(PROTOCOLS)}")
+    """Settings with what only the outside knows: a parent's shape, a file's content, the device."""
     inherited: dict[str, Any] = {}
     if given.get("init_from") is not None:
-        parent, _ = records.load_model(given["init_from"])
-        digest = _digest(parent.stack.buffer.tobytes())
-        inherited = asdict(parent.config) | {"dtype": parent.dtype, "init_digest": digest}
-    settings = Settings(protocol=protocol, **PROTOCOLS[protocol] | inherited | given)
+        parent = records.load_model(given["init_from"])
+        # A finished run stands for its weights, so that its children can be planned before it ends.
+        digest = parent.identity or _digest(parent.model.stack.buffer.tobytes())
+        inherited = asdict(parent.model.config) | {
+            "dtype": parent.model.dtype,
+            "init_digest": digest,
+        }
+    settings = under(protocol, **inherited | given)
     for name, value in inherited.items():
         if getattr(settings, name) != value:
             raise ValueError(
@@ -56,12 +58,9 @@ def resolve(protocol: str = "laptop", **given: Any) -> Settings:
                 f"but this run needs {getattr(settings, name)}"
             )
     if settings.data is not None:
-        if settings.curriculum is not None:
-            raise ValueError("--data and --curriculum cannot be used together")
         lines = "\n".join(data.file_equations(settings))
         settings = replace(settings, data_digest=_digest(lines.encode()))
-    data_seed = settings.seed if settings.data_seed is None else settings.data_seed
-    return replace(settings, data_seed=data_seed, device=backend.choose(settings.device))
+    return replace(settings, device=backend.choose(settings.device))
 
 
 def _digest(content: bytes) -> str:

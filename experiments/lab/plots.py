@@ -5,16 +5,22 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
+from experiments.lab import history
 from experiments.lab.summary import Record
+from minigpt.backend import Array
 from minigpt.storage import replacing
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers, then Paul Tol's.
 COLOURS = {"max": "#E69F00", "min": "#56B4E9", "med": "#009E73", "sum": "#D55E00"}
 COLOURS |= {"max,med,sum": "#0072B2", "max,med": "#CC79A7"}
 OTHER_COLOURS = ("#332288", "#88CCEE", "#44AA99", "#117733", "#999933", "#882255", "#AA4499")
+# For lines that stand for something other than a task.
+SERIES = ("#000000", "#56B4E9", "#E69F00", "#882255", "#44AA99", "#332288", "#999933", "#AA4499")
 
 
 def colour(task: str) -> str:
@@ -41,19 +47,68 @@ def save(figure: Figure, path: Path) -> None:
         figure.savefig(file, format="png", dpi=110)
 
 
-def learning_curves(groups: Mapping[str, Sequence[Record]], measure: str = "accuracy") -> Figure:
-    """A panel for each group of runs, and in it a line for each run and watched task."""
-    figure, axes = panels(len(groups), columns=4 if len(groups) % 3 else 3, sharey=True)
-    for ax, (title, runs) in zip(axes, groups.items(), strict=True):
-        for task, scores in runs[0]["history"][0]["by_task"].items():
-            for index, run in enumerate(runs):
-                steps = [point["step"] for point in run["history"]]
-                values = [point["by_task"][task][measure] for point in run["history"]]
-                marker = "o" if len(steps) == 1 else None
-                ax.plot(steps, values, c=colour(task), marker=marker, label=None if index else task)
-            ax.axhline(scores["baseline"], color=colour(task), linestyle=":", linewidth=1)
-        ax.set(title=title, xlabel="training step", ylim=(0, 1.02), xlim=(0, None))
-        ax.set_ylabel(f"validation {measure} (dotted: guessing)")
-        ax.locator_params(axis="x", nbins=5)
+def over_seeds(
+    ax: Axes, values: Mapping[Any, ArrayLike], tint: str, label: str | None = None
+) -> None:
+    """For each place on the x axis a dot for each seed, and a line through the means."""
+    seeds = [np.ma.masked_invalid(np.asarray(each, float)).compressed() for each in values.values()]
+    for x, each in zip(values, seeds, strict=True):
+        ax.plot([x] * len(each), each, "o", color=tint, markersize=4, alpha=0.6)
+    ax.plot(
+        list(values), [each.mean() if each.size else np.nan for each in seeds], c=tint, label=label
+    )
+
+
+def tick_at(ax: Axes, values: Sequence[int]) -> None:
+    ax.set_xticks(values, [f"{value:,}" for value in values])
+    ax.set_xticks([], minor=True)
+
+
+def heat_map(
+    ax: Axes,
+    values: Array,
+    rows: Sequence[Any],
+    columns: Sequence[Any],
+    label: str,
+    numbers: str | None = None,
+    **options: Any,
+) -> None:
+    options.setdefault("cmap", "cividis")
+    image = ax.imshow(values, aspect="auto", **options)
+    ax.set_xticks(range(len(columns)), map(str, columns))
+    ax.set_yticks(range(len(rows)), map(str, rows))
+    ax.figure.colorbar(image, label=label)
+    for (row, column), value in np.ndenumerate(values) if numbers else ():
+        tint = "white" if value < np.mean(image.get_clim()) else "black"
+        ax.text(column, row, f"{value:{numbers}}", ha="center", va="center", color=tint)
+
+
+def over_time(
+    ax: Axes, runs: Sequence[Record], keys: Sequence[str], tint: str, label: str | None = None
+) -> None:
+    """A line for each run, of the value that the keys name in its history."""
+    for at, run in enumerate(runs):
+        steps, values = history.series(run, *keys)
+        marker = "o" if len(steps) == 1 else None
+        ax.plot(
+            steps, values, color=tint, marker=marker, linewidth=1.3, label=None if at else label
+        )
+    ax.set_xlabel("training step")
+    ax.locator_params(axis="x", nbins=5)
+
+
+def legend(ax: Axes) -> None:
+    if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False, fontsize="small")
+
+
+def learning_curves(groups: Mapping[str, Sequence[Record]], columns: int = 3) -> Figure:
+    """A panel for each group of runs, and in it a line for each run and watched task."""
+    figure, axes = panels(len(groups), columns, sharey=True)
+    for ax, (title, runs) in zip(axes, groups.items(), strict=True):
+        for task, scores in runs[0]["history"][0]["by_task"].items() if runs else ():
+            over_time(ax, runs, ["by_task", task, "accuracy"], colour(task), task)
+            ax.axhline(scores["baseline"], color=colour(task), linestyle=":", linewidth=1)
+        ax.set(title=title, ylim=(0, 1.02), ylabel="validation accuracy (dotted: guessing)")
+        legend(ax)
     return figure

@@ -3,14 +3,16 @@
 checkpoint.npz   while the run is unfinished: all that is needed to go on
 model.npz        the weights last saved
 result.json      once the run is done
+steps/N.npz      the models kept on the way, if asked for
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import minigpt
 from experiments.lab.settings import Settings
@@ -22,8 +24,14 @@ FORMAT = 1
 RESULT, CHECKPOINT, MODEL = "result.json", "checkpoint.npz", "model.npz"
 RESULT_KIND, CHECKPOINT_KIND = "minigpt-listops run record", "minigpt-listops checkpoint"
 ARRAYS = ("weights", "mean", "square", "losses")
-PROGRESS = ("tokens", "seconds", "step_seconds", "checks", "history", "stopped")
+PROGRESS = ("tokens", "seconds", "step_seconds", "checks", "history", "switched", "stopped")
 NEEDED = {"identity", "settings", "parameters", "steps", "accuracy", "exact", "baseline", "history"}
+
+
+class Stored(NamedTuple):
+    model: GPT
+    settings: Settings  # the defaults, for a model saved outside a run
+    identity: str | None  # of the run, if these are its final weights
 
 
 def find(folder: Path, settings: Settings) -> Record | State | None:
@@ -44,24 +52,46 @@ def save_checkpoint(folder: Path, state: State) -> None:
     meta = {"kind": CHECKPOINT_KIND, "format": FORMAT} | _label(state.settings)
     meta |= {name: getattr(state, name) for name in PROGRESS}
     storage.write_archive(folder / CHECKPOINT, {n: getattr(state, n) for n in ARRAYS}, meta)
-    save_model(folder / MODEL, state)
+    _save_model(folder / MODEL, state)
 
 
 def save_result(folder: Path, state: State, record: Record) -> None:
     """The record comes after the model, so a folder with a record always has its final weights."""
     folder.mkdir(parents=True, exist_ok=True)
-    save_model(folder / MODEL, state)
+    _save_model(folder / MODEL, state)
     write_json(folder / RESULT, {"kind": RESULT_KIND, "format": FORMAT} | record)
     (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
-def save_model(path: Path, state: State) -> None:
-    minigpt.save(state.model("cpu"), path, _label(state.settings) | {"steps": state.step})
+def keep_model(folder: Path, state: State) -> None:
+    (folder / "steps").mkdir(parents=True, exist_ok=True)
+    _save_model(folder / "steps" / f"{state.step:06}.npz", state)
+
+
+def _save_model(path: Path, state: State) -> None:
+    notes = _label(state.settings) | {"steps": state.step, "stopped": state.stopped}
+    minigpt.save(state.model("cpu"), path, notes)
 
 
 def write_json(path: Path, content: Any) -> None:
+    """A line for each entry at the top: easy to skim, and half the size of an indented file."""
+    text = partial(json.dumps, allow_nan=False)
+    if isinstance(content, dict):
+        ends, lines = "{}", [f"{text(key)}: {text(value)}" for key, value in content.items()]
+    else:
+        ends, lines = "[]", list(map(text, content))
+    write_text(path, ends[0] + "\n" + ",\n".join(lines) + "\n" + ends[1] + "\n")
+
+
+def write_findings(path: Path, entries: Iterable[dict[str, Any]]) -> None:
+    """What a probe found: a list, each entry with the format's version."""
+    write_json(path, [{"format": FORMAT} | entry for entry in entries])
+
+
+def write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     with storage.replacing(path) as file:
-        file.write(json.dumps(content, indent=1, allow_nan=False).encode() + b"\n")
+        file.write(text.encode())
 
 
 def read_record(folder: Path) -> Record:
@@ -74,12 +104,13 @@ def read_record(folder: Path) -> Record:
     return record
 
 
-def load_model(run: str | Path, device: str = "cpu") -> tuple[GPT, Settings]:
-    """From a run's folder or from a model file. One saved outside a run gets default settings."""
+def load_model(run: str | Path, device: str = "cpu") -> Stored:
+    """From a run's folder or from a model file."""
     path = Path(run) / MODEL if Path(run).is_dir() else Path(run)
     model, notes = storage.load_with_notes(path, device)
     with _damage(path):
-        return model, Settings(**notes.get("settings", {}))
+        identity = notes["identity"] if notes.get("stopped") else None
+        return Stored(model, Settings(**notes.get("settings", {})), identity)
 
 
 def _label(settings: Settings) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from experiments.lab.settings import Settings
 from experiments.lab.state import State, first_state
 from experiments.lab.summary import Record, summarise
 from experiments.lab.train import train
+from minigpt.backend import Array
 
 
 def run(settings: Settings, folder: Path, position: int = 0) -> Record:
@@ -51,8 +52,14 @@ def start(settings: Settings, folder: Path) -> Record | State:
     found = records.find(folder, settings)
     if found is not None:
         return found
-    parent = records.load_model(settings.init_from)[0] if settings.init_from else None
-    return first_state(settings, parent)
+    return first_state(settings, parent_weights(settings))
+
+
+def parent_weights(settings: Settings) -> Array | None:
+    if settings.init_from is None:
+        return None
+    weights: Array = records.load_model(settings.init_from).model.stack.buffer[0]
+    return weights
 
 
 def finish(
@@ -74,7 +81,10 @@ def finish(
     for which, state in train(starts, sets, tick):
         if state.stopped == "diverged":
             yield which, state, None
-        elif state.stopped:
+            continue
+        if folders and (every := state.settings.keep_every) and state.step % every == 0:
+            records.keep_model(folders[which], state)
+        if state.stopped:
             record = summarise(state, sets[which])
             if folders:
                 records.save_result(folders[which], state, record)

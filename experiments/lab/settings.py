@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 from experiments.lab.curriculum import Curriculum
@@ -16,9 +17,14 @@ from minigpt.model import DTYPES
 # Raise this with any change that gives the same settings other results, beyond rounding.
 TRAINING_VERSION = 1
 
+PATTERNS = ("freeze", "init_only")  # settings that name tensors
+NEEDS = [("switch_on_stop", "curriculum"), ("init_only", "init_from")]
+CLASHES = [("data", "curriculum"), ("data", "flat_share"), ("data", "held_triples")]
+CLASHES += [("flat_share", "held_triples")]
+
 
 def _setting(default: Any, about: str, **traits: Any) -> Any:
-    """Traits: `least` and `choices` are checked; `identity=False`; `flag=False` if derived."""
+    """Traits: least, most and choices are checked; identity=False; flag=False if derived."""
     return field(default=default, metadata={"about": about, **traits})
 
 
@@ -48,6 +54,11 @@ class Settings:
     validation_equations: int = _setting(5_000, "size of the validation set", least=1)
     test_equations: int = _setting(1_000, "size of each test set", least=1)
     curriculum: str | None = _setting(None, "tasks over time, as '3000:max,med 4000:sum'")
+    switch_on_stop: bool | None = _setting(None, "start the curriculum when the stop rule fires")
+    flat_share: float | None = _setting(None, "fix the share of flat equations", least=0, most=1)
+    held_triples: float | None = _setting(
+        None, "share of operand triples kept out of training", least=0, most=0.9
+    )
 
     batching: str = _setting("rows", "one equation a row, or windows", choices=("rows", "windows"))
     batch: int = _setting(32, "rows in a batch", least=1)
@@ -66,16 +77,25 @@ class Settings:
     data_digest: str | None = _setting(None, "of that file's expressions", flag=False)
     init_from: str | None = _setting(None, "start from this run's weights", identity=False)
     init_digest: str | None = _setting(None, "of those weights", flag=False)
+    init_only: tuple[str, ...] | None = _setting(None, "take only these tensors from that run")
+    number_line: bool | None = _setting(None, "start the digits' embeddings on a straight line")
 
     protocol: str = _setting("laptop", "the named set of defaults", identity=False)
     device: str = _setting("cpu", "where to train", choices=DEVICES, identity=False)
     evaluate_every: int = _setting(1_000, "steps between scores", least=1, identity=False)
     checkpoint_every: int = _setting(1_000, "steps between saves", least=1, identity=False)
+    keep_every: int | None = _setting(None, "steps between models kept", least=1, identity=False)
 
     def __post_init__(self) -> None:
         for setting in fields(self):
             value, traits = getattr(self, setting.name), setting.metadata
-            if setting.type is float:  # so that 1 and 1.0 are one identity
+            if setting.type == bool | None and not value:
+                object.__setattr__(self, setting.name, None)
+            if setting.name in PATTERNS:
+                object.__setattr__(self, setting.name, tuple(sorted(set(value or ()))) or None)
+            if (
+                setting.type in (float, float | None) and value is not None
+            ):  # so that 1 and 1.0 are one identity
                 object.__setattr__(self, setting.name, float(value))
                 if not math.isfinite(value):
                     raise ValueError(f"{flag_of(setting.name)} must be finite, not {value}")
@@ -83,10 +103,21 @@ class Settings:
                 raise ValueError(
                     f"{flag_of(setting.name)} must be at least {traits['least']}, not {value}"
                 )
+            if "most" in traits and value is not None and value > traits["most"]:
+                raise ValueError(
+                    f"{flag_of(setting.name)} must be at most {traits['most']}, not {value}"
+                )
             if value not in traits.get("choices", [value]):
                 raise ValueError(f"{flag_of(setting.name)} must be one of {traits['choices']}")
         object.__setattr__(self, "ops", Task(self.ops).name)
-        object.__setattr__(self, "freeze", tuple(sorted(set(self.freeze or ()))) or None)
+        if self.data_seed is None:
+            object.__setattr__(self, "data_seed", self.seed)
+        for name, needed in NEEDS:
+            if getattr(self, name) is not None and getattr(self, needed) is None:
+                raise ValueError(f"{flag_of(name)} needs {flag_of(needed)}")
+        for pair in CLASHES:
+            if all(getattr(self, name) is not None for name in pair):
+                raise ValueError("{} and {} cannot be used together".format(*map(flag_of, pair)))
         if self.curriculum is not None:
             object.__setattr__(self, "curriculum", str(Curriculum.parse(self.curriculum)))
         symbols = "".join(Task(name).symbols for name in (self.ops, *self.plan.tasks))
@@ -107,18 +138,22 @@ class Settings:
     def plan(self) -> Curriculum:
         return Curriculum.parse(self.curriculum or f"0:{self.ops}")
 
+    def parameter_count(self, embeddings: bool = True) -> int:
+        return (
+            self.config.parameter_count
+            - (0 if embeddings else self.vocab + self.context) * self.width
+        )
+
     def task(self, name: str | None = None) -> Task:
         return Task(name or self.ops, self.table_seed, self.median)
 
     def essentials(self) -> dict[str, Any]:
         """What affects the run's weights or scores, as JSON would give it back."""
-        values = asdict(self) | {
-            "data_seed": self.seed if self.data_seed is None else self.data_seed
-        }
+        values = asdict(self)
         names = [setting.name for setting in fields(self) if setting.metadata.get("identity", True)]
         return dict(json.loads(json.dumps({n: values[n] for n in names if values[n] is not None})))
 
-    @property
+    @cached_property
     def identity(self) -> str:
         text = json.dumps([TRAINING_VERSION, self.essentials()], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
@@ -137,6 +172,13 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
     "paper-long": _WINDOWS
     | {"batch": 64, "learning_rate": 1e-4, "decay": 0.1, "weight_decay": 0.01},
 }
+
+
+def under(protocol: str = "laptop", **given: Any) -> Settings:
+    """A protocol's defaults, and over them what is given."""
+    if protocol not in PROTOCOLS:
+        raise ValueError(f"unknown protocol {protocol!r}; choose from {', '.join(PROTOCOLS)}")
+    return Settings(protocol=protocol, **PROTOCOLS[protocol] | given)
 
 
 def flag_of(name: str) -> str:

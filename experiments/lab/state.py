@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from experiments.lab.settings import Settings
+from experiments.lab.settings import Settings, flag_of
 from minigpt import GPT, backend
 from minigpt.backend import Array
 from minigpt.config import tensor_shapes
+from minigpt.stack import split
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class State:
     step_seconds: float = 0.0  # the part of them spent on batches, gradients and Adam
     checks: tuple[tuple[float, float], ...] = ()  # the stop rule's training and validation losses
     history: tuple[dict[str, Any], ...] = ()
+    switched: int | None = None  # the step at which the stop rule started the curriculum
     stopped: str | None = None  # why it ended: steps, plateau, overfitting or diverged
 
     @property
@@ -37,40 +39,50 @@ class State:
         return model
 
 
-def first_state(settings: Settings, parent: GPT | None = None) -> State:
-    require_memory(settings)
-    frozen_tensors(settings)  # a pattern that matches nothing fails here, before anything is saved
-    model = parent or GPT(
-        settings.config, settings.seed, dtype=settings.dtype, deviation=settings.deviation
-    )
+def first_state(settings: Settings, parent: Array | None = None) -> State:
+    """`parent` holds the weights of the run that `init_from` names, (P,)."""
+    require_room(settings)
+    matching(settings, "freeze")  # a pattern that matches nothing fails before anything is saved
+    model = GPT(settings.config, settings.seed, dtype=settings.dtype, deviation=settings.deviation)
+    if parent is not None:
+        taken = split(parent, settings.config)
+        for name in matching(settings, "init_only") or taken:
+            model.parameters[name] = taken[name]
+    if settings.number_line:
+        digits = model.parameters["token_embedding"][:10]
+        # The first two random rows become the line's centre and direction, so its scale stays.
+        places = (np.arange(10) - 4.5) / np.arange(10).std()
+        digits[...] = (digits[0] + places[:, None] * digits[1]) / np.sqrt(2)
     weights = model.stack.buffer[0]
     return State(settings, weights, np.zeros_like(weights), np.zeros_like(weights), np.zeros(0))
 
 
-def frozen_tensors(settings: Settings) -> list[str]:
-    """A pattern names tensors with * and ?, or names a part that holds them, as blocks.0.attn."""
-    names, frozen = tensor_shapes(settings.config), []
-    for pattern in settings.freeze or ():
+def matching(settings: Settings, setting: str) -> list[str]:
+    """The tensors that a setting names: with * and ?, or by a part, such as blocks.0.attn."""
+    names, found = tensor_shapes(settings.config), []
+    for pattern in getattr(settings, setting) or ():
         matches = [n for n in names if fnmatchcase(n, pattern) or fnmatchcase(n, pattern + ".*")]
         if not matches:
             raise ValueError(
-                f"--freeze {pattern!r} matches no tensor; "
+                f"{flag_of(setting)} {pattern!r} matches no tensor; "
                 "names are like token_embedding and blocks.0.attn.qkv.weight"
             )
-        frozen += matches
-    return frozen
+        found += matches
+    return found
 
 
-def require_memory(settings: Settings) -> None:
-    """A rough count of the largest parts, to refuse at once what could never run."""
-    s, size = settings, np.dtype(settings.dtype).itemsize
-    count = s.config.parameter_count
+def training_bytes(s: Settings) -> int:
+    """A rough count of the largest arrays on the device."""
     rows = s.batch if s.device == "gpu" else 1
     length = s.context if s.batching == "windows" else 64
     activations = rows * length * (s.layers + 2) * (12 * s.width + s.heads * length)
-    backend.require_memory(
-        size * (12 * count + activations), s.device, f"training {count:,} parameters"
-    )
-    backend.require_memory(s.batch * (8_000 + 32 * length), "cpu", f"a batch of {s.batch:,}")
+    return np.dtype(s.dtype).itemsize * (12 * s.config.parameter_count + activations)
+
+
+def require_room(s: Settings) -> None:
+    """Refuses at once what could never run."""
+    what = f"training {s.config.parameter_count:,} parameters"
+    backend.require_memory(training_bytes(s), s.device, what)
+    backend.require_memory(10_000 * s.batch, "cpu", f"a batch of {s.batch:,}")
     equations = s.train_equations + s.validation_equations + s.test_equations
     backend.require_memory(300 * equations, "cpu", f"a set of {equations:,} equations")

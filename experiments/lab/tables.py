@@ -1,6 +1,8 @@
 """Results as plain text."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from experiments.lab.score import Attempt
@@ -20,6 +22,12 @@ def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.3f}"
     return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def spread(values: Iterable[float]) -> str:
+    """The mean over seeds, with the least and the greatest. NaN is a missing run."""
+    found = [value for value in values if not math.isnan(value)]
+    return f"{fmean(found):.3f} ({min(found):.3f} to {max(found):.3f})" if found else "none"
 
 
 def score_table(title: str, scores: Mapping[str, Mapping[str, Any]]) -> str:

@@ -12,8 +12,9 @@ from threadpoolctl import ThreadpoolController
 from experiments.lab import score
 from experiments.lab.batches import Batch, Batches
 from experiments.lab.data import Data
+from experiments.lab.digits import digit_measures
 from experiments.lab.settings import Settings
-from experiments.lab.state import State, frozen_tensors
+from experiments.lab.state import State, matching
 from minigpt import Adam, backend
 from minigpt.stack import Stack
 
@@ -37,7 +38,12 @@ def arithmetic() -> Iterator[None]:
 def stack_key(s: Settings) -> Hashable:
     """Runs with equal keys can train as one array program. Tasks, data and seeds may differ."""
     optimiser = s.schedule, s.clip, s.weight_decay, s.freeze
-    return s.config, s.dtype, s.device, s.batch, optimiser, s.evaluate_every, s.checkpoint_every
+    return s.config, s.dtype, s.device, s.batch, optimiser, _periods(s)
+
+
+def _periods(s: Settings) -> tuple[int, ...]:
+    """Training pauses at every multiple of any of these."""
+    return CHECK_EVERY, s.evaluate_every, s.checkpoint_every, s.keep_every or CHECK_EVERY
 
 
 def train(
@@ -53,16 +59,23 @@ def train(
         # Resumed runs may stand at different steps: those behind catch up first.
         step = min(states[run].step for run in going)
         which = [run for run in going if states[run].step == step]
-        periods = CHECK_EVERY, settings.evaluate_every, settings.checkpoint_every
-        pause = min(settings.steps, *((step // period + 1) * period for period in periods))
+        pause = min(
+            settings.steps, *((step // period + 1) * period for period in _periods(settings))
+        )
+        upcoming = batches.between(step, pause, {run: _origin(states[run]) for run in which})
         began = time.perf_counter()
         with arithmetic():
-            moved = _advance([states[r] for r in which], batches.between(step, pause, which), tick)
+            moved = _advance([states[r] for r in which], upcoming, tick)
             moved = [_review(state, data[run]) for run, state in zip(which, moved, strict=True)]
         each = (time.perf_counter() - began) / len(which)
         for run, state in zip(which, moved, strict=True):
             states[run] = replace(state, seconds=state.seconds + each)
             yield run, states[run]
+
+
+def _origin(state: State) -> float:
+    """A curriculum that waits for the stop rule has not begun, and so stays at its first task."""
+    return (state.switched or np.inf) if state.settings.switch_on_stop else 0
 
 
 def _advance(
@@ -75,7 +88,9 @@ def _advance(
         return backend.to_device(np.stack([getattr(state, name) for state in states]), s.device)
 
     stack = Stack(s.config, stacked("weights"))
-    adam = Adam(stack, s.schedule, s.weight_decay, clip=s.clip or None, frozen=frozen_tensors(s))
+    adam = Adam(
+        stack, s.schedule, s.weight_decay, clip=s.clip or None, frozen=matching(s, "freeze")
+    )
     adam.steps, adam.mean, adam.square = states[0].step, stacked("mean"), stacked("square")
 
     step_losses, tokens = [], np.zeros(len(states), np.int64)
@@ -112,10 +127,19 @@ def _review(state: State, data: Data) -> State:
     if (check_due or step == settings.steps) and train_loss > DIVERGED_LOSS:
         return replace(state, stopped="diverged")
 
-    if settings.stop_rule and check_due and step >= FIRST_CHECK:
-        validation_loss = score.losses(state.model(), data.validation)["validation_loss"]
-        checks = (*state.checks, (train_loss, validation_loss))
-        state = replace(state, checks=checks, stopped=stop_reason(checks))
+    waiting = settings.switch_on_stop and state.switched is None
+    # The rule is held off while a curriculum is still to change the task, and with it the loss.
+    steady = step - _origin(state) >= settings.plan.points[-1][0] + CHECK_EVERY
+    if check_due and step >= FIRST_CHECK and (waiting or (settings.stop_rule and steady)):
+        equations = data.first_validation if waiting else data.validation
+        check = train_loss, score.losses(state.model(), equations)["validation_loss"]
+        state = replace(state, checks=(*state.checks, check))
+        if reason := stop_reason(state.checks):
+            state = (
+                replace(state, checks=(), switched=step)
+                if waiting
+                else replace(state, stopped=reason)
+            )
     if step == settings.steps:
         state = replace(state, stopped=state.stopped or "steps")
 
@@ -127,6 +151,7 @@ def _review(state: State, data: Data) -> State:
         }
         point: dict[str, Any] = {"step": step, "tokens": state.tokens, "train_loss": train_loss}
         point |= score.losses(model, data.watched[settings.ops]) | by_task[settings.ops]
+        point["digits"] = digit_measures(backend.to_host(model.parameters["token_embedding"])[:10])
         state = replace(state, history=(*state.history, point | {"by_task": by_task}))
     return state
 

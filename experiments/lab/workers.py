@@ -6,10 +6,11 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, as_completed, wait
-from concurrent.futures.process import BrokenProcessPool
-from multiprocessing.connection import Connection
-from typing import Any, TypeVar
+from concurrent.futures import as_completed
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any, TypeVar, cast
 
 from tqdm import tqdm
 
@@ -23,63 +24,74 @@ def cores() -> int:
 
 
 def on_this_machine(
-    work: Callable[[Job], Result], jobs: Sequence[Job], workers: int
+    work: Callable[[Job], Result], jobs: Sequence[Job], count: int
 ) -> Outcomes[Result]:
-    """A job whose worker dies is tried once more."""
+    """A job whose worker dies is tried once more.
+
+    Each worker has a pipe of its own. In a ProcessPoolExecutor, one death would fail every job,
+    or hang the driver if it came halfway through sending a result.
+    """
     context = multiprocessing.get_context("spawn")
-    lifeline, held = context.Pipe(duplex=False)
-    setup = lifeline, context.RLock()
+    bar_lock = context.RLock()
+    processes: list[BaseProcess] = []
+
+    def new_worker() -> Connection:
+        ours, theirs = context.Pipe()
+        processes.append(context.Process(target=_serve, args=(work, theirs, bar_lock), daemon=True))
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited: Ctrl-C is the driver's
+        try:
+            processes[-1].start()
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        theirs.close()
+        return ours
+
     waiting, retried = deque(range(len(jobs))), set()
-    # A pool for each worker, because a dead worker breaks every job of its pool.
-    idle: list[ProcessPoolExecutor] = []
-    running: dict[Future[Result], tuple[int, ProcessPoolExecutor]] = {}
+    idle: list[Connection] = []
+    busy: dict[Any, int] = {}  # a worker's pipe -> its job
     try:
-        while waiting or running:
-            while waiting and len(running) < workers:
-                pool = idle.pop() if idle else ProcessPoolExecutor(1, context, _start_worker, setup)
-                which = waiting.popleft()
-                running[_submit(pool, work, jobs[which])] = which, pool
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                which, pool = running.pop(future)
-                error = future.exception()
-                if not isinstance(error, BrokenProcessPool):
-                    idle.append(pool)
-                    yield which, error or future.result()
-                elif which in retried:
-                    yield (
-                        which,
-                        ChildProcessError("its worker died twice, perhaps for lack of memory"),
-                    )
-                else:
+        while waiting or busy:
+            while waiting and len(busy) < count:
+                pipe = idle.pop() if idle else new_worker()
+                busy[pipe] = waiting.popleft()
+                with suppress(OSError):  # a dead worker shows below
+                    pipe.send(jobs[busy[pipe]])
+            pipe = cast(Connection, wait(list(busy))[0])
+            which = busy.pop(pipe)
+            try:
+                outcome = pipe.recv()
+                idle.append(pipe)
+            except (EOFError, OSError):
+                if which not in retried:
                     retried.add(which)
                     waiting.appendleft(which)
+                    continue
+                outcome = ChildProcessError("its worker died twice, perhaps for lack of memory")
+            yield which, outcome
     finally:
-        for pool in idle:
-            pool.shutdown()
-        held.close()
-        for _, pool in running.values():
-            pool.shutdown()
+        for process in processes:
+            if process.is_alive():
+                process.terminate()
+                process.join()
 
 
-def _submit(pool: ProcessPoolExecutor, work: Callable[[Job], Result], job: Job) -> Future[Result]:
-    try:
-        return pool.submit(work, job)
-    except BrokenProcessPool as error:  # it died while idle
-        failed: Future[Result] = Future()
-        failed.set_exception(error)
-        return failed
-
-
-def _start_worker(lifeline: Connection, bar_lock: Any) -> None:
-    """Ctrl-C is the driver's to handle. A worker ends when the driver lets go, or is killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    tqdm.set_lock(bar_lock)
-
+def _serve(work: Callable[[Job], Result], pipe: Connection, bar_lock: Any) -> None:
     def end_with_driver() -> None:
-        lifeline.poll(None)
+        driver = multiprocessing.parent_process()
+        assert driver is not None
+        driver.join()
         os._exit(1)
 
     threading.Thread(target=end_with_driver, daemon=True).start()
+    tqdm.set_lock(bar_lock)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            job = pipe.recv()
+            try:
+                outcome: Result | Exception = work(job)
+            except Exception as error:
+                outcome = error
+            pipe.send(outcome)
 
 
 def on_cluster(

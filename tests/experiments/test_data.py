@@ -9,7 +9,7 @@ from tests.experiments.tiny import tiny
 
 def rows_at(settings, first, end):
     """For each step, the text of each row: its tokens that have a target, and the last target."""
-    for batch in Batches([settings], [data.load(settings)]).between(first, end, [0]):
+    for batch in Batches([settings], [data.load(settings)]).between(first, end, {0: 0}):
         rows = []
         for tokens, targets in zip(batch.tokens[0], batch.targets[0], strict=True):
             count = (targets >= 0).sum()

@@ -35,12 +35,28 @@ def test_every_other_setting_changes_the_identity():
     others = {"ops": "max", "dtype": "float64", "median": "lower", "batching": "windows"}
     others |= {"curriculum": "0:max", "freeze": ["head"], "data_digest": "a", "init_digest": "a"}
     others |= {"data_seed": 1, "decay": 0.5, "cooldown": 0.5}
-    free = {"data", "init_from", "protocol", "device", "evaluate_every", "checkpoint_every"}
+    others |= {"flat_share": 0, "held_triples": 0.1, "number_line": True}
+    others |= {"switch_on_stop": True, "init_only": ["head"]}
+    needs = {"switch_on_stop": {"curriculum": "0:max"}, "init_only": {"init_from": "parent"}}
+    free = {
+        "keep_every",
+        "data",
+        "init_from",
+        "protocol",
+        "device",
+        "evaluate_every",
+        "checkpoint_every",
+    }
     changed = [Settings()]
     for field in fields(Settings):
         if field.name not in free:
             value = not field.default if field.type is bool else others.get(field.name)
-            changed.append(Settings(**{field.name: field.default + 1 if value is None else value}))
+            changed.append(
+                Settings(
+                    **{field.name: field.default + 1 if value is None else value}
+                    | needs.get(field.name, {})
+                )
+            )
     assert len({each.identity for each in changed}) == len(changed)
 
 

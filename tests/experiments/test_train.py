@@ -33,7 +33,7 @@ def test_a_model_learns_max_and_its_record_says_so(tmp_path):
     model = minigpt.load(tmp_path / "model.npz")
     assert record["parameters"] == sum(tensor.size for tensor in model.parameters.values())
     np.testing.assert_array_equal(
-        record["digit_embeddings"], model.parameters["token_embedding"][:10]
+        np.float32(record["digit_embeddings"]), model.parameters["token_embedding"][:10]
     )
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.npz", "result.json"]
 

@@ -33,7 +33,6 @@ def main():
             outcome = f"failed: {error!r}"
         print(f"{check.__name__}: {outcome}", flush=True)
         record["parity"][check.__name__] = outcome
-    out.parent.mkdir(parents=True, exist_ok=True)
     write_json(out, record)
     if set(record["parity"].values()) != {"passed"}:
         return 1

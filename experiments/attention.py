@@ -1,0 +1,69 @@
+"""Where does a model look while it works, and how much of that goes to the operands?
+
+Draws one equation for each stored run, and measures the share over a test set.
+Claim C11; the study's figure 15. Takes seconds.
+"""
+
+import sys
+from pathlib import Path
+
+if not __package__:  # run as a file, perhaps from a checkout that is not installed
+    sys.path[0] = str(Path(__file__).resolve().parents[1])
+
+import numpy as np
+
+import listops
+from experiments.lab import attention_probe, plots, records, study
+from experiments.lab.questions import Asker
+from experiments.lab.sublayer_probe import activations, layer_of
+from experiments.lab.tables import table
+from listops import console
+
+
+def main() -> None:
+    parser = console.Parser(description=__doc__)
+    parser.add_argument("--run", required=True, nargs="+", help="folders or model files")
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
+    parser.add_argument("--expression", default="(%12(%345))", help="to draw, in any notation")
+    parser.add_argument("--layer", type=int, help="to draw, from 0 (default: the last)")
+    parser.add_argument(
+        "--token", type=int, help="to highlight (default: the first result's writer)"
+    )
+    parser.add_argument(
+        "--ops", default="sum", metavar="TASK", help="of the test set (default sum)"
+    )
+    parser.add_argument("--count", type=study.positive, default=1_000, help="of equations")
+    given = parser.parse_args()
+
+    found = []
+    for at, (run, asker) in enumerate([(run, Asker.of(run)) for run in given.run]):
+        model = asker.model
+        equation = asker.whole(asker.equation(listops.parse(given.expression)))
+        writers = [result.writer for result in attention_probe.results(equation)]
+        token = [*writers, len(equation) - 3][0] if given.token is None else given.token
+        if not 0 <= token < len(equation) - 1:
+            parser.error(f"--token must be from 0 to {len(equation) - 2}, not {token}")
+        (seen,) = activations(model, [equation])
+        figure = attention_probe.figure(equation, seen, layer_of(model, given.layer), token, run)
+        plots.save(figure, given.out / f"attention_{at}.png")
+        if asker.settings.no_steps:
+            print(f"{run} writes no steps, so it has a figure but no share", file=sys.stderr)
+            continue
+
+        equations = asker.probe_set(given.ops, given.count)
+        names = [f"blocks.{layer}.attn.weights" for layer in range(model.config.layers)]
+        weights = (np.stack([each[n] for n in names]) for each in activations(model, equations))
+        shares, even = attention_probe.operand_share(weights, equations)
+        for (layer, head), share in np.ndenumerate(shares):
+            found.append(
+                {"run": run, "layer": layer, "head": head, "share": float(share), "even": even}
+            )
+
+    records.write_findings(given.out / "attention.json", found)
+    header = ["run", "layer", "head", "share on the operands", "if attention were even"]
+    print(table(header, [list(entry.values()) for entry in found]))
+    print(f"Figures: {given.out / 'attention_N.png'}, in the order of --run")
+
+
+if __name__ == "__main__":
+    console.run(main)

@@ -1,0 +1,63 @@
+"""What a model's token embeddings say about the digits, and their figure."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy import stats
+
+from experiments.lab import plots
+from experiments.lab.digits import NEAR, VALUES, centred, components, cosines, digit_measures
+from listops.tokens import TOKENS
+from minigpt.backend import Array
+
+RELABELLINGS = 9_999
+
+
+def band_p(digits: Array) -> float:
+    """How often the centred band is at least as high with the digits' labels shuffled."""
+    matrix = cosines(centred(digits))
+
+    def band(labels: Array, axis: int) -> Array:
+        result: Array = matrix[labels[..., NEAR[0]], labels[..., NEAR[1]]].mean(axis)
+        return result
+
+    test = stats.permutation_test(
+        [VALUES],
+        band,
+        permutation_type="pairings",
+        alternative="greater",
+        n_resamples=RELABELLINGS,
+        rng=np.random.default_rng(0),
+    )
+    return float(test.pvalue)
+
+
+def measures(digits: Array) -> dict[str, Any]:
+    shares = components(digits)[1].tolist()
+    return digit_measures(digits) | {"band_p": band_p(digits), "variance_shares": shares}
+
+
+def figure(embeddings: Array, title: str) -> Figure:
+    """From (V, C), or from the ten digits alone where only a record is left."""
+    digits = embeddings[:10]
+    drawn, axes = plots.panels(6, columns=3, size=(4.2, 3.5))
+    matrices = {"all tokens": embeddings, "digits": digits, "digits, centred": centred(digits)}
+    for ax, (name, vectors) in zip(axes, matrices.items(), strict=False):
+        labels = TOKENS[: len(vectors)]
+        plots.heat_map(
+            ax, cosines(vectors), labels, labels, "cosine", cmap="RdBu_r", vmin=-1, vmax=1
+        )
+        ax.set(title=name, xlabel="token", ylabel="token")
+    places, shares = components(digits)
+    for ax, pair in zip(axes[3:], [(0, 1), (0, 2), (1, 2)], strict=True):
+        ax.plot(*places[:, pair].T, color="0.8", linewidth=1)
+        for digit, place in enumerate(places[:, pair]):
+            tint = "#D55E00" if digit % 2 else "#0072B2"
+            ax.text(
+                place[0], place[1], str(digit), color=tint, ha="center", va="center", weight="bold"
+            )
+        x, y = (f"component {n + 1} ({shares[n]:.0%} of the variance)" for n in pair)
+        ax.set(xlabel=x, ylabel=y)
+    drawn.suptitle(title, parse_math=False)
+    return drawn

@@ -1,0 +1,60 @@
+"""How long runs will take, from a few steps of each shape on this machine."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from experiments.lab import data
+from experiments.lab.batches import LENGTH_GROUPS, Batches
+from experiments.lab.settings import Settings
+from experiments.lab.state import first_state
+from experiments.lab.sweep import stacks
+from experiments.lab.train import arithmetic
+from minigpt import Adam, backend
+from minigpt.stack import Stack
+
+SAMPLE = 1_000  # training equations
+
+
+def seconds(planned: Sequence[Settings]) -> float:
+    """For one worker, if no run stops early."""
+    measured: dict[tuple[object, ...], tuple[float, float, float]] = {}
+    total = 0.0
+    for stack in stacks(planned):
+        s = stack[0]
+        key = s.config, s.dtype, s.batch, s.batching, s.depth, s.operands, s.no_steps, len(stack)
+        if key not in measured:
+            measured[key] = _measure(s, len(stack))
+        step, drawing, scoring = measured[key]
+        total += s.steps * step
+        for s in stack:
+            operations = {op for name in (s.ops, *s.plan.tasks) for op in name.split(",")}
+            watched = min(data.WATCHED_EQUATIONS, s.validation_equations)
+            scored = s.test_equations + watched * -(-s.steps // s.evaluate_every)
+            total += scored * len(operations | {s.ops}) * scoring
+            total += s.train_equations * len(s.plan.tasks) * drawing
+    return total
+
+
+def _measure(settings: Settings, runs: int) -> tuple[float, float, float]:
+    """Seconds for a step of the stack, for drawing an equation, and for scoring one."""
+    small = replace(settings, train_equations=SAMPLE, validation_equations=1, test_equations=1)
+    state = first_state(small)
+    began = time.perf_counter()
+    sets = data.load(small)
+    drawing = (time.perf_counter() - began) / SAMPLE / len(small.plan.tasks)
+
+    stack = Stack(small.config, backend.to_device(np.tile(state.weights, (runs, 1)), small.device))
+    adam, batches = Adam(stack, 0.0, clip=1.0), Batches([small] * runs, [sets] * runs)
+    # Rows take every length group once; windows are all alike.
+    count = 5 * LENGTH_GROUPS if small.batching == "rows" else 1
+    with arithmetic():
+        began = time.perf_counter()
+        for batch in batches.between(0, count, dict.fromkeys(range(runs), 0)):
+            adam.update(stack.loss_and_gradient(batch.tokens, batch.targets)[1])
+        backend.to_host(stack.buffer)
+        step = (time.perf_counter() - began) / count
+    # A model that has learned to end its equations spends about a training pass on each.
+    return step, drawing, step / runs / small.batch

@@ -1,0 +1,91 @@
+"""Changing what a model computes, to see what its answers rest on."""
+
+from collections.abc import Sequence
+from random import Random
+
+import numpy as np
+
+import listops
+from experiments.lab.attention_probe import results
+from experiments.lab.sublayer_probe import activations
+from listops import Task
+from minigpt import GPT
+from minigpt.backend import Array
+
+LAST_MATRIX = {"attn": "proj", "ffn": "down"}
+
+
+def sublayers(model: GPT) -> list[str]:
+    return [
+        f"blocks.{layer}.{part}" for layer in range(model.config.layers) for part in LAST_MATRIX
+    ]
+
+
+def mean_outputs(model: GPT, equations: Sequence[str]) -> dict[str, Array]:
+    """Each sublayer's output, averaged over all tokens."""
+    totals = np.zeros((len(sublayers(model)), model.config.width))
+    for seen in activations(model, equations):
+        totals += [seen[name].sum(axis=0) for name in sublayers(model)]
+    return dict(zip(sublayers(model), totals / sum(len(e) - 1 for e in equations), strict=True))
+
+
+def with_constant(model: GPT, sublayer: str, output: Array) -> GPT:
+    """A copy whose sublayer always gives this output. Unlike a tap, it decodes like any model."""
+    copy = GPT(model.config, dtype=model.dtype)
+    copy.stack.buffer[...] = model.stack.buffer
+    last = f"{sublayer}.{LAST_MATRIX[sublayer.rpartition('.')[2]]}"
+    copy.parameters[f"{last}.weight"], copy.parameters[f"{last}.bias"] = 0, output
+    return copy
+
+
+def pairs(template: str, task: Task, count: int, with_steps: bool) -> list[tuple[str, str]]:
+    """Texts up to and with the first result, of the template's shape with random digits. The two
+    of a pair differ in the first operand of the first step, and so in that result."""
+    random, found = Random(0), []
+    changed = template.rindex("(", 0, template.index(")")) + 2
+    for _ in range(200 * count):
+        one = "".join(str(int(10 * random.random())) if c.isdigit() else c for c in template)
+        other = f"{one[:changed]}{int(10 * random.random())}{one[changed + 1 :]}"
+        a, b = (listops.equation(text, task, with_steps) for text in (one, other))
+        at = results(a)[0].writer + 1 if with_steps else len(a) - 2
+        if a[at] != b[at]:
+            found.append((a[: at + 1], b[: at + 1]))
+        if len(found) == count:
+            return found
+    raise ValueError(f"in expressions like {template}, the first operand hardly ever matters")
+
+
+def patching(model: GPT, texts: Sequence[tuple[str, str]]) -> tuple[dict[str, Array], float]:
+    """How far the model's choice moves from the first text's result to the second's, when one
+    activation at one token is taken from the second: 0 is not at all, 1 all the way.
+
+    Gives that for each activation, (T,), and the whole way in logits. If that is near 0, the
+    model does not tell the two apart, and the shares mean nothing.
+    """
+    first, second = (
+        np.array([listops.encode(text) for text in side]) for side in zip(*texts, strict=True)
+    )
+    rows, donor = np.arange(len(texts)), model.activations(second[:, :-1])
+
+    def leaning(tokens: Array, patched: str | None = None, at: int = 0) -> float:
+        def tap(name: str, x: Array) -> Array:
+            if name == patched:
+                x = x.copy()
+                x[:, at] = donor[name][:, at]
+            return x
+
+        logits = model.logits(tokens[:, :-1], tap)[:, -1]
+        return float((logits[rows, second[:, -1]] - logits[rows, first[:, -1]]).mean())
+
+    start = leaning(first)
+    whole = leaning(second) - start
+    if whole == 0:
+        raise ValueError(
+            "the changed operand has no effect on this model, so there is none to trace"
+        )
+    names = ["embedding"]
+    for layer in range(model.config.layers):
+        names += [f"blocks.{layer}.{part}" for part in ("attn", "ffn", "output")]
+    places = range(first.shape[1] - 1)
+    moved = {name: np.array([leaning(first, name, at) for at in places]) for name in names}
+    return {name: (each - start) / whole for name, each in moved.items()}, whole

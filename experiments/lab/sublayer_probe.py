@@ -1,0 +1,110 @@
+"""How much each sublayer adds to the residual stream, and how two groups of models differ in it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import spatial, stats
+
+import listops
+from minigpt import GPT
+from minigpt.backend import Array
+
+SUBLAYERS = ("attn", "ffn")
+BINS = 60
+
+
+class Sample(NamedTuple):
+    """One value for each token, and the equation that the token belongs to."""
+
+    values: Array
+    equations: Array
+
+
+def activations(model: GPT, equations: Sequence[str]) -> Iterator[dict[str, Array]]:
+    """For each equation, name -> (T, ...), at every token that predicts another."""
+    for equation in equations:
+        found = model.activations([listops.encode(equation[:-1])])
+        yield {name: x[0] for name, x in found.items()}
+
+
+def layer_of(model: GPT, layer: int | None) -> int:
+    """Counted from 0; the last one by default."""
+    if layer is not None and not 0 <= layer < model.config.layers:
+        raise ValueError(f"--layer must be from 0 to {model.config.layers - 1}, not {layer}")
+    return model.config.layers - 1 if layer is None else layer
+
+
+def norms(seen: dict[str, Array], layer: int) -> dict[str, tuple[Array, Array]]:
+    """For each sublayer, each token's (‖output‖, ‖the stream that it is added to‖)."""
+    before = {"attn": f"blocks.{layer - 1}.output" if layer else "embedding"}
+    before["ffn"] = f"blocks.{layer}.middle"
+    return {
+        name: (
+            np.linalg.norm(seen[f"blocks.{layer}.{name}"], axis=1),
+            np.linalg.norm(seen[before[name]], axis=1),
+        )
+        for name in SUBLAYERS
+    }
+
+
+def log_ratios(
+    models: Sequence[GPT], equations: Sequence[str], layer: int | None
+) -> dict[str, Sample]:
+    """log(‖output‖ / ‖stream‖) of each sublayer, pooled over the models."""
+    found = [norms(seen, layer_of(m, layer)) for m in models for seen in activations(m, equations)]
+    owners = np.tile(
+        np.repeat(np.arange(len(equations)), [len(e) - 1 for e in equations]), len(models)
+    )
+    samples = {}
+    for name in SUBLAYERS:
+        output, stream = np.concatenate([each[name] for each in found], axis=1).astype(float)
+        if not (output.all() and stream.all()):
+            raise ValueError(
+                f"{name} has an output or an input of 0, whose logarithm is not finite"
+            )
+        samples[name] = Sample(np.log(output / stream), owners)
+    return samples
+
+
+def densities(first: Array, second: Array) -> tuple[Array, Array, Array]:
+    """Shared bin edges, and both histograms."""
+    edges = np.histogram_bin_edges(np.concatenate([first, second]), BINS)
+    return (
+        edges,
+        np.histogram(first, edges, density=True)[0],
+        np.histogram(second, edges, density=True)[0],
+    )
+
+
+def compare(first: Sample, second: Sample, resamples: int = 2_000) -> dict[str, Any]:
+    """Differences are first minus second. Both samples come from the same equations."""
+    a, b = first.values, second.values
+    pooled = (a.var() * len(a) + b.var() * len(b)) / (len(a) + len(b) - 2)
+
+    def difference(*totals: Array, axis: int) -> Array:
+        sum_a, count_a, sum_b, count_b = (each.sum(axis) for each in totals)
+        result: Array = sum_a / count_a - sum_b / count_b
+        return result
+
+    # The tokens of one equation go together, so whole equations are resampled.
+    totals = [
+        np.bincount(s.equations, weights) for s in (first, second) for weights in (s.values, None)
+    ]
+    interval = stats.bootstrap(
+        totals,
+        difference,
+        paired=True,
+        n_resamples=resamples,
+        method="percentile",
+        rng=np.random.default_rng(0),
+    ).confidence_interval
+    return {
+        "difference": float(a.mean() - b.mean()),
+        "low": float(interval.low),
+        "high": float(interval.high),
+        "cohens_d": float((a.mean() - b.mean()) / np.sqrt(pooled)),
+        "kolmogorov_smirnov": float(stats.ks_2samp(a, b, method="asymp").statistic),
+        "jensen_shannon": float(spatial.distance.jensenshannon(*densities(a, b)[1:], base=2) ** 2),
+        "wasserstein": float(stats.wasserstein_distance(a, b)),
+    }

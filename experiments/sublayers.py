@@ -1,0 +1,71 @@
+"""Do some models lean more on attention, and others on the feed-forward layer?
+
+Compares two groups of stored runs, such as all3 and sum models, token by token on one test set.
+Claim C11; the study's figures 6 and 14. Takes seconds.
+"""
+
+import sys
+from pathlib import Path
+
+if not __package__:  # run as a file, perhaps from a checkout that is not installed
+    sys.path[0] = str(Path(__file__).resolve().parents[1])
+
+from scipy import stats
+
+from experiments.lab import plots, records, study, sublayer_probe
+from experiments.lab.questions import Asker
+from experiments.lab.tables import table
+from listops import console
+
+
+def main() -> None:
+    parser = console.Parser(description=__doc__)
+    parser.add_argument("--run", required=True, nargs="+", help="the first group")
+    parser.add_argument("--against", required=True, nargs="+", metavar="RUN", help="the second")
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
+    parser.add_argument(
+        "--ops", default="sum", metavar="TASK", help="of the test set (default sum)"
+    )
+    parser.add_argument("--layer", type=int, help="from 0 (default: the last)")
+    parser.add_argument("--count", type=study.positive, default=1_000, help="of equations")
+    given = parser.parse_args()
+    groups = [[Asker.of(run) for run in side] for side in (given.run, given.against)]
+    equations, *others = (a.probe_set(given.ops, given.count) for group in groups for a in group)
+    if any(other != equations for other in others):
+        raise ValueError("these runs have different test sets: their data settings must agree")
+    first, second = (
+        sublayer_probe.log_ratios([a.model for a in group], equations, given.layer)
+        for group in groups
+    )
+
+    figure, axes = plots.panels(4, columns=2, size=(5.5, 3.3))
+    found = []
+    for name, top, bottom in zip(first, axes[:2], axes[2:], strict=True):
+        sides = first[name].values, second[name].values
+        edges, *heights = sublayer_probe.densities(*sides)
+        for values, height, group, side in zip(
+            sides, heights, groups, ("first", "second"), strict=True
+        ):
+            task = group[0].settings.ops
+            tint = (
+                plots.colour(task)
+                if side == "first" or task != groups[0][0].settings.ops
+                else "0.4"
+            )
+            top.stairs(height, edges, fill=True, color=tint, alpha=0.35, label=f"{side}: {task}")
+            top.plot(edges, stats.gaussian_kde(values)(edges), color=tint)
+        bottom.stairs(heights[0] - heights[1], edges, fill=True, color="0.4")
+        top.set(title=name, ylabel="density over tokens")
+        bottom.set(xlabel=f"log(‖{name} output‖ / ‖stream‖)", ylabel="first minus second")
+        plots.legend(top)
+        found.append({"sublayer": name} | sublayer_probe.compare(first[name], second[name]))
+
+    plots.save(figure, given.out / "sublayers.png")
+    about = {"first": given.run, "second": given.against, "ops": given.ops, "layer": given.layer}
+    records.write_findings(given.out / "sublayers.json", (about | entry for entry in found))
+    print(table(list(found[0]), [list(entry.values()) for entry in found]))
+    print(f"First minus second, on {len(equations):,} equations. Figure: {given.out}/sublayers.png")
+
+
+if __name__ == "__main__":
+    console.run(main)
