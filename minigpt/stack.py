@@ -57,19 +57,26 @@ class Stack:
     @short_buffers()
     def loss_and_gradient(self, tokens: Array, targets: Array) -> tuple[Array, Array]:
         """Each run's mean loss over its targets, (R,), and its gradient, flat like the buffer."""
-        R = len(tokens)
         counted = (targets != NO_TARGET).astype(self.buffer.dtype)
         shares = counted / np.maximum(counted.sum(axis=(1, 2), keepdims=True), 1)  # ∂mean/∂loss
-        loss, gradient = np.zeros_like(self.buffer[:, 0]), np.zeros_like(self.buffer)
-        for piece in self.pieces(tokens):
-            wanted, dlosses = self._wanted(targets[:, piece]), shares[:, piece].reshape(R, -1)
-            logits, kept = forward(tokens[:, piece], self.weights, self.config)
-            losses, p = cross_entropy_forward(logits, wanted)
-            dlogits = cross_entropy_backward(dlosses, p, wanted)
-            dw = backward(dlogits, self.weights, self.config, kept)
-            loss += (losses * dlosses).sum(axis=1)
-            gradient += np.concatenate([dw[name].reshape(R, -1) for name in self.weights], axis=1)
+        parts = (
+            self._piece(tokens[:, p], targets[:, p], shares[:, p]) for p in self.pieces(tokens)
+        )
+        loss, gradient = next(parts)
+        for more_loss, more_gradient in parts:
+            loss += more_loss
+            gradient += more_gradient
         return loss, gradient
+
+    def _piece(self, tokens: Array, targets: Array, shares: Array) -> tuple[Array, Array]:
+        """Forward and backward. On return its activations are freed for the next piece."""
+        R = len(tokens)
+        wanted, dlosses = self._wanted(targets), shares.reshape(R, -1)
+        logits, kept = forward(tokens, self.weights, self.config)
+        losses, p = cross_entropy_forward(logits, wanted)
+        dw = backward(cross_entropy_backward(dlosses, p, wanted), self.weights, self.config, kept)
+        gradient = np.concatenate([dw[name].reshape(R, -1) for name in self.weights], axis=1)
+        return (losses * dlosses).sum(axis=1), gradient
 
     def _wanted(self, targets: Array) -> Array:
         return one_hot(targets.reshape(len(targets), -1), self.config.vocab, self.buffer)
