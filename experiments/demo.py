@@ -59,7 +59,7 @@ def main() -> None:
     jobs = [(each, given.out / name, line) for line, (name, each) in enumerate(settings.items())]
     for each, folder, _ in jobs:
         records.find(folder, each)  # refuses a foreign folder before anything trains
-    for _, outcome in workers.on_this_machine(train, jobs, len(jobs)):
+    for _, outcome in workers.on_this_machine(train, jobs, workers.cores()):
         if isinstance(outcome, BaseException):
             raise outcome
     done = {name: records.read_record(given.out / name) for name in settings}

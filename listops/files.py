@@ -7,12 +7,16 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from listops.expressions import DIGITS, MAX_LINE, Expression
+from listops.expressions import MAX_LINE, Expression
 from listops.parser import parse_with_answer
 
 # No expression holds a quote, and a label is one digit at one end of the line. So the separator
 # next to the label is all that needs finding, whether or not a spreadsheet has quoted the cells.
-HEADER = re.compile(r'"?source"? *([\t,;]) *"?target"?', re.IGNORECASE)
+HEADER = re.compile(r'"?(source|target)"? *([\t,;]) *"?(?!\1)(?:source|target)"?', re.IGNORECASE)
+LABEL = re.compile(r"([0-9])(?:\.0+)?")
+LAYOUTS = (
+    "a file starts with an expression, a label and an expression, or the header Source, Target"
+)
 LABEL_FIRST = re.compile(r'"? *[0-9][0-9.]* *"? *([\t,;])')
 LABEL_LAST = re.compile(r'[])]"? *[\t,;] *"?[0-9]"?$')
 EMPTY_CELLS = " \xa0\t\r\n,;"
@@ -26,7 +30,8 @@ class Row(NamedTuple):
 
 class Layout(NamedTuple):
     separator: str | None = None  # None: the line is the expression
-    header: bool = False  # with one the label stands last, without it first
+    header: bool = False
+    label_last: bool = False
 
 
 def read(path: str | PathLike[str]) -> Iterator[Row]:
@@ -37,8 +42,11 @@ def read(path: str | PathLike[str]) -> Iterator[Row]:
             layout = _layout(line)
             if layout.header:
                 continue
-        with at_line(path, number):
+        try:
             row = _row(number, line, layout)
+        except ValueError as error:
+            hint = "" if found or layout.separator else f"; {LAYOUTS}"
+            raise ValueError(f"{path}, line {number}: {error}{hint}") from None
         found = True
         yield row
     if not found:
@@ -69,7 +77,7 @@ def _lines(path: str | PathLike[str]) -> Iterator[tuple[int, str]]:
 
 def _layout(line: str) -> Layout:
     if header := HEADER.fullmatch(line.strip()):
-        return Layout(header[1], header=True)
+        return Layout(header[2], header=True, label_last=header[1].lower() == "source")
     labelled = LABEL_FIRST.match(line.strip())
     return Layout(labelled[1] if labelled else None)
 
@@ -79,15 +87,15 @@ def _row(number: int, line: str, layout: Layout) -> Row:
         if LABEL_LAST.search(line):
             raise ValueError("labels after the expressions need the header Source and Target")
         return Row(number, *parse_with_answer(_cell(line)))
-    if layout.header:
+    if layout.label_last:
         text, separator, label = line.strip().rpartition(layout.separator)
     else:
         label, separator, text = line.strip().partition(layout.separator)
     if not separator:
         raise ValueError(f"expected a label and an expression with {layout.separator!r} between")
-    label = _cell(label)
-    if len(label) != 1 or label not in DIGITS:
+    if not (digit := LABEL.fullmatch(_cell(label))):
         raise ValueError(f"a label is one digit, not {label[:20]!r}")
+    label = digit[1]
     expression, answer = parse_with_answer(_cell(text))
     if answer not in (None, int(label)):
         raise ValueError(f"the label is {label}, but the equation states {answer}")

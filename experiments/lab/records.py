@@ -8,7 +8,7 @@ steps/N.npz      the models kept on the way, if asked for
 
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -36,12 +36,14 @@ class Stored(NamedTuple):
 
 def find(folder: Path, settings: Settings) -> Record | State | None:
     """What the folder holds of this run: its record, its last state, or nothing. Reads only."""
+    # In this order, because a run that ends meanwhile writes its record and then drops this file.
+    with suppress(FileNotFoundError):
+        if not (folder / RESULT).exists():
+            return _read_checkpoint(folder / CHECKPOINT, settings)
     if (folder / RESULT).exists():
         record = read_record(folder)
         _require_same(folder / RESULT, record, settings)
         return record
-    if (folder / CHECKPOINT).exists():
-        return _read_checkpoint(folder / CHECKPOINT, settings)
     if (folder / MODEL).exists():
         _require_same(folder / MODEL, storage.load_with_notes(folder / MODEL)[1], settings)
     return None
@@ -52,7 +54,8 @@ def save_checkpoint(folder: Path, state: State) -> None:
     meta = {"kind": CHECKPOINT_KIND, "format": FORMAT} | _label(state.settings)
     meta |= {name: getattr(state, name) for name in PROGRESS}
     storage.write_archive(folder / CHECKPOINT, {n: getattr(state, n) for n in ARRAYS}, meta)
-    _save_model(folder / MODEL, state)
+    if not (folder / RESULT).exists():  # else another sweep has put the final weights there
+        _save_model(folder / MODEL, state)
 
 
 def save_result(folder: Path, state: State, record: Record) -> None:

@@ -14,6 +14,7 @@ import pytest
 
 import minigpt
 from experiments.lab import records, runs, sweep, workers
+from experiments.lab.state import first_state
 from tests.commands import ROOT, assert_refused, output_of, python
 from tests.experiments.test_train import untimed
 from tests.experiments.tiny import contents, tiny
@@ -131,6 +132,14 @@ def test_two_sweeps_on_one_folder_do_no_damage(tmp_path):
             assert driver.returncode == 0, errors
     output_of(*SWEEP, "--out", tmp_path / "alone")
     assert results(tmp_path / "shared") == results(tmp_path / "alone")
+
+
+def test_a_slower_sweeps_checkpoint_leaves_a_finished_runs_weights(tmp_path):
+    record = runs.run(GRID[0], tmp_path)
+    final = (tmp_path / "model.npz").read_bytes()
+    records.save_checkpoint(tmp_path, first_state(GRID[0]))
+    assert (tmp_path / "model.npz").read_bytes() == final
+    assert records.find(tmp_path, GRID[0]) == record
 
 
 def test_a_full_disk_loses_nothing_that_was_saved(tmp_path, monkeypatch):

@@ -28,12 +28,13 @@ def read(tmp_path, content):
 
 
 @pytest.mark.parametrize("saving", SAVINGS)
-@pytest.mark.parametrize("layout", ["plain", "original", "arena"])
+@pytest.mark.parametrize("layout", ["plain", "original", "arena", "swapped"])
 def test_every_layout_reads_the_same_however_it_was_saved(tmp_path, layout, saving):
     cells = {
         "plain": [[text] for text, _ in ROWS],
         "original": [[label, text] for text, label in ROWS],
         "arena": [["Source", "Target"], *ROWS],
+        "swapped": [["target", "source"], *([float(label), text] for text, label in ROWS)],
     }[layout]
     labels = [None if layout == "plain" else label for _, label in ROWS]
     for delimiter in "\t,;":
@@ -62,6 +63,8 @@ def test_an_equation_states_a_label_and_a_prompt_does_not(tmp_path):
         ("2\t(+12)\n\t(+12)\n", "line 2: expected a label"),
         ("12\t(+12)\n", "line 1: a label is one digit"),
         ("(+12)\t2\n", "line 1: .*Source"),
+        ("My title\n2\t(+12)\n", "line 1: .*a file starts with"),
+        ("2.5\t(+12)\n", "line 1: a label is one digit"),
         ("2\t(+12)\t5\n", "line 1: more text"),
         ("3\ts(+12)=2e\n", "line 1: the label is 3"),
         ("(+12)\n".encode("utf-16"), "line 1: not UTF-8"),

@@ -1,0 +1,32 @@
+import re
+
+import pytest
+
+import listops
+from tests.commands import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("name", ["data.md", "model.md", "experiments.md"])
+def test_the_examples_run_and_their_assertions_hold(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs" / name).read_text("utf-8"), re.DOTALL
+    )
+    assert any("assert" in block for block in blocks)
+    for block in blocks:
+        space = {"__name__": "example", "my_solver": lambda text: int(listops.steps(text)[-1])}
+        exec(block, space)
+        if "test_my_solver" in space:
+            space["test_my_solver"]()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
