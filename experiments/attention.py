@@ -13,7 +13,7 @@ if not __package__:  # run as a file, perhaps from a checkout that is not instal
 import numpy as np
 
 import listops
-from experiments.lab import attention_probe, plots, records, study
+from experiments.lab import attention_probe, flags, plots, records
 from experiments.lab.questions import Asker
 from experiments.lab.sublayer_probe import activations, layer_of
 from experiments.lab.tables import table
@@ -32,7 +32,7 @@ def main() -> None:
     parser.add_argument(
         "--ops", default="sum", metavar="TASK", help="of the test set (default sum)"
     )
-    parser.add_argument("--count", type=study.positive, default=1_000, help="of equations")
+    parser.add_argument("--count", type=flags.positive, default=1_000, help="of equations")
     given = parser.parse_args()
 
     found = []

@@ -13,7 +13,7 @@ if not __package__:  # run as a file, perhaps from a checkout that is not instal
 import numpy as np
 
 import listops
-from experiments.lab import interventions, plots, records, score, study
+from experiments.lab import flags, interventions, plots, records, score
 from experiments.lab.questions import Asker
 from experiments.lab.tables import score_table
 from listops import console
@@ -27,7 +27,7 @@ def main() -> None:
     parser.add_argument("--run", required=True, help="a run's folder, or a model file")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument("--ops", metavar="TASK", help="of the test set (default: the run's)")
-    parser.add_argument("--count", type=study.positive, default=1_000, help="of equations")
+    parser.add_argument("--count", type=flags.positive, default=1_000, help="of equations")
     parser.add_argument("--expression", help="its shape is patched, with random digits")
     given = parser.parse_args()
     asker = Asker.of(given.run)

@@ -12,7 +12,7 @@ if not __package__:  # run as a file, perhaps from a checkout that is not instal
 
 from scipy import stats
 
-from experiments.lab import plots, records, study, sublayer_probe
+from experiments.lab import flags, plots, records, sublayer_probe
 from experiments.lab.questions import Asker
 from experiments.lab.tables import table
 from listops import console
@@ -27,7 +27,7 @@ def main() -> None:
         "--ops", default="sum", metavar="TASK", help="of the test set (default sum)"
     )
     parser.add_argument("--layer", type=int, help="from 0 (default: the last)")
-    parser.add_argument("--count", type=study.positive, default=1_000, help="of equations")
+    parser.add_argument("--count", type=flags.positive, default=1_000, help="of equations")
     given = parser.parse_args()
     groups = [[Asker.of(run) for run in side] for side in (given.run, given.against)]
     equations, *others = (a.probe_set(given.ops, given.count) for group in groups for a in group)

@@ -13,7 +13,7 @@ if not __package__:  # run as a file, perhaps from a checkout that is not instal
 
 from typing import Any
 
-from experiments.lab import history, plots, study
+from experiments.lab import flags, history, plots, study
 from experiments.lab.tables import spread, table
 from listops import console
 
@@ -25,7 +25,7 @@ MEASURES = ("band_centred", "order", "parity")
 def main() -> int:
     parser = study.parser(__doc__, varied=["curriculum", "switch_on_stop", "stop_rule"])
     parser.add_argument("--schedule", choices=("fixed", "stop-rule"), default="fixed")
-    parser.add_argument("--switch", type=study.positive, metavar="STEP", help="default 3000")
+    parser.add_argument("--switch", type=flags.positive, metavar="STEP", help="default 3000")
     given = parser.parse_args()
     waits = given.schedule == "stop-rule"
     if waits and given.switch:

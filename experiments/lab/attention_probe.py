@@ -71,9 +71,9 @@ def figure(equation: str, seen: dict[str, Array], layer: int, token: int, title:
         relative.plot(output / stream, "o-", color=tint, markersize=3)
     ratio.plot(found["attn"][0] / found["ffn"][0], "o-", color="0.3", markersize=3)
     sizes.legend(frameon=False)
-    sizes.set_ylabel("‖output‖")
+    sizes.set(ylabel="‖output‖", yscale="log")
     ratio.set_ylabel("‖attn‖ / ‖ffn‖")
-    relative.set(ylabel="‖output‖ / ‖input‖", xlabel="token")
+    relative.set(ylabel="‖output‖ / ‖input‖", xlabel="token", yscale="log")
     for ax in arcs, relative:
         ax.set_xticks(range(len(weights)), list(equation[:-1]))
         ax.tick_params(labelbottom=True)

@@ -34,6 +34,16 @@ def add_settings(parser: argparse.ArgumentParser, without: Collection[str] = ())
         group.add_argument(flag_of(setting.name), default=argparse.SUPPRESS, help=about, **options)
 
 
+def positive(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, not {text!r}")
+    return int(text)
+
+
+def numbers(text: str) -> list[int]:
+    return sorted({positive(word) for word in text.split(",")})
+
+
 def given_settings(flags: argparse.Namespace) -> dict[str, Any]:
     names = {setting.name for setting in fields(Settings)}
     return {name: value for name, value in vars(flags).items() if name in names}

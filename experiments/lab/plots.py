@@ -99,7 +99,7 @@ def over_time(
 
 def legend(ax: Axes) -> None:
     if ax.get_legend_handles_labels()[0]:
-        ax.legend(frameon=False, fontsize="small")
+        ax.legend(edgecolor="none", framealpha=0.9, fontsize="small")
 
 
 def learning_curves(groups: Mapping[str, Sequence[Record]], columns: int = 3) -> Figure:

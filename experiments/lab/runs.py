@@ -1,7 +1,9 @@
 """A run from start to record: find what its folder holds, train the rest, and save on the way."""
 
+import math
+import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +22,7 @@ def run(settings: Settings, folder: Path, position: int = 0) -> Record:
     """One run, with a progress bar on the given line. A finished run is only read."""
     found = start(settings, folder)
     if not isinstance(found, State):
+        note_finished([(settings, found)])
         return found
     bar = None
 
@@ -45,6 +48,23 @@ def run(settings: Settings, folder: Path, position: int = 0) -> Record:
     if record is None:
         raise FloatingPointError(divergence(state))
     return records.read_record(folder)
+
+
+def note_finished(runs: Iterable[tuple[Settings, Record]]) -> None:
+    """A finished run is not trained again just to be scored or kept more often, so say that."""
+    coarser = sum(
+        any(
+            (record["settings"].get(name) or math.inf) > (getattr(settings, name) or math.inf)
+            for name in ("evaluate_every", "keep_every")
+        )
+        for settings, record in runs
+    )
+    if coarser:
+        print(
+            f"note: {coarser:,} finished run(s) were scored or kept less often than is now asked; "
+            "to get more, use a new folder",
+            file=sys.stderr,
+        )
 
 
 def start(settings: Settings, folder: Path) -> Record | State:

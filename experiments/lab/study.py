@@ -1,17 +1,15 @@
 """What every script of many runs does alike: its flags, its grid, its sweep, and its output."""
 
 import argparse
-import csv
-import io
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
-from experiments.lab import estimate, flags, plots, records, sweep, workers
+from experiments.lab import accounts, estimate, flags, plots, records, runs, sweep, workers
 from experiments.lab.curves import Curve
 from experiments.lab.settings import Settings, under
 from experiments.lab.state import require_room, training_bytes
@@ -38,9 +36,6 @@ QUICK |= {
 }
 GRID_SETS = ("ops", "width", "layers", "seed", "data_seed", "data", "init_from", "init_only")
 MOST_RUNS = 100_000
-CSV_SETTINGS = ["ops", "width", "layers", "seed", "protocol"]
-CSV_RESULTS = ["parameters", "parameters_without_embeddings", "steps", "tokens", "stopped"]
-CSV_RESULTS += ["accuracy", "exact", "baseline", "accuracy_unseen", "validation_loss", "seconds"]
 
 
 def parser(description: str | None, varied: Collection[str] = ()) -> console.Parser:
@@ -48,12 +43,12 @@ def parser(description: str | None, varied: Collection[str] = ()) -> console.Par
     made = console.Parser(description=description)
     made.add_argument("--out", required=True, type=Path, metavar="DIR", help="scripts may share it")
     unset = argparse.SUPPRESS
-    made.add_argument("--widths", type=numbers, default=unset, metavar="4,8")
-    made.add_argument("--layers", type=numbers, default=unset, metavar="1,2")
-    made.add_argument("--seeds", type=positive, default=unset, metavar="COUNT")
+    made.add_argument("--widths", type=flags.numbers, default=unset, metavar="4,8")
+    made.add_argument("--layers", type=flags.numbers, default=unset, metavar="1,2")
+    made.add_argument("--seeds", type=flags.positive, default=unset, metavar="COUNT")
     where = made.add_mutually_exclusive_group()
     where.add_argument(
-        "--workers", type=positive, metavar="N", help="default: all cores, or one GPU"
+        "--workers", type=flags.positive, metavar="N", help="default: all cores, or one GPU"
     )
     where.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster")
     mode = made.add_mutually_exclusive_group()
@@ -62,16 +57,6 @@ def parser(description: str | None, varied: Collection[str] = ()) -> console.Par
     made.add_argument("--quick", action="store_true", help="takes seconds, and learns nothing")
     flags.add_settings(made, without=[*GRID_SETS, *varied])
     return made
-
-
-def positive(text: str) -> int:
-    if not text.strip().isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, not {text!r}")
-    return int(text)
-
-
-def numbers(text: str) -> list[int]:
-    return sorted({positive(word) for word in text.split(",")})
 
 
 class Study:
@@ -107,9 +92,8 @@ class Study:
         """The grid, parted into the seeds of each shape: "width 24, 2 layers"."""
         groups: dict[str, list[Settings]] = {}
         for s in self.grid(**own):
-            groups.setdefault(
-                f"width {s.width}, {s.layers} layer{'s' * (s.layers > 1)}", []
-            ).append(s)
+            name = f"width {s.width}, {s.layers} layer{'s' * (s.layers > 1)}"
+            groups.setdefault(name, []).append(s)
         return groups
 
     def one_shape(self) -> dict[str, Any]:
@@ -123,7 +107,8 @@ class Study:
     def run(self, groups: Mapping[str, Sequence[Settings]]) -> dict[str, Curve]:
         """Trains what is missing. With --dry-run the script ends here."""
         # Seed by seed, so that a sweep cut short has whole curves.
-        self.planned = sorted((s for group in groups.values() for s in group), key=lambda s: s.seed)
+        distinct = {s.identity: s for group in groups.values() for s in group}
+        self.planned = sorted(distinct.values(), key=lambda s: s.seed)
         if not (self.given.redraw or self.given.scheduler):
             require_room(max(self.planned, key=training_bytes))
         count = self.given.workers or (1 if self.base.get("device") == "gpu" else workers.cores())
@@ -145,14 +130,17 @@ class Study:
             if not self.given.redraw:
                 self._list_failures()
             raise ValueError(f"{self.out} holds none of these runs, so there is nothing to draw")
+        runs.note_finished((distinct[key], record) for key, record in self.outcome.records.items())
         return {name: Curve(group, self.outcome.records) for name, group in groups.items()}
 
     def finish(self, text: str, figure: Figure, **more_figures: Figure) -> int:
         """Prints the table, saves it with the figures and a CSV, and gives the exit status."""
-        caption = self._caption()
+        caption = accounts.caption(self.planned, self.outcome)
         print(f"{text}\n\n{caption}")
         records.write_text(self.out / f"{self.name}.txt", f"{text}\n\n{caption}\n")
-        records.write_text(self.out / f"{self.name}.csv", self._csv())
+        records.write_text(
+            self.out / f"{self.name}.csv", accounts.as_csv(self.planned, self.outcome)
+        )
         figures = {self.name: figure} | {f"{self.name}_{n}": f for n, f in more_figures.items()}
         for name, each in figures.items():
             each.supxlabel(caption, fontsize="small", wrap=True)
@@ -161,49 +149,6 @@ class Study:
         self._list_failures()
         return 1 if self.outcome.failures else 0
 
-    def _caption(self) -> str:
-        """A finding holds for its data and its budget, so every output states them."""
-
-        def each(values: Iterable[object]) -> str:
-            return " or ".join(dict.fromkeys(map(str, values)))
-
-        runs = self.planned
-        data = each(
-            "with a set share of flat ones"
-            if s.flat_share is not None
-            else "with repeats"
-            if s.repeats
-            else "distinct"
-            for s in runs
-        )
-        missing = (
-            f" {len(self.outcome.failures):,} RUNS ARE MISSING." if self.outcome.failures else ""
-        )
-        steps = each(f"{s.steps:,}" for s in runs)
-        return (
-            f"Protocol {runs[0].protocol}: {each(f'{s.train_equations:,}' for s in runs)} training "
-            f"equations, {data}; up to {steps} steps of {runs[0].batch}; "
-            f"{len({s.seed for s in runs})} seed(s).{missing}"
-        )
-
-    def _csv(self) -> str:
-        """Its text is all from the project's own names, so no cell can be a formula."""
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(["folder", "status", *CSV_SETTINGS, *CSV_RESULTS])
-        for s in {each.identity: each for each in self.planned}.values():
-            record = self.outcome.records.get(s.identity, {})
-            start = [sweep.folder_of(self.out, s).name, "done" if record else "missing"]
-            writer.writerow(
-                [*start, *(getattr(s, n) for n in CSV_SETTINGS), *map(record.get, CSV_RESULTS)]
-            )
-        return text.getvalue()
-
     def _list_failures(self) -> None:
-        folders = {s.identity: sweep.folder_of(self.out, s).name for s in self.planned}
-        by_reason: dict[str, list[str]] = {}
-        for identity, reason in self.outcome.failures.items():
-            by_reason.setdefault(" ".join(reason.split()), []).append(folders[identity])
-        for reason, names in by_reason.items():
-            more = f", and {len(names) - 5:,} more" if len(names) > 5 else ""
-            print(f"missing: {', '.join(names[:5])}{more}: {reason}", file=sys.stderr)
+        for line in accounts.failures(self.planned, self.outcome):
+            print(line, file=sys.stderr)

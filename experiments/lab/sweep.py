@@ -40,8 +40,12 @@ class Job(NamedTuple):
     parents: list[Array | None]
 
 
-def folder_of(out: Path, s: Settings) -> Path:
-    return out / f"{s.ops}-w{s.width}-l{s.layers}-s{s.seed}-{s.identity}"
+def name_of(s: Settings) -> str:
+    return f"{s.ops}-w{s.width}-l{s.layers}-s{s.seed}-{s.identity}"
+
+
+def folder_of(out: Path, settings: Settings) -> Path:
+    return out / name_of(settings)
 
 
 def child_of(parent: Settings, out: Path, child: Settings) -> Settings:
@@ -82,7 +86,7 @@ def sweep(
                     )
                 else:
                     outcome.failures[settings.identity] = failure
-                    bar.write(f"failed: {folder_of(out, settings).name}", file=sys.stderr)
+                    bar.write(f"failed: {name_of(settings)}", file=sys.stderr)
                 bar.update()
     return outcome
 

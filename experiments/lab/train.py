@@ -135,11 +135,9 @@ def _review(state: State, data: Data) -> State:
         check = train_loss, score.losses(state.model(), equations)["validation_loss"]
         state = replace(state, checks=(*state.checks, check))
         if reason := stop_reason(state.checks):
-            state = (
-                replace(state, checks=(), switched=step)
-                if waiting
-                else replace(state, stopped=reason)
-            )
+            state = replace(state, stopped=reason)
+            if waiting:  # the rule starts the curriculum instead, and itself afresh
+                state = replace(state, stopped=None, checks=(), switched=step)
     if step == settings.steps:
         state = replace(state, stopped=state.stopped or "steps")
 

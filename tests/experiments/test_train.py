@@ -68,7 +68,7 @@ def saved_step(folder):
     return minigpt.storage.load_with_notes(path)[1]["steps"] if path.exists() else 0
 
 
-def test_a_resumed_run_trains_only_the_rest_and_a_finished_one_not_at_all(tmp_path):
+def test_a_resumed_run_trains_only_the_rest_and_a_finished_one_not_at_all(tmp_path, capsys):
     settings = tiny(checkpoint_every=20)
     _, state = next(loop.train([first_state(settings)], [data.load(settings)]))
     records.save_checkpoint(tmp_path, state)
@@ -77,6 +77,7 @@ def test_a_resumed_run_trains_only_the_rest_and_a_finished_one_not_at_all(tmp_pa
     assert len(ticks) == 10
     before = contents(tmp_path)
     assert runs.run(tiny(evaluate_every=3), tmp_path)["steps"] == 30
+    assert "less often" in capsys.readouterr().err
     assert contents(tmp_path) == before
 
 
