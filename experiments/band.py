@@ -46,6 +46,7 @@ def main() -> int:
             bands[task], [fit.place] * len(bands[task]), "|-", c=plots.colour(task), linewidth=0.6
         )
     size_plots.draw_against(ax, means, fits)
+    size_plots.key(figure, fits)
     ax.set_xlabel(f"centred band at width {width} (a tick for each seed)")
 
     rows = [[task, spread(bands[task]), str(c.transition), c.missing] for task, c in curves.items()]

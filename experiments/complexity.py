@@ -42,7 +42,7 @@ def main() -> int:
     rows = []
     for ax, (name, values) in zip(axes, measures.items(), strict=True):
         used = {task: fits[task] for task in values if task in fits}
-        size_plots.draw_against(ax, values, used)
+        size_plots.draw_against(ax, values, fits)
         try:
             law = fit_power_law([values[task] for task in used], list(used.values()))
         except ValueError as reason:
@@ -53,8 +53,10 @@ def main() -> int:
                 x = np.array([min(values.values()), max(values.values())])
                 ax.plot(x, (x / law.a) ** (1 / law.b), color="0.4", linewidth=1)
         ax.set(xscale="log", xlabel=name)
+        size_plots.plain_ticks(ax.xaxis)
         ax.set_title(found, fontsize="small")
         rows.append([name, found, f"{len(used)} of {len(values)}"])
+    size_plots.key(figure, fits)
     laws = table(["measure", "power law", "tasks"], rows)
     return this.finish(f"{transition_table(curves)}\n\n{laws}", figure)
 

@@ -30,7 +30,9 @@ PANELS: dict[str, tuple[str, list[int], dict[str, Any]]] = {
 
 def main() -> int:
     given = study.parser(__doc__, varied=["context", "depth", "operands"]).parse_args()
-    this = study.Study("data_size", given, widths=[128], layers=[2])
+    this = study.Study(
+        "data_size", given, widths=[128], layers=[2], evaluate_every=study.AT_THE_END
+    )
     shape = this.one_shape()
     cells = {
         title: values[:2] if given.quick else values for title, (_, values, _) in PANELS.items()

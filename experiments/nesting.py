@@ -26,7 +26,7 @@ TASK, SAMPLE = listops.Task("all3"), 2_000
 
 def main() -> int:
     given = study.parser(__doc__, varied=["depth", "operands"]).parse_args()
-    this = study.Study("nesting", given, context=512)
+    this = study.Study("nesting", given, context=512, evaluate_every=study.AT_THE_END)
     curves = this.run({name: this.grid(ops=TASK.name, **cell) for name, cell in CELLS.items()})
     fits = fitted({name: curve.without_embeddings() for name, curve in curves.items()})
 
@@ -50,6 +50,7 @@ def main() -> int:
     for ax, (what, x) in zip(axes, against.items(), strict=True):
         size_plots.draw_against(ax, x, fits, plots.colour(TASK.name))
         ax.set(xlabel=what, ylabel="transition (parameters without embeddings)")
+    size_plots.key(figure, fits, plots.colour(TASK.name))
 
     sizes, axes = plots.panels(4, columns=2, size=(5.5, 4))
     for (what, by_cell), left, right in zip(samples.items(), axes[::2], axes[1::2], strict=True):

@@ -41,6 +41,7 @@ def seconds(planned: Sequence[Settings]) -> float:
 def _measure(settings: Settings, runs: int) -> tuple[float, float, float]:
     """Seconds for a step of the stack, for drawing an equation, and for scoring one."""
     small = replace(settings, train_equations=SAMPLE, validation_equations=1, test_equations=1)
+    sample = data.held_out_for(settings, settings.ops, "test", min(settings.test_equations, 100))
     state = first_state(small)
     began = time.perf_counter()
     sets = data.load(small)
@@ -48,13 +49,18 @@ def _measure(settings: Settings, runs: int) -> tuple[float, float, float]:
 
     stack = Stack(small.config, backend.to_device(np.tile(state.weights, (runs, 1)), small.device))
     adam, batches = Adam(stack, 0.0, clip=1.0), Batches([small] * runs, [sets] * runs)
-    # Rows take every length group once; windows are all alike.
+    # Rows visit each length group a few times; windows are all alike.
     count = 5 * LENGTH_GROUPS if small.batching == "rows" else 1
+    tokens = 0
     with arithmetic():
         began = time.perf_counter()
         for batch in batches.between(0, count, dict.fromkeys(range(runs), 0)):
             adam.update(stack.loss_and_gradient(batch.tokens, batch.targets)[1])
+            tokens += batch.counts.sum()
         backend.to_host(stack.buffer)
         step = (time.perf_counter() - began) / count
-    # A model that has learned to end its equations spends about a training pass on each.
-    return step, drawing, step / runs / small.batch
+    # Decoding a token costs about as much as training on one. Past the context it costs a forward
+    # pass, a third of a training step, over a whole window.
+    lengths = np.array([len(equation) for equation in sample])
+    work = (lengths + np.maximum(lengths - small.context, 0) * small.context / 3).mean()
+    return step, drawing, float(step * count / tokens * work)

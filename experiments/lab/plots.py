@@ -12,13 +12,17 @@ from numpy.typing import ArrayLike
 
 from experiments.lab import history
 from experiments.lab.summary import Record
+from kc.measure import TASKS
 from minigpt.backend import Array
 from minigpt.storage import replacing
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers, then Paul Tol's.
+# The six main tasks get Okabe and Ito's colours, and the other nine of the 15 Paul Tol's. Each set
+# stays apart for colour-blind readers. Any further task takes one of the latter, by its name.
 COLOURS = {"max": "#E69F00", "min": "#56B4E9", "med": "#009E73", "sum": "#D55E00"}
 COLOURS |= {"max,med,sum": "#0072B2", "max,med": "#CC79A7"}
-OTHER_COLOURS = ("#332288", "#88CCEE", "#44AA99", "#117733", "#999933", "#882255", "#AA4499")
+OTHER_COLOURS = ["#332288", "#88CCEE", "#44AA99", "#117733", "#999933"]
+OTHER_COLOURS += ["#DDCC77", "#CC6677", "#882255", "#AA4499"]
+COLOURS |= zip([task for task in TASKS if task not in COLOURS], OTHER_COLOURS, strict=True)
 # For lines that stand for something other than a task.
 SERIES = ("#000000", "#56B4E9", "#E69F00", "#882255", "#44AA99", "#332288", "#999933", "#AA4499")
 

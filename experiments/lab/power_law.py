@@ -53,7 +53,9 @@ def fit_power_law(complexities: Sequence[float], transitions: Sequence[Transitio
             return PowerLaw(None, None, 0, float(1 / (line.slope - from_seeds)), None)
         if directions == {-1} and 0 < line.slope + from_seeds < math.inf:
             return PowerLaw(None, None, float(1 / (line.slope + from_seeds)), math.inf, None)
-        raise ValueError(f"no bound on the exponent: {beyond.nonzero()[0].size} censored")
+        raise ValueError(
+            f"no bound on the exponent, with {np.count_nonzero(beyond)} task(s) censored"
+        )
     if line.slope <= 0:
         raise ValueError("no power law: the transitions do not rise with KC")
     reach = max(from_seeds, from_scatter)

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from scipy.special import expit
 
 from experiments.lab.curves import Curve
@@ -24,6 +27,7 @@ def draw_accuracy(ax: Axes, curve: Curve, tint: str, label: str | None = None) -
             ax.plot(x, base + (1 - base) * expit(fit.slope * np.log(x / fit.place)), color=tint)
         draw_transition(ax, fit, (1 + base) / 2, tint)
     ax.set(xscale="log", ylim=(0, 1.03), xlim=(sizes[0] / 1.5, sizes[-1] * 1.5))
+    plain_ticks(ax.xaxis)
     ax.set_xlabel("parameters" if curve.embeddings else "parameters without embeddings")
     ax.set_ylabel("test accuracy (dotted: guessing)")
 
@@ -48,6 +52,7 @@ def accuracy_and_loss(curves: Mapping[str, Curve]) -> Figure:
         right.plot(curve.parameters, losses, "o", color=tint, markersize=3.5, alpha=0.6)
         right.plot(curve.parameters, np.ma.masked_invalid(losses).mean(axis=1), color=tint)
     right.set(xscale="log", xlabel="parameters", ylabel="validation loss, on every token")
+    plain_ticks(right.xaxis)
     figure.legend(loc="outside right upper", frameon=False, fontsize="small")
     return figure
 
@@ -67,9 +72,31 @@ def accuracy_panels(groups: Mapping[str, Mapping[str, Curve]], columns: int = 4)
 def draw_against(
     ax: Axes, x: Mapping[str, float], fits: Mapping[str, Transition], tint: str | None = None
 ) -> None:
-    """Named transitions, upright, against another quantity. Without a tint, the names are tasks."""
-    for name, fit in fits.items():
-        draw_transition(ax, fit, x[name], tint or colour(name), upright=True)
-        ax.annotate(name, (x[name], fit.place), (6, 2), textcoords="offset points", fontsize=6.5)
+    """Transitions against another quantity, numbered in the order of `fits`, since names would
+    overlap. Those without an `x` are left out. Without a tint, the names are tasks."""
+    for number, (name, fit) in enumerate(fits.items(), 1):
+        if name in x:
+            draw_transition(ax, fit, x[name], tint or colour(name), upright=True)
+            ax.annotate(
+                str(number), (x[name], fit.place), (5, 3), textcoords="offset points", size=7
+            )
     ax.set(yscale="log", ylabel="transition (parameters)")
-    ax.margins(x=0.15)
+    plain_ticks(ax.yaxis)
+
+
+def key(figure: Figure, fits: Mapping[str, Transition], tint: str | None = None) -> None:
+    """What the numbers of `draw_against` stand for."""
+    marks = [Line2D([], [], marker="D", linestyle="", color=tint or colour(name)) for name in fits]
+    labels = [f"{number}  {name}" for number, name in enumerate(fits, 1)]
+    title = "arrowhead: censored"
+    figure.legend(
+        marks, labels, loc="outside right upper", frameon=False, fontsize="small", title=title
+    )
+
+
+def plain_ticks(axis: Axis) -> None:
+    """2,000 on a log axis, and not 2 × 10³."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 3)) if high > 10 * low else MaxNLocator(4))
+    axis.set_major_formatter("{x:,.0f}")
+    axis.set_minor_formatter(NullFormatter())

@@ -36,6 +36,7 @@ QUICK |= {
 }
 GRID_SETS = ("ops", "width", "layers", "seed", "data_seed", "data", "init_from", "init_only")
 MOST_RUNS = 100_000
+AT_THE_END = 1_000_000  # as evaluate_every, where long equations make scoring slow
 
 
 def parser(description: str | None, varied: Collection[str] = ()) -> console.Parser:

@@ -104,6 +104,15 @@ def test_random_tables_have_their_stated_form():
         assert Task("sum-random").apply("%", [a, b, 3]) == free[free[a, b], 3]
 
 
+def test_orders_and_tables_never_change_because_stored_models_rest_on_them():
+    assert order_of("max-random") == [5, 6, 3, 2, 4, 0, 1, 8, 9, 7]
+    assert [table_of(f"sum-{kind}")[3, 4] for kind in ("random", "uniform", "symmetric")] == [
+        1,
+        4,
+        4,
+    ]
+
+
 def test_a_task_is_named_in_the_order_of_the_table():
     assert Task("sum, MAX,med") == Task("all3")
     assert Task("all3,min").name == "max,min,med,sum"
