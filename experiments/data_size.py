@@ -1,7 +1,7 @@
 """How much training data and how much context does all3 need, at width 128 with 2 layers?
 
 With rows, equations longer than the context are left out of training, but not out of the test.
-45 runs under laptop, the long contexts slow.
+42 runs under laptop, the long contexts slow.
 """
 
 import sys

@@ -42,7 +42,7 @@ def _no_gpu() -> str | None:
     try:
         return None if module("gpu").is_available() else "CuPy finds no GPU"
     except ImportError:
-        return "CuPy is not installed: see the extras cuda12 and cuda13"
+        return "CuPy is not installed, or cannot be imported: see the extras cuda12 and cuda13"
     except RuntimeError as error:  # what CuPy raises for a missing or outdated driver
         return f"CuPy cannot start: {error}"
 

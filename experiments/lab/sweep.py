@@ -92,7 +92,7 @@ def sweep(
 
 
 def stacks(planned: Iterable[Settings]) -> list[list[Settings]]:
-    """On a CPU a stack is one run, because stacking gains too little there."""
+    """On a CPU a stack is one run: there it gains little, and would change the rounding."""
     alike = defaultdict(list)
     for settings in planned:
         alike[stack_key(settings) if settings.device == "gpu" else settings.identity].append(
