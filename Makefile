@@ -43,5 +43,5 @@ $(VENV)/.lint: $(VENV)/.test
 	touch $@
 
 $(VENV)/.peers: $(VENV)/.base
-	$(PIP) -e '.[peers]' torch==2.13.0
+	$(PIP) --no-compile -e '.[peers]' torch==2.13.0
 	touch $@
