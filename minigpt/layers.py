@@ -59,7 +59,10 @@ def linear_forward(x: Array, weight: Array, bias: Array | None = None) -> Array:
 
 def linear_backward(dy: Array, x: Array, weight: Array) -> tuple[Array, Array]:
     """dx = Wᵀ dy and dW = dy xᵀ, summed over tokens inside the product. db is sum_tokens(dy)."""
-    return weight.swapaxes(1, 2) @ dy, dy @ x.swapaxes(1, 2)
+    dx = weight.swapaxes(1, 2) @ dy
+    if dy.shape[1] < x.shape[1]:  # the same product is faster with its taller factor on the left
+        return dx, (x @ dy.swapaxes(1, 2)).swapaxes(1, 2)
+    return dx, dy @ x.swapaxes(1, 2)
 
 
 class Normed(NamedTuple):

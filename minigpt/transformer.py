@@ -1,6 +1,7 @@
 """The layers, put together. Each backward pass is its forward pass, read from the bottom up."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from minigpt.attention import Attended, Past, attention_backward, attention_forward
@@ -46,7 +47,8 @@ def block_forward(
     ln1, normed1 = norm_forward(x, w[at + "ln1.weight"], w[at + "ln1.bias"])
     ln1 = tap(at + "ln1", ln1)
     qkv = tap(at + "attn.qkv", linear_forward(ln1, w[at + "attn.qkv.weight"]))  # (R, 3C, N)
-    mixed, attended = attention_forward(qkv, H, B, past, lambda p: tap(at + "attn.weights", p))
+    tap_weights = None if tap is no_tap else partial(tap, at + "attn.weights")
+    mixed, attended = attention_forward(qkv, H, B, past, tap_weights)
     mixed = tap(at + "attn.mixed", mixed)  # (R, C, N)
     attn = linear_forward(mixed, w[at + "attn.proj.weight"], w[at + "attn.proj.bias"])
     x = tap(at + "middle", x + tap(at + "attn", attn))
