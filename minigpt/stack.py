@@ -1,17 +1,14 @@
 """The weights of R runs of one shape in one buffer, and whole batches run through them."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from minigpt.backend import Array, device_of, short_buffers
+from minigpt.backend import Array, short_buffers
 from minigpt.config import Config, tensor_shapes
 from minigpt.layers import NO_TARGET, cross_entropy_backward, cross_entropy_forward, one_hot
+from minigpt.pieces import pieces, trimmed_pieces
 from minigpt.transformer import backward, forward
-
-# A piece holds about this many tokens: fewer for a wide model, whose activations are larger.
-PIECE_TOKENS, PIECE_FEATURES = 2816, 180_000
 
 
 def split(buffer: Array, config: Config) -> dict[str, Array]:
@@ -32,26 +29,19 @@ class Stack:
         self.buffer = buffer  # (R, P)
         self.weights = split(buffer, config)
 
-    def pieces(self, tokens: Array) -> Iterator[slice]:
-        """A CPU takes a few sequences at a time, so that activations stay in its cache."""
-        _, B, T = tokens.shape
-        most = min(PIECE_TOKENS, PIECE_FEATURES / self.config.width)
-        count = math.ceil(B * T / most) if device_of(tokens) == "cpu" else 1
-        size = math.ceil(B / count)
-        return (slice(start, start + size) for start in range(0, B, size))
-
     def logits(self, tokens: Array) -> Array:
         """(R, V, B, T)."""
         R, B, T = tokens.shape
-        parts = [forward(tokens[:, p], self.weights, self.config)[0] for p in self.pieces(tokens)]
+        cut = pieces(tokens, self.config.width)
+        parts = [forward(tokens[piece], self.weights, self.config)[0] for piece in cut]
         return np.concatenate(parts, axis=2).reshape(R, -1, B, T)
 
     def token_losses(self, tokens: Array, targets: Array) -> Array:
         """(R, B, T), with 0 where there is no target."""
         parts = []
-        for piece in self.pieces(tokens):
-            logits, _ = forward(tokens[:, piece], self.weights, self.config)
-            parts.append(cross_entropy_forward(logits, self._wanted(targets[:, piece]))[0])
+        for piece in pieces(tokens, self.config.width):
+            logits, _ = forward(tokens[piece], self.weights, self.config)
+            parts.append(cross_entropy_forward(logits, self._wanted(targets[piece]))[0])
         return np.concatenate(parts, axis=1).reshape(tokens.shape)
 
     @short_buffers()
@@ -59,9 +49,8 @@ class Stack:
         """Each run's mean loss over its targets, (R,), and its gradient, flat like the buffer."""
         counted = (targets != NO_TARGET).astype(self.buffer.dtype)
         shares = counted / np.maximum(counted.sum(axis=(1, 2), keepdims=True), 1)  # ∂mean/∂loss
-        parts = (
-            self._piece(tokens[:, p], targets[:, p], shares[:, p]) for p in self.pieces(tokens)
-        )
+        cut = trimmed_pieces(counted, self.config.width)
+        parts = (self._piece(tokens[piece], targets[piece], shares[piece]) for piece in cut)
         loss, gradient = next(parts)
         for more_loss, more_gradient in parts:
             loss += more_loss
