@@ -4,10 +4,19 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint peers benchmark gpu-check
+.PHONY: demo report reproduce test lint peers benchmark gpu-check
 
 demo: $(VENV)/.base
 	$(BIN)/python -m experiments.demo
+
+# For your own runs: make report RESULTS=runs/mine
+RESULTS ?= experiments/results/study
+report: $(VENV)/.base
+	$(BIN)/python -m experiments.report --results '$(RESULTS)' --out runs/report
+
+reproduce: $(VENV)/.base
+	$(BIN)/python -m experiments.reproduce --out runs/study
+	$(BIN)/python -m experiments.report --results runs/study --out runs/report
 
 test: $(VENV)/.test
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4

@@ -10,21 +10,17 @@ from pathlib import Path
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from typing import Any
-
-from experiments.lab import plots, study
-from experiments.lab.tables import spread, table
+from experiments.lab import study
+from experiments.lab.views import sizes
 from listops import console
 
-# Each panel: the setting that varies, its values, and the settings that stay.
-PANELS: dict[str, tuple[str, list[int], dict[str, Any]]] = {
-    "3 operands, depth 2": ("train_equations", [500, 1_500, 5_000, 15_000, 45_000], {}),
-    "3 operands, depth 2, context": ("context", [24, 32, 48, 64, 128], {}),
-    "5 operands, depth 4, context": (
-        "context",
-        [32, 64, 128, 256, 512],
-        {"operands": 5, "depth": 4},
-    ),
+SHALLOW, DEEP = "3 operands, depth 2", "5 operands, depth 4"
+FIXED = {SHALLOW: {}, DEEP: {"operands": 5, "depth": 4}}
+# Each panel: its expressions and the setting that varies, then that setting's values.
+PANELS = {
+    (SHALLOW, "train_equations"): [500, 1_500, 5_000, 15_000, 45_000],
+    (SHALLOW, "context"): [24, 32, 48, 64, 128],
+    (DEEP, "context"): [32, 64, 128, 256, 512],
 }
 
 
@@ -33,33 +29,16 @@ def main() -> int:
     this = study.Study(
         "data_size", given, widths=[128], layers=[2], evaluate_every=study.AT_THE_END
     )
-    shape = this.one_shape()
-    cells = {
-        title: values[:2] if given.quick else values for title, (_, values, _) in PANELS.items()
-    }
+    panels = {key: values[:2] if given.quick else values for key, values in PANELS.items()}
     curves = this.run(
         {
-            f"{title} {value}": this.grid(ops="all3", **shape, **fixed, **{setting: value})
-            for title, (setting, _, fixed) in PANELS.items()
-            for value in cells[title]
+            (title, name, x): this.grid(ops="all3", **this.one_shape(), **FIXED[title], **{name: x})
+            for (title, name), values in panels.items()
+            for x in values
         }
     )
-    figure, axes = plots.panels(len(PANELS), sharey=True)
-    rows = []
-    for ax, (title, (setting, _, _)) in zip(axes, PANELS.items(), strict=True):
-        column = {value: curves[f"{title} {value}"] for value in cells[title]}
-        accuracies = {value: curve.accuracy[0] for value, curve in column.items()}
-        plots.over_seeds(ax, accuracies, plots.colour("max,med,sum"))
-        ax.plot(list(column), [curve.baseline for curve in column.values()], ":", color="0.4")
-        ax.set(
-            xscale="log", xlabel=setting.replace("_", " "), title=title.removesuffix(", context")
-        )
-        ax.set(ylim=(0, 1.03), ylabel="test accuracy (dotted: guessing)")
-        plots.tick_at(ax, list(column))
-        rows += [
-            [ax.get_title(), setting, v, spread(accuracies[v]), column[v].missing] for v in column
-        ]
-    return this.finish(table(["", "setting", "value", "accuracy", "missing"], rows), figure)
+    columns = {key: {x: curves[*key, x] for x in values} for key, values in panels.items()}
+    return this.finish(*sizes.against_settings(columns))
 
 
 if __name__ == "__main__":

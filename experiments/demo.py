@@ -89,6 +89,7 @@ def main() -> None:
     figure.suptitle(f"Width 24, 2 layers, distinct training equations, seed {given.seed}")
     plots.save(figure, given.out / "learning.png")
     print(f"\nThe learning curves are in {given.out / 'learning.png'}")
+    print("Next: `make report` shows which of the study's claims hold, from the committed runs.")
 
 
 if __name__ == "__main__":

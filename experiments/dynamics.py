@@ -10,9 +10,9 @@ from pathlib import Path
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from experiments.lab import history, plots, study
-from experiments.lab.tables import table
-from listops import Task, console
+from experiments.lab import plots, study
+from experiments.lab.views import courses
+from listops import console
 
 TASKS = ("max", "med", "sum", "max,med,sum")
 
@@ -26,7 +26,6 @@ def main() -> int:
         {f"{task}, {shape}": grids[task][shape] for shape in shapes for task in TASKS}
     )
 
-    figure = plots.learning_curves({name: c.done for name, c in curves.items()}, len(TASKS))
     loss, axes = plots.panels(len(shapes), columns=3, sharey=True)
     for ax, shape in zip(axes, shapes, strict=True):
         for task in TASKS:
@@ -34,14 +33,7 @@ def main() -> int:
             plots.over_time(ax, runs, ["validation_loss"], plots.colour(task), task)
         ax.set(title=shape, ylabel="validation loss")
         plots.legend(ax)
-
-    rows = [
-        [name, operation, history.first_steps(curve.done, operation), curve.missing]
-        for name, curve in curves.items()
-        for operation in Task(curve.task).operations
-    ]
-    header = ["model", "operation", f"first step at {history.LEARNED:.0%}, by seed", "missing"]
-    return this.finish(table(header, rows), figure, loss=loss)
+    return this.finish(*courses.dynamics(curves, len(TASKS)), loss=loss)
 
 
 if __name__ == "__main__":

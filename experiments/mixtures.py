@@ -11,7 +11,7 @@ if not __package__:  # run as a file, perhaps from a checkout that is not instal
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 from experiments.lab import size_plots, study
-from experiments.lab.curves import transition_table
+from experiments.lab.views import sizes
 from kc.measure import TASKS
 from listops import console
 
@@ -19,14 +19,7 @@ from listops import console
 def main() -> int:
     this = study.Study("mixtures", study.parser(__doc__).parse_args())
     curves = this.run({task: this.grid(ops=task) for task in TASKS})
-
-    groups = {task: {"its own test set": curve} for task, curve in curves.items()}
-    rows = dict(curves)
-    for task, curve in curves.items():
-        if task.endswith(",sum"):
-            groups[task]["sums alone"] = rows[f"{task}, on sums"] = curve.on("sum")
-    figure = size_plots.accuracy_panels(groups)
-    return this.finish(transition_table(rows), figure, loss=size_plots.accuracy_and_loss(curves))
+    return this.finish(*sizes.mixtures(curves), loss=size_plots.accuracy_and_loss(curves))
 
 
 if __name__ == "__main__":

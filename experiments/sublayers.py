@@ -10,8 +10,6 @@ from pathlib import Path
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from scipy import stats
-
 from experiments.lab import flags, plots, records, sublayer_probe
 from experiments.lab.questions import Asker
 from experiments.lab.tables import table
@@ -38,29 +36,9 @@ def main() -> None:
         for group in groups
     )
 
-    figure, axes = plots.panels(4, columns=2, size=(5.5, 3.3))
-    found = []
-    for name, top, bottom in zip(first, axes[:2], axes[2:], strict=True):
-        sides = first[name].values, second[name].values
-        edges, *heights = sublayer_probe.densities(*sides)
-        for values, height, group, side in zip(
-            sides, heights, groups, ("first", "second"), strict=True
-        ):
-            task = group[0].settings.ops
-            tint = (
-                plots.colour(task)
-                if side == "first" or task != groups[0][0].settings.ops
-                else "0.4"
-            )
-            top.stairs(height, edges, fill=True, color=tint, alpha=0.35, label=f"{side}: {task}")
-            top.plot(edges, stats.gaussian_kde(values)(edges), color=tint)
-        bottom.stairs(heights[0] - heights[1], edges, fill=True, color="0.4")
-        top.set(title=name, ylabel="density over tokens")
-        bottom.set(xlabel=f"log(‖{name} output‖ / ‖stream‖)", ylabel="first minus second")
-        plots.legend(top)
-        found.append({"sublayer": name} | sublayer_probe.compare(first[name], second[name]))
-
-    plots.save(figure, given.out / "sublayers.png")
+    tasks = [group[0].settings.ops for group in groups]
+    plots.save(sublayer_probe.figure(first, second, *tasks), given.out / "sublayers.png")
+    found = [{"sublayer": n} | sublayer_probe.compare(first[n], second[n]) for n in first]
     about = {"first": given.run, "second": given.against, "ops": given.ops, "layer": given.layer}
     records.write_findings(given.out / "sublayers.json", (about | entry for entry in found))
     print(table(list(found[0]), [list(entry.values()) for entry in found]))

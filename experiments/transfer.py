@@ -13,13 +13,12 @@ if not __package__:  # run as a file, perhaps from a checkout that is not instal
 
 from typing import Any
 
-from experiments.lab import flags, history, plots, study
-from experiments.lab.tables import spread, table
+from experiments.lab import flags, study
+from experiments.lab.views import courses
 from listops import console
 
 SOURCES = ("max", "med", "max,med")
 HALF_THE_DATA = {"train_equations": 22_500, "validation_equations": 2_500}
-MEASURES = ("band_centred", "order", "parity")
 
 
 def main() -> int:
@@ -48,27 +47,8 @@ def main() -> int:
     curves = this.run(
         {f"{arm}, {shape}": grids[arm][shape] for shape in grids["sum alone"] for arm in arms}
     )
-
-    figure = plots.learning_curves({name: c.done for name, c in curves.items()}, len(arms))
-    digits, axes = plots.panels(len(curves), len(arms), sharey=True)
-    rows = []
-    for ax, (name, curve) in zip(axes, curves.items(), strict=True):
-        runs = curve.done
-        for measure, tint in zip(MEASURES, plots.SERIES, strict=False):
-            plots.over_time(ax, runs, ["digits", measure], tint, measure)
-        ax.set(title=name, ylabel="measure of the digits' embeddings")
-        plots.legend(ax)
-        scores = [
-            spread(r["by_task"][t]["accuracy"] for r in runs if t in r["by_task"])
-            for t in ("sum", "max", "med")
-        ]
-        order = spread(history.series(run, "digits", "order")[1][-1] for run in runs)
-        began = " ".join(str(run["switched"] or "never") for run in runs) if waits else start
-        rows.append(
-            [name, *scores, order, began if curve.planned[0].curriculum else "", curve.missing]
-        )
-    header = ["accuracy at the end on", "sum", "max", "med", "order", "ramp began", "missing"]
-    return this.finish(table(header, rows), figure, digits=digits)
+    digits = courses.digits_over_time(curves, len(arms))
+    return this.finish(*courses.transfer(curves, len(arms)), digits=digits)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def trimmed_pieces(counted: Array, width: int) -> Iterator[Piece]:
     if device_of(counted) != "cpu" or counted[..., -1].all():
         yield from pieces(counted, width)
         return
-    lengths = counted.shape[2] - counted.any(axis=0)[:, ::-1].argmax(axis=1)
+    lengths = counted.shape[2] - counted.max(axis=0)[:, ::-1].argmax(axis=1)  # (B,)
     groups = [np.argsort(lengths, kind="stable")]
     while groups:
         rows = groups.pop()

@@ -1,8 +1,10 @@
 """What a model's token embeddings say about the digits, and their figure."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from scipy import stats
 
@@ -49,15 +51,26 @@ def figure(embeddings: Array, title: str) -> Figure:
             ax, cosines(vectors), labels, labels, "cosine", cmap="RdBu_r", vmin=-1, vmax=1
         )
         ax.set(title=name, xlabel="token", ylabel="token")
-    places, shares = components(digits)
     for ax, pair in zip(axes[3:], [(0, 1), (0, 2), (1, 2)], strict=True):
-        ax.plot(*places[:, pair].T, color="0.8", linewidth=1)
-        for digit, place in enumerate(places[:, pair]):
-            tint = "#D55E00" if digit % 2 else "#0072B2"
-            ax.text(
-                place[0], place[1], str(digit), color=tint, ha="center", va="center", weight="bold"
-            )
-        x, y = (f"component {n + 1} ({shares[n]:.0%} of the variance)" for n in pair)
-        ax.set(xlabel=x, ylabel=y)
+        _draw_digits(ax, digits, pair)
     drawn.suptitle(title, parse_math=False)
     return drawn
+
+
+def side_by_side(models: Mapping[str, Array]) -> Figure:
+    """Each model's digits on their first two components."""
+    drawn, axes = plots.panels(len(models), columns=3, size=(4, 3))
+    for ax, (name, digits) in zip(axes, models.items(), strict=True):
+        _draw_digits(ax, digits, (0, 1))
+        ax.set_title(name)
+    return drawn
+
+
+def _draw_digits(ax: Axes, digits: Array, pair: tuple[int, int]) -> None:
+    places, shares = components(digits)
+    ax.plot(*places[:, pair].T, color="0.8", linewidth=1)
+    for digit, (x, y) in enumerate(places[:, pair]):
+        tint = "#D55E00" if digit % 2 else "#0072B2"
+        ax.text(x, y, str(digit), color=tint, ha="center", va="center", weight="bold")
+    across, up = (f"component {n + 1} ({shares[n]:.0%} of the variance)" for n in pair)
+    ax.set(xlabel=across, ylabel=up)

@@ -2,17 +2,31 @@
 
 from collections.abc import Sequence
 from random import Random
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.figure import Figure
 
 import listops
+from experiments.lab import plots, score
 from experiments.lab.attention_probe import results
+from experiments.lab.questions import Asker
 from experiments.lab.sublayer_probe import activations
 from listops import Task
+from listops.operations import completed
 from minigpt import GPT
 from minigpt.backend import Array
 
 LAST_MATRIX = {"attn": "proj", "ffn": "down"}
+PAIRS = 100
+
+
+class Examined(NamedTuple):
+    ops: str
+    mean_replaced: dict[str, dict[str, Any]]  # sublayer, or "nothing" -> scores
+    example: tuple[str, str]  # one of the patched pairs
+    patched: dict[str, Array]
+    logits: float
 
 
 def sublayers(model: GPT) -> list[str]:
@@ -89,3 +103,31 @@ def patching(model: GPT, texts: Sequence[tuple[str, str]]) -> tuple[dict[str, Ar
     places = range(first.shape[1] - 1)
     moved = {name: np.array([leaning(first, name, at) for at in places]) for name in names}
     return {name: (each - start) / whole for name, each in moved.items()}, whole
+
+
+def examine(asker: Asker, ops: str | None, count: int, expression: str | None = None) -> Examined:
+    """Both interventions, on `count` test equations and on pairs of the expression's shape."""
+    model, task = asker.model, asker.settings.task(ops)
+    template = listops.parse(expression or "({0}1({0}23))".format(task.symbols[-1]))
+    asker.whole(asker.equation(template))
+    means = mean_outputs(model, asker.probe_set(task.name, count, "validation"))
+    models = {"nothing": model} | {name: with_constant(model, name, means[name]) for name in means}
+    test = asker.probe_set(task.name, count)
+    scores = {name: score.scores(score.attempts(each, test)) for name, each in models.items()}
+    texts = pairs(str(template), completed(task), PAIRS, not asker.settings.no_steps)
+    return Examined(task.name, scores, texts[0], *patching(model, texts))
+
+
+def figure(found: Examined) -> Figure:
+    drawn, (left, right) = plots.panels(2, size=(6, 4))
+    scores = found.mean_replaced
+    left.barh(list(scores), [s["accuracy"] for s in scores.values()], color=plots.colour(found.ops))
+    left.axvline(scores["nothing"]["baseline"], color="black", linestyle=":")
+    left.set(xlim=(0, 1), xlabel=f"accuracy on {found.ops} (dotted: guessing)")
+    left.set_ylabel("replaced by its mean")
+    left.invert_yaxis()
+    tokens = [a if a == b else "?" for a, b in zip(*found.example, strict=True)][:-1]
+    shares, label = np.array(list(found.patched.values())), "share of the change carried"
+    plots.heat_map(right, shares, list(found.patched), tokens, label, vmin=0, vmax=1)
+    right.set(xlabel="token, of one example (?: the operand that differs)", ylabel="patched")
+    return drawn

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -113,6 +114,7 @@ def learning_curves(groups: Mapping[str, Sequence[Record]], columns: int = 3) ->
         for task, scores in runs[0]["history"][0]["by_task"].items() if runs else ():
             over_time(ax, runs, ["by_task", task, "accuracy"], colour(task), task)
             ax.axhline(scores["baseline"], color=colour(task), linestyle=":", linewidth=1)
-        ax.set(title=title, ylim=(0, 1.02), ylabel="validation accuracy (dotted: guessing)")
+        ax.set(ylim=(0, 1.02), ylabel="validation accuracy (dotted: guessing)")
+        ax.set_title(fill(title, 36))
         legend(ax)
     return figure

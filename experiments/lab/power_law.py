@@ -12,6 +12,10 @@ from experiments.lab.transitions import Transition
 FEWEST_TASKS = 3
 
 
+class Falling(ValueError):
+    """The transitions fall with KC, beyond doubt."""
+
+
 @dataclass(frozen=True)
 class PowerLaw:
     """While a task is censored there is only a bound: `a` and `b` are None, and one end is open."""
@@ -56,9 +60,10 @@ def fit_power_law(complexities: Sequence[float], transitions: Sequence[Transitio
         raise ValueError(
             f"no bound on the exponent, with {np.count_nonzero(beyond)} task(s) censored"
         )
-    if line.slope <= 0:
-        raise ValueError("no power law: the transitions do not rise with KC")
     reach = max(from_seeds, from_scatter)
+    if line.slope <= 0:
+        kind = Falling if line.slope + reach < 0 else ValueError
+        raise kind("no power law: the transitions do not rise with KC")
     high = 1 / (line.slope - reach) if line.slope > reach else math.inf
     a = math.exp(-line.intercept / line.slope)
     values = a, 1 / line.slope, 1 / (line.slope + reach), high, line.rvalue**2

@@ -26,6 +26,8 @@ RESULT_KIND, CHECKPOINT_KIND = "minigpt-listops run record", "minigpt-listops ch
 ARRAYS = ("weights", "mean", "square", "losses")
 PROGRESS = ("tokens", "seconds", "step_seconds", "checks", "history", "switched", "stopped")
 NEEDED = {"identity", "settings", "parameters", "steps", "accuracy", "exact", "baseline", "history"}
+NEEDED |= {"by_task", "training_data", "digit_embeddings", "held_triples", "seconds", "switched"}
+NEEDED |= {"validation_loss", "validation_loss_generated", "validation_loss_answer", "tokens"}
 
 
 class Stored(NamedTuple):
@@ -105,6 +107,12 @@ def read_record(folder: Path) -> Record:
     if missing := NEEDED - set(record):
         raise ValueError(f"{path} is damaged: it lacks {min(missing)!r}")
     return record
+
+
+def read_run(folder: Path) -> tuple[Settings, Record]:
+    record = read_record(folder)
+    with _damage(folder / RESULT):
+        return Settings(**record["settings"]), record
 
 
 def load_model(run: str | Path, device: str = "cpu") -> Stored:

@@ -1,6 +1,7 @@
 """Figures with the number of parameters on an axis."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from operator import itemgetter
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +15,8 @@ from experiments.lab.curves import Curve
 from experiments.lab.plots import colour, panels
 from experiments.lab.transitions import Transition
 
+EVERY_TOKEN = {"validation_loss": "every token"}
+
 
 def draw_accuracy(ax: Axes, curve: Curve, tint: str, label: str | None = None) -> None:
     """A dot for each run, the fitted sigmoid, and its midpoint with the interval or an arrow."""
@@ -26,8 +29,7 @@ def draw_accuracy(ax: Axes, curve: Curve, tint: str, label: str | None = None) -
             x = np.geomspace(fit.smallest, fit.largest, 200)
             ax.plot(x, base + (1 - base) * expit(fit.slope * np.log(x / fit.place)), color=tint)
         draw_transition(ax, fit, (1 + base) / 2, tint)
-    ax.set(xscale="log", ylim=(0, 1.03), xlim=(sizes[0] / 1.5, sizes[-1] * 1.5))
-    plain_ticks(ax.xaxis)
+    ax.set_ylim(0, 1.03)
     ax.set_xlabel("parameters" if curve.embeddings else "parameters without embeddings")
     ax.set_ylabel("test accuracy (dotted: guessing)")
 
@@ -43,30 +45,46 @@ def draw_transition(ax: Axes, fit: Transition, at: float, tint: str, upright: bo
         ax.plot(x, y, style, color=tint, markeredgecolor="black", markersize=7, linewidth=1.2)
 
 
-def accuracy_and_loss(curves: Mapping[str, Curve]) -> Figure:
-    figure, (left, right) = panels(2, size=(5.5, 4))
+def accuracy_and_loss(
+    curves: Mapping[str, Curve], losses: Mapping[str, str] = EVERY_TOKEN
+) -> Figure:
+    """`losses` names the records' losses to draw, each with what it is measured on."""
+    figure, (first, *others) = panels(1 + len(losses), columns=2, size=(5.5, 3.8))
     for name, curve in curves.items():
         tint = colour(curve.task)
-        draw_accuracy(left, curve, tint, name)
-        losses = curve.values(lambda record: record["validation_loss"])
-        right.plot(curve.parameters, losses, "o", color=tint, markersize=3.5, alpha=0.6)
-        right.plot(curve.parameters, np.ma.masked_invalid(losses).mean(axis=1), color=tint)
-    right.set(xscale="log", xlabel="parameters", ylabel="validation loss, on every token")
-    plain_ticks(right.xaxis)
+        draw_accuracy(first, curve, tint, name)
+        for ax, loss in zip(others, losses, strict=True):
+            values = curve.values(itemgetter(loss))
+            ax.plot(curve.parameters, values, "o", color=tint, markersize=3.5, alpha=0.6)
+            ax.plot(curve.parameters, np.ma.masked_invalid(values).mean(axis=1), color=tint)
+    for ax, on in zip(others, losses.values(), strict=True):
+        ax.set(xscale="log", xlabel="parameters", ylabel=f"validation loss, on {on}")
+        plain_ticks(ax.xaxis)
+    span_all(first, curves.values())
     figure.legend(loc="outside right upper", frameon=False, fontsize="small")
     return figure
 
 
 def accuracy_panels(groups: Mapping[str, Mapping[str, Curve]], columns: int = 4) -> Figure:
-    """A panel for each group. Its first curve has the task's colour, and its second is grey."""
+    """A panel for each group. A curve has its task's colour, or grey if that is taken."""
     figure, axes = panels(len(groups), columns, size=(3.6, 3), sharey=True)
     for ax, (title, curves) in zip(axes, groups.items(), strict=True):
-        for at, (label, curve) in enumerate(curves.items()):
-            draw_accuracy(ax, curve, "0.45" if at else colour(curve.task), label)
+        tints: list[str] = []
+        for label, curve in curves.items():
+            tints.append("0.45" if colour(curve.task) in tints else colour(curve.task))
+            draw_accuracy(ax, curve, tints[-1], label)
+        span_all(ax, curves.values())
         ax.set_title(title, fontsize="medium")
         if len(curves) > 1:
             ax.legend(frameon=False, fontsize="small")
     return figure
+
+
+def span_all(ax: Axes, curves: Iterable[Curve]) -> None:
+    """Curves on one axis may have different sizes."""
+    sizes = np.concatenate([curve.parameters for curve in curves])
+    ax.set(xscale="log", xlim=(sizes.min() / 1.5, sizes.max() * 1.5))
+    plain_ticks(ax.xaxis)
 
 
 def draw_against(
@@ -97,6 +115,7 @@ def key(figure: Figure, fits: Mapping[str, Transition], tint: str | None = None)
 def plain_ticks(axis: Axis) -> None:
     """2,000 on a log axis, and not 2 × 10³."""
     low, high = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 3)) if high > 10 * low else MaxNLocator(4))
+    subs = (1, 3) if high < 100 * low else (1,)
+    axis.set_major_locator(LogLocator(subs=subs) if high > 10 * low else MaxNLocator(4))
     axis.set_major_formatter("{x:,.0f}")
     axis.set_minor_formatter(NullFormatter())

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from matplotlib.figure import Figure
 
@@ -37,6 +37,7 @@ QUICK |= {
 GRID_SETS = ("ops", "width", "layers", "seed", "data_seed", "data", "init_from", "init_only")
 MOST_RUNS = 100_000
 AT_THE_END = 1_000_000  # as evaluate_every, where long equations make scoring slow
+Key = TypeVar("Key")
 
 
 def parser(description: str | None, varied: Collection[str] = ()) -> console.Parser:
@@ -47,17 +48,25 @@ def parser(description: str | None, varied: Collection[str] = ()) -> console.Par
     made.add_argument("--widths", type=flags.numbers, default=unset, metavar="4,8")
     made.add_argument("--layers", type=flags.numbers, default=unset, metavar="1,2")
     made.add_argument("--seeds", type=flags.positive, default=unset, metavar="COUNT")
-    where = made.add_mutually_exclusive_group()
-    where.add_argument(
-        "--workers", type=flags.positive, metavar="N", help="default: all cores, or one GPU"
-    )
-    where.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster")
+    add_workers(made)
     mode = made.add_mutually_exclusive_group()
     mode.add_argument("--dry-run", action="store_true", help="count the runs and estimate the time")
     mode.add_argument("--redraw", action="store_true", help="only use the records that are there")
     made.add_argument("--quick", action="store_true", help="takes seconds, and learns nothing")
     flags.add_settings(made, without=[*GRID_SETS, *varied])
     return made
+
+
+def add_workers(made: console.Parser) -> None:
+    where = made.add_mutually_exclusive_group()
+    where.add_argument(
+        "--workers", type=flags.positive, metavar="N", help="default: all cores, or one GPU"
+    )
+    where.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster")
+
+
+def worker_count(asked: int | None, device: str | None) -> int:
+    return asked or (1 if device == "gpu" else workers.cores())
 
 
 class Study:
@@ -105,14 +114,14 @@ class Study:
                 raise ValueError(f"this script takes one number for --{key}")
         return {key: [max(values)] for key, values in shape.items()}
 
-    def run(self, groups: Mapping[str, Sequence[Settings]]) -> dict[str, Curve]:
+    def run(self, groups: Mapping[Key, Sequence[Settings]]) -> dict[Key, Curve]:
         """Trains what is missing. With --dry-run the script ends here."""
         # Seed by seed, so that a sweep cut short has whole curves.
         distinct = {s.identity: s for group in groups.values() for s in group}
         self.planned = sorted(distinct.values(), key=lambda s: s.seed)
         if not (self.given.redraw or self.given.scheduler):
             require_room(max(self.planned, key=training_bytes))
-        count = self.given.workers or (1 if self.base.get("device") == "gpu" else workers.cores())
+        count = worker_count(self.given.workers, self.base.get("device"))
         if self.given.dry_run or self.given.redraw:
             self.outcome, to_do = sweep.survey(self.planned, self.out)
             if self.given.dry_run:

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.figure import Figure
 from scipy import spatial, stats
 
 import listops
+from experiments.lab import plots
 from minigpt import GPT
 from minigpt.backend import Array
 
@@ -67,6 +69,14 @@ def log_ratios(
     return samples
 
 
+def pooled(models: Sequence[dict[str, Sample]]) -> dict[str, Sample]:
+    """Of models that were measured one by one, on the same equations."""
+    return {
+        name: Sample(*map(np.concatenate, zip(*(each[name] for each in models), strict=True)))
+        for name in SUBLAYERS
+    }
+
+
 def densities(first: Array, second: Array) -> tuple[Array, Array, Array]:
     """Shared bin edges, and both histograms."""
     edges = np.histogram_bin_edges(np.concatenate([first, second]), BINS)
@@ -80,7 +90,7 @@ def densities(first: Array, second: Array) -> tuple[Array, Array, Array]:
 def compare(first: Sample, second: Sample, resamples: int = 2_000) -> dict[str, Any]:
     """Differences are first minus second. Both samples come from the same equations."""
     a, b = first.values, second.values
-    pooled = (a.var() * len(a) + b.var() * len(b)) / (len(a) + len(b) - 2)
+    variance = (a.var() * len(a) + b.var() * len(b)) / (len(a) + len(b) - 2)
 
     def difference(*totals: Array, axis: int) -> Array:
         sum_a, count_a, sum_b, count_b = (each.sum(axis) for each in totals)
@@ -103,8 +113,25 @@ def compare(first: Sample, second: Sample, resamples: int = 2_000) -> dict[str, 
         "difference": float(a.mean() - b.mean()),
         "low": float(interval.low),
         "high": float(interval.high),
-        "cohens_d": float((a.mean() - b.mean()) / np.sqrt(pooled)),
+        "cohens_d": float((a.mean() - b.mean()) / np.sqrt(variance)),
         "kolmogorov_smirnov": float(stats.ks_2samp(a, b, method="asymp").statistic),
         "jensen_shannon": float(spatial.distance.jensenshannon(*densities(a, b)[1:], base=2) ** 2),
         "wasserstein": float(stats.wasserstein_distance(a, b)),
     }
+
+
+def figure(first: dict[str, Sample], second: dict[str, Sample], *tasks: str) -> Figure:
+    drawn, axes = plots.panels(4, columns=2, size=(5.5, 3.3))
+    tints = plots.colour(tasks[0]), "0.4" if tasks[0] == tasks[1] else plots.colour(tasks[1])
+    labels = f"first: {tasks[0]}", f"second: {tasks[1]}"
+    for name, top, bottom in zip(first, axes[:2], axes[2:], strict=True):
+        sides = first[name].values, second[name].values
+        edges, *heights = densities(*sides)
+        for values, height, tint, label in zip(sides, heights, tints, labels, strict=True):
+            top.stairs(height, edges, fill=True, color=tint, alpha=0.35, label=label)
+            top.plot(edges, stats.gaussian_kde(values)(edges), color=tint)
+        bottom.stairs(heights[0] - heights[1], edges, fill=True, color="0.4")
+        top.set(title=name, ylabel="density over tokens")
+        bottom.set(xlabel=f"log(‖{name} output‖ / ‖stream‖)", ylabel="first minus second")
+        plots.legend(top)
+    return drawn

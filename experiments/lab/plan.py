@@ -1,0 +1,89 @@
+"""The runs behind the report, in order of priority. Grids are cut to what two cores can train."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from experiments.lab import transplants
+from experiments.lab.claims.learning import FIXED
+from experiments.lab.claims.sizes import ALL3, RANDOM
+from experiments.lab.settings import Settings, under
+from experiments.lab.study import AT_THE_END
+from kc.measure import TASKS
+
+WITHOUT_SUM = [task for task in TASKS if "sum" not in task]
+MIXTURES = [task for task in TASKS if task.endswith(",sum")]
+ORDERS = ["max", "med"]
+WIDEST = 48  # of the models that are watched closely and probed
+CELLS = [(3, 2), (4, 2), (5, 2), (3, 3)]  # operands, depth
+LONG: dict[str, Any] = {"context": 256, "evaluate_every": AT_THE_END}
+ON_THE_STOP_RULE: dict[str, Any] = {"curriculum": "0:max,med 2000:sum", "switch_on_stop": True}
+ON_THE_STOP_RULE |= {"train_equations": 22_500, "validation_equations": 2_500}
+
+
+def grid(tasks: Iterable[str], widths: Iterable[int], seeds: int = 3, **own: Any) -> list[Settings]:
+    return [
+        under(ops=task, width=width, seed=seed, **own)
+        for seed, task, width in product(range(seeds), tasks, widths)
+    ]
+
+
+def repeats(
+    tasks: Iterable[str], widths: Iterable[int], seeds: int = 3, **own: Any
+) -> list[Settings]:
+    return grid(tasks, widths, seeds, protocol="repeats", **own)
+
+
+def _transitions(**own: Any) -> list[Settings]:
+    """The fewest runs that can order max, med and sum."""
+    return grid(ORDERS, [4, 6, 8, 12], **own) + grid(["sum"], [8, 16, 32], **own)
+
+
+def parts(out: Path) -> dict[str, list[Settings]]:
+    """A run that two parts share is trained once."""
+    parents, arms = transplants.runs(grid(["sum"], [24], 5), out)
+    return {
+        "tasks": grid(WITHOUT_SUM, [4, 6, 8, 12, 16])
+        + grid(MIXTURES, [8, 16, 24, 32])
+        + grid([ALL3], [4, 12])
+        + grid(["sum"], [8, 16, 24, 32, 48, 64]),
+        "more-seeds": grid(WITHOUT_SUM, [4, 6, 8, 12], 5) + grid(MIXTURES, [8, 16, 24], 5),
+        "models": repeats(["sum"], [WIDEST], 5, evaluate_every=250)
+        + repeats([ALL3], [WIDEST], evaluate_every=250)
+        + grid([ALL3], [WIDEST], evaluate_every=250),
+        "repeats": repeats(ORDERS, [4, 6, 8, 12])
+        + repeats(["sum"], [8, 16, 24, 32])
+        + repeats([ALL3], [8, 16, 32]),
+        "max-models": repeats(["max"], [WIDEST]),
+        "short-equations": [
+            run for share in (0, 0.5) for run in repeats(["sum", ALL3], [32], flat_share=share)
+        ],
+        "transfer": grid(["sum"], [24, 48], 5, curriculum=FIXED, evaluate_every=500)
+        + grid(["sum"], [24, 48], 5),
+        "transplant": [run for runs in (parents | arms).values() for run in runs],
+        "triples": repeats(["sum", ALL3], [32], 5, held_triples=0.2),
+        "more-transfer": repeats(["sum"], [24, 48], curriculum=FIXED)
+        + grid(["sum"], [24], 5, **ON_THE_STOP_RULE),
+        "steps": grid(ORDERS, [4, 6, 8, 12], no_steps=True)
+        + grid(["sum", ALL3], [8, 16, 32], no_steps=True),
+        "random": [replace(run, table_seed=run.seed) for run in repeats(RANDOM, [16, 32, 48])],
+        "nesting": [
+            run
+            for operands, depth in CELLS
+            for run in grid([ALL3], [8, 16, 32], operands=operands, depth=depth, **LONG)
+        ],
+        "data-size": [
+            run
+            for name, values in (
+                ("train_equations", [1_500, 5_000, 15_000]),
+                ("context", [32, 128]),
+            )
+            for value in values
+            for run in grid([ALL3], [32], **{name: value})
+        ],
+        "checks": _transitions(depth=3, **LONG)
+        + _transitions(learning_rate=5e-3 / 3)
+        + grid(["med"], [4, 6, 8, 12], median="lower"),
+    }
