@@ -50,13 +50,11 @@ def parts(out: Path) -> dict[str, list[Settings]]:
         + grid([ALL3], [4, 12])
         + grid(["sum"], [8, 16, 24, 32, 48, 64]),
         "more-seeds": grid(WITHOUT_SUM, [4, 6, 8, 12], 5) + grid(MIXTURES, [8, 16, 24], 5),
-        "models": repeats(["sum"], [WIDEST], 5, evaluate_every=250)
-        + repeats([ALL3], [WIDEST], evaluate_every=250)
-        + grid([ALL3], [WIDEST], evaluate_every=250),
+        "models": repeats(["sum", ALL3], [WIDEST], 6, evaluate_every=250),
         "repeats": repeats(ORDERS, [4, 6, 8, 12])
         + repeats(["sum"], [8, 16, 24, 32])
         + repeats([ALL3], [8, 16, 32]),
-        "max-models": repeats(["max"], [WIDEST]),
+        "more-models": repeats(["max"], [WIDEST]) + grid([ALL3], [WIDEST], evaluate_every=250),
         "short-equations": [
             run for share in (0, 0.5) for run in repeats(["sum", ALL3], [32], flat_share=share)
         ],
