@@ -12,6 +12,7 @@ from experiments.lab.results import DISTINCT, Results, Setup
 from experiments.lab.verdicts import CONTRADICTED, SUPPORTED, UNDECIDED
 
 Blocks = Iterator[Html]
+VERDICTS = SUPPORTED, CONTRADICTED, UNDECIDED
 
 
 def _shown(exhibits: Iterable[Exhibit], setup: Setup, out: Path) -> Blocks:
@@ -28,11 +29,17 @@ def _shown(exhibits: Iterable[Exhibit], setup: Setup, out: Path) -> Blocks:
 
 def tally(findings: Sequence[Finding]) -> str:
     counts = Counter(finding.verdict for finding in findings)
-    return ", ".join(f"{counts[v]} {v}" for v in (SUPPORTED, CONTRADICTED, UNDECIDED))
+    return ", ".join(f"{counts[v]} {v}" for v in VERDICTS)
 
 
-def by_data(finding: Finding) -> str:
-    return "; ".join(f"{t.verdict} on {t.setup.kind}" for t in finding.trials if t.counts)
+def _by_data(finding: Finding) -> Html:
+    """An undecided claim may have most of its parts supported, and a contradicted one too."""
+    lines = []
+    for trial in (each for each in finding.trials if each.counts):
+        counts = Counter(part.verdict for part in trial.parts)
+        said = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict])
+        lines.append(tag("div", f"{trial.setup.kind}: {said}"))
+    return tag("div", *lines)
 
 
 def summary(results: Results, findings: Sequence[Finding], out: Path) -> Blocks:
@@ -45,7 +52,9 @@ def summary(results: Results, findings: Sequence[Finding], out: Path) -> Blocks:
         "another budget. Intervals are 95%, over seeds. All3 is the task max,med,sum.",
     )
     if results.left_out:
-        count = f"{len(results.left_out):,} run(s) in the folder are in no figure and no verdict"
+        count = (
+            f"Runs in the folder that are in no figure and no verdict: {len(results.left_out):,}"
+        )
         yield tag("p", tag("a", count, href="#left-out"), ".")
     if figure := evidence.headline(results.setups().values()):
         plots.save(figure, out / "headline.png")
@@ -55,11 +64,11 @@ def summary(results: Results, findings: Sequence[Finding], out: Path) -> Blocks:
             tag("a", f.claim.id, href=f"#{f.claim.id}"),
             f.claim.statement,
             badge(f.verdict),
-            by_data(f),
+            _by_data(f),
         ]
         for f in findings
     ]
-    yield grid(["", "Claim", "Verdict", "By data"], rows)
+    yield grid(["", "Claim", "Verdict", "Its parts, by data"], rows)
 
 
 def claims(results: Results, findings: Iterable[Finding], out: Path) -> Blocks:
