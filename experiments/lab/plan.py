@@ -19,8 +19,6 @@ ORDERS = ["max", "med"]
 WIDEST = 48  # of the models that are watched closely and probed
 CELLS = [(3, 2), (4, 2), (5, 2), (3, 3)]  # operands, depth
 LONG: dict[str, Any] = {"context": 256, "evaluate_every": AT_THE_END}
-ON_THE_STOP_RULE: dict[str, Any] = {"curriculum": "0:max,med 2000:sum", "switch_on_stop": True}
-ON_THE_STOP_RULE |= {"train_equations": 22_500, "validation_equations": 2_500}
 
 
 def grid(tasks: Iterable[str], widths: Iterable[int], seeds: int = 3, **own: Any) -> list[Settings]:
@@ -52,23 +50,21 @@ def parts(out: Path) -> dict[str, list[Settings]]:
         "more-seeds": grid(WITHOUT_SUM, [4, 6, 8, 12], 5) + grid(MIXTURES, [8, 16, 24], 5),
         # Sum alone reaches 90% in only some seeds, and the probes need three that do.
         "models": repeats(["sum"], [WIDEST], 12, evaluate_every=250)
-        + repeats([ALL3], [WIDEST], 6, evaluate_every=250),
-        "repeats": repeats(ORDERS, [4, 6, 8, 12])
+        + repeats([ALL3], [WIDEST], 6, evaluate_every=250)
+        + repeats(["max"], [WIDEST]),
+        "repeats": repeats(ORDERS, [4, 6, 8, 12], 5)
         + repeats(["sum"], [8, 16, 24, 32])
         + repeats([ALL3], [8, 16, 32]),
-        "more-models": repeats(["max"], [WIDEST]) + grid([ALL3], [WIDEST], evaluate_every=250),
         "short-equations": [
-            run for share in (0, 0.5) for run in repeats(["sum", ALL3], [32], flat_share=share)
+            run for share in (0, 0.5) for run in repeats(["sum", ALL3], [24], flat_share=share)
         ],
-        "transfer": grid(["sum"], [24, 48], 5, curriculum=FIXED, evaluate_every=500)
+        "transfer": grid(["sum"], [24, 48], 8, curriculum=FIXED, evaluate_every=500)
         + grid(["sum"], [24, 48], 5),
         "transplant": [run for runs in (parents | arms).values() for run in runs],
         "triples": repeats(["sum", ALL3], [32], 5, held_triples=0.2),
-        "more-transfer": repeats(["sum"], [24, 48], curriculum=FIXED)
-        + grid(["sum"], [24], 5, **ON_THE_STOP_RULE),
         "steps": grid(ORDERS, [4, 6, 8, 12], no_steps=True)
         + grid(["sum", ALL3], [8, 16, 32], no_steps=True),
-        "random": [replace(run, table_seed=run.seed) for run in repeats(RANDOM, [16, 32, 48])],
+        "random": [replace(run, table_seed=run.seed) for run in grid(RANDOM, [8, 16, 32])],
         "nesting": [
             run
             for operands, depth in CELLS
