@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -108,7 +109,9 @@ def test_a_diverged_run_and_a_damaged_record_are_failures(tmp_path):
 @pytest.mark.parametrize("how", ["ctrl-c", "kill"])
 def test_a_stopped_sweep_keeps_what_was_finished_and_carries_on(tmp_path, how):
     command = [*SWEEP, "--steps", 300, "--evaluate-every", 300, "--workers", 2, "--out", tmp_path]
-    with started(*command, start_new_session=True) as driver:
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with started(*command, start_new_session=True, preexec_fn=listen) as driver:
         wait_until(lambda: list(tmp_path.glob("*/result.json")))
         if how == "kill":
             driver.kill()
