@@ -54,14 +54,14 @@ def parts(out: Path) -> dict[str, list[Settings]]:
         + repeats(["max"], [WIDEST]),
         "repeats": repeats(ORDERS, [4, 6, 8, 12], 5)
         + repeats(["sum"], [8, 16, 24, 32])
-        + repeats([ALL3], [8, 16, 32]),
+        + repeats([ALL3], [8, 16]),
         "short-equations": [
             run for share in (0, 0.5) for run in repeats(["sum", ALL3], [24], flat_share=share)
         ],
         "transfer": grid(["sum"], [24, 48], 8, curriculum=FIXED, evaluate_every=500)
         + grid(["sum"], [24, 48], 5),
         "transplant": [run for runs in (parents | arms).values() for run in runs],
-        "triples": repeats(["sum", ALL3], [32], 5, held_triples=0.2),
+        "triples": repeats(["sum", ALL3], [24], 5, held_triples=0.2),
         "steps": grid(ORDERS, [4, 6, 8, 12], no_steps=True)
         + grid(["sum", ALL3], [8, 16, 32], no_steps=True),
         "random": [replace(run, table_seed=run.seed) for run in grid(RANDOM, [8, 16, 32])],
