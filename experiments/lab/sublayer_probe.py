@@ -14,6 +14,7 @@ from minigpt.backend import Array
 
 SUBLAYERS = ("attn", "ffn")
 BINS = 60
+BATCH = 16  # equations
 
 
 class Sample(NamedTuple):
@@ -25,9 +26,15 @@ class Sample(NamedTuple):
 
 def activations(model: GPT, equations: Sequence[str]) -> Iterator[dict[str, Array]]:
     """For each equation, name -> (T, ...), at every token that predicts another."""
-    for equation in equations:
-        found = model.activations([listops.encode(equation[:-1])])
-        yield {name: x[0] for name, x in found.items()}
+    for start in range(0, len(equations), BATCH):
+        texts = [equation[:-1] for equation in equations[start : start + BATCH]]
+        longest = max(map(len, texts))  # no token sees the padding, which comes after it
+        found = model.activations([listops.encode(text.ljust(longest, "e")) for text in texts])
+        for row, T in enumerate(map(len, texts)):
+            yield {
+                name: x[row, :T, :, :T] if name.endswith(".weights") else x[row, :T]
+                for name, x in found.items()
+            }
 
 
 def layer_of(model: GPT, layer: int | None) -> int:

@@ -52,6 +52,14 @@ def test_digits_that_are_all_alike_show_no_structure(digits):
     assert (found["order"], found["parity"], found["band_centred"], found["band_p"]) == (0, 0, 0, 1)
 
 
+def test_an_equations_activations_do_not_depend_on_its_batch():
+    model = rough_model(CONFIG)
+    assert len(set(map(len, EQUATIONS))) > 1
+    for equation, seen in zip(EQUATIONS, activations(model, EQUATIONS), strict=True):
+        for name, alone in model.activations([listops.encode(equation[:-1])]).items():
+            np.testing.assert_allclose(seen[name], alone[0], atol=1e-10, strict=True)
+
+
 def test_a_sublayer_made_three_times_as_strong_is_found_so():
     plain, strong = rough_model(CONFIG), rough_model(CONFIG)
     for name in "weight", "bias":
