@@ -52,14 +52,15 @@ def parts(out: Path) -> dict[str, list[Settings]]:
         "models": repeats(["sum"], [WIDEST], 12, evaluate_every=250)
         + repeats([ALL3], [WIDEST], 6, evaluate_every=250)
         + repeats(["max"], [WIDEST]),
-        "repeats": repeats(ORDERS, [4, 6, 8, 12], 5)
-        + repeats(["sum"], [8, 16, 24, 32])
-        + repeats([ALL3], [8, 16]),
+        "repeats": repeats(ORDERS, [4, 6, 8, 12], 5) + repeats(["sum", ALL3], [8, 16, 24, 32]),
+        # The study's width for C8; and the wider sum fails, the tighter the bound on an exponent.
+        "width-128": grid(["sum", ALL3], [128], evaluate_every=500),
         "short-equations": [
             run for share in (0, 0.5) for run in repeats(["sum", ALL3], [24], flat_share=share)
         ],
         "transfer": grid(["sum"], [24, 48], 8, curriculum=FIXED, evaluate_every=500)
-        + grid(["sum"], [24, 48], 5),
+        + grid(["sum"], [24, 48], 5)
+        + repeats(["sum"], [24, 48], curriculum=FIXED),
         "transplant": [run for runs in (parents | arms).values() for run in runs],
         "triples": repeats(["sum", ALL3], [24], 5, held_triples=0.2),
         "steps": grid(ORDERS, [4, 6, 8, 12], no_steps=True)
