@@ -65,12 +65,16 @@ def parts(out: Path) -> dict[str, list[Settings]]:
         "triples": repeats(["sum", ALL3], [24], 5, held_triples=0.2),
         "steps": grid(ORDERS, [4, 6, 8, 12], no_steps=True)
         + grid(["sum", ALL3], [8, 16, 32], no_steps=True),
-        "random": [replace(run, table_seed=run.seed) for run in grid(RANDOM, [8, 16, 32])],
+        "random": [
+            replace(run, table_seed=run.seed)
+            for run in grid(RANDOM, [8, 16, 32]) + grid(["sum-random", "sum-uniform"], [48, 64])
+        ],
         "nesting": [
             run
             for operands, depth in CELLS
             for run in grid([ALL3], [8, 16, 32], operands=operands, depth=depth, **LONG)
-        ],
+        ]
+        + grid([ALL3], [48], operands=5, **LONG),
         "data-size": [
             run
             for name, values in (
