@@ -47,7 +47,7 @@ def parts(out: Path) -> dict[str, list[Settings]]:
         + grid(MIXTURES, [8, 16, 24, 32])
         + grid([ALL3], [4, 12])
         + grid(["sum"], [8, 16, 24, 32, 48, 64]),
-        "more-seeds": grid(WITHOUT_SUM, [4, 6, 8, 12, 16], 5) + grid(MIXTURES, [8, 16, 24], 5),
+        "more-seeds": grid(WITHOUT_SUM, [4, 6, 8, 12, 16], 5) + grid(MIXTURES, [8, 16, 24, 32], 5),
         # Sum alone reaches 90% in only some seeds, and the probes need three that do.
         "models": repeats(["sum"], [WIDEST], 12, evaluate_every=250)
         + repeats([ALL3], [WIDEST], 6, evaluate_every=250)
