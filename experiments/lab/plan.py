@@ -19,6 +19,7 @@ ORDERS = ["max", "med"]
 WIDEST = 48  # of the models that are watched closely and probed
 CELLS = [(3, 2), (4, 2), (5, 2), (3, 3)]  # operands, depth
 LONG: dict[str, Any] = {"context": 256, "evaluate_every": AT_THE_END}
+SLOWER: dict[str, Any] = {"learning_rate": 5e-3 / 3}
 
 
 def grid(tasks: Iterable[str], widths: Iterable[int], seeds: int = 3, **own: Any) -> list[Settings]:
@@ -53,8 +54,9 @@ def parts(out: Path) -> dict[str, list[Settings]]:
         + repeats([ALL3], [WIDEST], 6, evaluate_every=250)
         + repeats(["max"], [WIDEST]),
         "repeats": repeats(ORDERS, [4, 6, 8, 12], 5) + repeats(["sum", ALL3], [8, 16, 24, 32]),
-        # The study's width for C8; and the wider sum fails, the tighter the bound on an exponent.
+        # The study's width for C8. Our learning rate is too high for it, so the lower one too.
         "width-128": grid(["sum", ALL3], [128], evaluate_every=500),
+        "width-128-slower": grid(["sum", ALL3], [128], evaluate_every=500, **SLOWER),
         "short-equations": [
             run for share in (0, 0.5) for run in repeats(["sum", ALL3], [24], flat_share=share)
         ],
@@ -85,6 +87,6 @@ def parts(out: Path) -> dict[str, list[Settings]]:
             for run in grid([ALL3], [32], **{name: value})
         ],
         "checks": _transitions(depth=3, **LONG)
-        + _transitions(learning_rate=5e-3 / 3)
+        + _transitions(**SLOWER)
         + grid(["med"], [4, 6, 8, 12], median="lower"),
     }
