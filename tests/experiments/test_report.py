@@ -138,3 +138,13 @@ def test_an_answer_follows_its_runs(gain, words, monkeypatch):
     ]
     setup = planted.results(found).setups()[results.DISTINCT]
     assert words in beyond.short_equations(setup).sentence
+
+
+def test_learning_rates_are_compared_at_the_widest_width_that_has_both(monkeypatch):
+    monkeypatch.setattr(beyond.courses, "dynamics", lambda curves, columns: ("", None))
+    usual = [planted.run("max,med,sum", width, 0, 5 / width) for width in (16, 50, 64)]
+    slower = [planted.run("max,med,sum", width, 0, 0.9, learning_rate=1e-3) for width in (16, 50)]
+    assert beyond.learning_rate(planted.results(usual).setups()[results.DISTINCT]) is None
+    answer = beyond.learning_rate(planted.results(usual + slower).setups()[results.DISTINCT])
+    assert answer.sentence.startswith("At width 50,")
+    assert "rate 0.005, 0.100" in answer.sentence and "rate 0.001, 0.900" in answer.sentence

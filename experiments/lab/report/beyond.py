@@ -12,7 +12,7 @@ from experiments.lab.questions import Asker
 from experiments.lab.report import Exhibit
 from experiments.lab.report.evidence import present
 from experiments.lab.results import Setup
-from experiments.lab.tables import score_table
+from experiments.lab.tables import score_table, spread
 from experiments.lab.verdicts import BySeed, Estimate, before, difference
 from experiments.lab.views import courses, sizes
 from listops import Task
@@ -189,6 +189,24 @@ def checks(setup: Setup) -> Answer | None:
     return Answer(" ".join(said), Exhibit("checks", *view))
 
 
+def learning_rate(setup: Setup) -> Answer | None:
+    """A model that fails only because its rate is too high says nothing about its size."""
+    rates = sorted(setup.varied(["learning_rate"], ALL3), reverse=True)
+    curves = _one_shape(
+        {
+            f"{task} at rate {rate:.3g}": setup.curve(task, learning_rate=rate)
+            for (rate,) in rates
+            for task in (ALL3, "sum")
+        }
+    )
+    if len(rates) < 2 or not curves:
+        return None
+    said = [f"{name}, {spread(history.final(c.done, 'sum'))}" for name, c in curves.items()]
+    start = f"{_width(next(iter(curves.values())))}, accuracy on sums, with its range over seeds"
+    view = courses.dynamics(curves, 2)
+    return Answer(f"{start}: {'; '.join(said)}.", Exhibit("learning_rate", *view))
+
+
 # Each question, how it is answered, and the script that trains its runs.
 QUESTIONS: dict[str, tuple[Callable[[Setup], Answer | None], str]] = {
     "Other operations, or short equations?": (short_equations, "short_equations.py"),
@@ -200,5 +218,9 @@ QUESTIONS: dict[str, tuple[Callable[[Setup], Answer | None], str]] = {
     "Does the order of transitions survive other assumptions?": (
         checks,
         "operations.py with --depth, --median or --learning-rate",
+    ),
+    "Does one learning rate suit the widest models too?": (
+        learning_rate,
+        "dynamics.py with and without --learning-rate",
     ),
 }
