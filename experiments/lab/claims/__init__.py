@@ -25,7 +25,7 @@ CLAIMS = [
     Claim("C2", "Transitions are ordered max < med < sum", "figure 1", sizes.order, twice=True),
     Claim(
         "C3",
-        "For max, med and sum, symbolic KC is a power of the transition n",
+        "For max, med and sum, symbolic KC is a power of the transition n, with exponent 0.34",
         "figure 1: KC = 13.5·n^0.34",
         laws.three_tasks,
     ),
@@ -50,7 +50,7 @@ CLAIMS = [
     ),
     Claim(
         "C7",
-        "Revised KC puts all 15 tasks on one power law, which neither style alone does",
+        "Revised KC puts all 15 tasks on one power law, with exponent 0.34; neither style does",
         "figures 2 and 4: KC = 18·n^0.34",
         laws.all_tasks,
     ),
