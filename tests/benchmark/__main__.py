@@ -69,9 +69,14 @@ def benchmark(device, parts=PARTS, rounds=15, seconds=0.25, peers=race.PEERS):
             print(f"the fastest peer takes {record['lead']:.2f}× our time, in geometric mean\n")
     if "runs" in parts:
         runs = tqdm(whole_runs.RUNS.items(), "whole runs", leave=False)
-        record["runs"] = {name: whole_runs.measure(flags, device) for name, flags in runs}
+        record["runs"] = {name: whole_runs.typical(flags, device) for name, flags in runs}
         rows = [
-            [name, f"{r['seconds']:.1f}", f"{r['share_outside_steps']:.1%}", round(r["megabytes"])]
+            [
+                name,
+                f"{r['seconds']:.1f}",
+                " ".join(f"{x:.1%}" for x in r["shares"]),
+                round(r["megabytes"]),
+            ]
             for name, r in record["runs"].items()
         ]
         print(table(["whole run of all3", "seconds", "outside steps", "peak MB"], rows))

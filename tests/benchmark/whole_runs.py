@@ -11,6 +11,7 @@ from pathlib import Path
 from tests.benchmark.race import megabytes
 from tests.commands import ROOT
 
+REPEATS = 3  # one slow moment of a shared machine moves a share by several points
 FEW = "--validation-equations 100 --test-equations 100"
 RUNS = {
     "laptop, width 24": "",
@@ -18,6 +19,13 @@ RUNS = {
     "a tenth, ten times the equations": "--steps 1200 --train-equations 450000",
     "largest model, 2 steps": f"--protocol paper --width 256 --layers 6 --steps 2 {FEW}",
 }
+
+
+def typical(flags, device):
+    """The run with the median share of time outside steps, and the shares of all."""
+    found = [measure(flags, device) for _ in range(REPEATS)]
+    found.sort(key=lambda run: run["share_outside_steps"])
+    return found[REPEATS // 2] | {"shares": [run["share_outside_steps"] for run in found]}
 
 
 def measure(flags, device):
