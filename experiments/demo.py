@@ -1,6 +1,7 @@
 """Does a small model learn sum more easily with max and median than alone?
 
-Trains three models of width 24 under the laptop protocol. The same command resumes them.
+Trains three models of width 24, with 4 heads, under the laptop protocol. The same command
+resumes them.
 """
 
 import shlex
@@ -17,7 +18,8 @@ from experiments.lab.summary import Record
 from experiments.lab.tables import comparison, table
 from listops import console
 
-ALL3_STEPS, SUM_STEPS = 28_000, 16_000  # chosen on the validation set: see docs/protocols.md
+# Chosen on the validation set. With one head, a seed can stall near 0.90: see docs/protocols.md.
+HEADS, ALL3_STEPS, SUM_STEPS = 4, 32_000, 16_000
 TITLES = {
     "all3": "max, med and sum together",
     "sum": "sum alone",
@@ -29,7 +31,7 @@ def plan(seed: int, scale: float) -> dict[str, Settings]:
     def steps(count: int) -> int:
         return max(1, round(count * scale))
 
-    shared: dict[str, Any] = {"width": 24, "seed": seed, "evaluate_every": 1_000}
+    shared: dict[str, Any] = {"width": 24, "heads": HEADS, "seed": seed, "evaluate_every": 1_000}
     if scale < 1:
         shared |= {
             "train_equations": 1_000,
@@ -86,7 +88,7 @@ def main() -> None:
         print(comparison(score.attempts(model, test[:1])[0]))
 
     figure = plots.learning_curves({TITLES[name]: [run] for name, run in done.items()})
-    figure.suptitle(f"Width 24, 2 layers, distinct training equations, seed {given.seed}")
+    figure.suptitle(f"Width 24, 2 layers, {HEADS} heads, distinct equations, seed {given.seed}")
     plots.save(figure, given.out / "learning.png")
     print(f"\nThe learning curves are in {given.out / 'learning.png'}")
     print("Next: `make report` shows which of the study's claims hold, from the committed runs.")
