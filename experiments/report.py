@@ -1,6 +1,6 @@
 """Which of the study's claims hold? Verdicts, figures and a page, from records alone.
 
-Writes DIR/index.html, its PNGs and DIR/claims.json. Trains nothing, and takes under a minute.
+Writes DIR/index.html, its PNGs and DIR/claims.json. Trains nothing.
 """
 
 import sys

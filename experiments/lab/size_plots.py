@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from scipy.special import expit
 
 from experiments.lab.curves import Curve
@@ -118,4 +118,4 @@ def plain_ticks(axis: Axis) -> None:
     subs = (1, 3) if high < 100 * low else (1,)
     axis.set_major_locator(LogLocator(subs=subs) if high > 10 * low else MaxNLocator(4))
     axis.set_major_formatter("{x:,.0f}")
-    axis.set_minor_formatter(NullFormatter())
+    axis.set_minor_locator(NullLocator())  # each tick is slow to lay out
