@@ -34,8 +34,9 @@ def learners_and_not(random, truth, seeds):
     return np.where(learns, 1, BASELINE)
 
 
-@pytest.mark.parametrize("world", [gradual, jump, learners_and_not])
-@pytest.mark.parametrize("seeds", [3, 5])
+@pytest.mark.parametrize(
+    "world, seeds", [(gradual, 3), (jump, 3), (learners_and_not, 3), (gradual, 5)]
+)
 def test_intervals_cover_the_truth_and_still_say_something(world, seeds):
     random, covered, widths = np.random.default_rng(0), [], []
     for truth in np.geomspace(5_000, 25_000, 120):

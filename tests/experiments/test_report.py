@@ -14,7 +14,7 @@ from experiments.lab.report import beyond
 from experiments.lab.settings import under
 from tests.commands import ROOT, assert_refused, output_of, python
 from tests.experiments import planted
-from tests.experiments.test_studies import in_this_process
+from tests.experiments.test_studies import in_this_process, leave_figures_empty
 from tests.experiments.tiny import contents, tiny
 
 
@@ -117,6 +117,7 @@ def test_the_whole_plan_trains_resumes_and_fills_every_section(tmp_path, monkeyp
     assert call(reproduce, monkeypatch, "--out", out) == 0
     assert "about 0.0 hours of work" in capsys.readouterr().out and contents(out) == trained
 
+    leave_figures_empty(monkeypatch)
     call(report, monkeypatch, "--results", out, "--out", tmp_path / "report")
     page = checked_page(tmp_path / "report")
     assert page.text.count("No answer") == 1  # no model has learned, so none is looked inside

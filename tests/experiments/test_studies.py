@@ -4,6 +4,7 @@ import importlib
 import sys
 
 import pytest
+from matplotlib.figure import Figure
 
 from experiments.lab import records, sweep, workers
 
@@ -27,6 +28,11 @@ def in_this_process(work, jobs, count):
     yield from enumerate(map(work, jobs))
 
 
+def leave_figures_empty(monkeypatch):
+    """For figures that are rendered elsewhere too: that is the slow part."""
+    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
+
+
 @pytest.mark.parametrize("group", STUDIES, ids=lambda group: next(iter(group)).split()[0])
 def test_a_script_trains_draws_and_redraws(group, tmp_path, monkeypatch, capsys):
     def run(command, *more):
@@ -36,7 +42,9 @@ def test_a_script_trains_draws_and_redraws(group, tmp_path, monkeypatch, capsys)
         return capsys.readouterr().out
 
     monkeypatch.setattr(workers, "on_this_machine", in_this_process)
-    outputs = {command: run(command) for command in group}
+    with monkeypatch.context() as until_redrawn:
+        leave_figures_empty(until_redrawn)
+        outputs = {command: run(command) for command in group}
     monkeypatch.delattr(sweep, "sweep")
     for path in [*tmp_path.glob("*/model.npz"), *tmp_path.glob("*.png")]:
         path.unlink()
