@@ -2,9 +2,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS)
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+LINTERS := 'ruff==0.17.*' 'mypy==2.5.*'
+TORCH := torch==2.13.0
 
-.PHONY: demo report reproduce test lint peers benchmark gpu-check
+.PHONY: demo report reproduce test lint peers tools benchmark gpu-check
 
 demo: $(VENV)/.base
 	$(BIN)/python -m experiments.demo
@@ -29,6 +31,9 @@ lint: $(VENV)/.lint
 # PyTorch and JAX, for the twin tests and the benchmark.
 peers: $(VENV)/.peers
 
+# All that CI needs.
+tools: $(VENV)/.all
+
 benchmark: $(VENV)/.peers
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m tests.benchmark
 
@@ -48,9 +53,15 @@ $(VENV)/.test: $(VENV)/.base
 	touch $@
 
 $(VENV)/.lint: $(VENV)/.test
-	$(PIP) 'ruff==0.17.*' 'mypy==2.5.*'
+	$(PIP) $(LINTERS)
 	touch $@
 
 $(VENV)/.peers: $(VENV)/.base
-	$(PIP) --no-compile -e '.[peers]' torch==2.13.0
+	$(PIP) --no-compile -e '.[peers]' $(TORCH)
 	touch $@
+
+# The four above in one install, which is quicker.
+$(VENV)/.all: setup.cfg pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) --no-compile -e '.[test,dask,peers]' $(LINTERS) $(TORCH)
+	touch $(VENV)/.base $(VENV)/.test $(VENV)/.lint $(VENV)/.peers $@

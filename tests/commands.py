@@ -1,8 +1,16 @@
 """Runs the project's commands as a user would."""
 
+import importlib
+import io
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+
+from listops import console
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -10,6 +18,21 @@ ROOT = Path(__file__).resolve().parents[1]
 def python(*arguments, cwd=ROOT):
     command = [sys.executable, *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=300)
+
+
+def script(name, *arguments):
+    """Like `python`, but in this process, which has imported SciPy and Matplotlib already."""
+    main = importlib.import_module(f"experiments.{name}").main
+    command = [name, *map(str, arguments)]
+    with (
+        patch.object(sys, "argv", command),
+        redirect_stdout(io.StringIO()) as output,
+        redirect_stderr(io.StringIO()) as errors,
+        pytest.raises(SystemExit) as ended,
+    ):
+        console.run(main)
+    status = ended.value.code or 0
+    return subprocess.CompletedProcess(command, status, output.getvalue(), errors.getvalue())
 
 
 def output_of(*arguments, **options):

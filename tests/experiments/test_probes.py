@@ -11,7 +11,7 @@ from experiments.lab import attention_probe, data, embedding_probe, intervention
 from experiments.lab.digits import digit_measures
 from experiments.lab.sublayer_probe import Sample, activations, compare, log_ratios
 from minigpt import GPT, Config
-from tests.commands import assert_refused, output_of, python
+from tests.commands import assert_refused, output_of, script
 from tests.experiments.tiny import tiny
 from tests.minigpt.models import rough_model
 
@@ -179,5 +179,5 @@ def test_a_probe_script_writes_its_findings_and_figures(stored, tmp_path, comman
 )
 def test_a_probe_script_refuses_with_one_line(stored, tmp_path, command, cause):
     name, *flags = command.format(*stored).split()
-    assert_refused(python(f"experiments/{name}.py", *flags, "--out", tmp_path), cause)
+    assert_refused(script(name, *flags, "--out", tmp_path), cause)
     assert not list(tmp_path.iterdir())

@@ -16,7 +16,7 @@ import pytest
 import minigpt
 from experiments.lab import records, runs, sweep, workers
 from experiments.lab.state import first_state
-from tests.commands import ROOT, assert_refused, output_of, python
+from tests.commands import ROOT, assert_refused, output_of, python, script
 from tests.experiments.test_train import untimed
 from tests.experiments.tiny import contents, tiny
 
@@ -230,4 +230,4 @@ def test_a_gpu_stacks_runs_of_one_shape_and_a_cpu_none():
     ],
 )
 def test_bad_input_gets_one_line(tmp_path, flags, cause):
-    assert_refused(python(*SWEEP, *flags.split(), "--out", tmp_path), cause)
+    assert_refused(script("sweep", *SWEEP[1:], *flags.split(), "--out", tmp_path), cause)
