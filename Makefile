@@ -21,7 +21,7 @@ reproduce: $(VENV)/.base
 	$(BIN)/python -m experiments.report --results runs/study --out runs/report
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
