@@ -1,4 +1,4 @@
-"""Runs the project's commands as a user would."""
+"""Runs the project's commands as a user would. No pytest here: the benchmark imports this."""
 
 import importlib
 import io
@@ -7,8 +7,6 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
-
-import pytest
 
 from listops import console
 
@@ -28,10 +26,11 @@ def script(name, *arguments):
         patch.object(sys, "argv", command),
         redirect_stdout(io.StringIO()) as output,
         redirect_stderr(io.StringIO()) as errors,
-        pytest.raises(SystemExit) as ended,
     ):
-        console.run(main)
-    status = ended.value.code or 0
+        try:
+            console.run(main)
+        except SystemExit as ended:
+            status = ended.code or 0
     return subprocess.CompletedProcess(command, status, output.getvalue(), errors.getvalue())
 
 
