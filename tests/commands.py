@@ -34,8 +34,8 @@ def script(name, *arguments):
     return subprocess.CompletedProcess(command, status, output.getvalue(), errors.getvalue())
 
 
-def output_of(*arguments, **options):
-    done = python(*arguments, **options)
+def output_of(*arguments, run=python, **options):
+    done = run(*arguments, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout
 

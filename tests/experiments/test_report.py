@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from experiments import report, reproduce
 from experiments.lab import plan, records, results, runs, workers
 from experiments.lab.report import beyond
 from experiments.lab.settings import under
-from tests.commands import ROOT, assert_refused, output_of, python
+from tests.commands import ROOT, assert_refused, output_of, python, script
 from tests.experiments import planted
 from tests.experiments.test_studies import in_this_process, leave_figures_empty
 from tests.experiments.tiny import contents, tiny
@@ -74,19 +73,16 @@ def test_a_recorded_run_trains_again_to_the_same_result(tmp_path):
     assert now["accuracy"] == pytest.approx(then["accuracy"], abs=0.05)
 
 
-def call(script, monkeypatch, *flags):
-    monkeypatch.setattr(sys, "argv", ["script", *map(str, flags)])
-    return script.main()
-
-
-def test_a_users_own_runs_get_a_report_and_their_names_stay_text(tmp_path, monkeypatch, capsys):
+def test_a_users_own_runs_get_a_report_and_their_names_stay_text(tmp_path):
     for width in 4, 6, 8:
         runs.run(tiny(ops="max", width=width), tmp_path / "mine" / str(width))
     (tmp_path / "mine" / "<script>&").mkdir()
     (tmp_path / "mine" / "<script>&" / "checkpoint.npz").touch()
     before = contents(tmp_path / "mine")
-    call(report, monkeypatch, "--results", tmp_path / "mine", "--out", tmp_path / "report")
-    assert "3 runs: 0 supported, 0 contradicted, 14 undecided" in capsys.readouterr().out
+    said = output_of(
+        "report", "--results", tmp_path / "mine", "--out", tmp_path / "report", run=script
+    )
+    assert "3 runs: 0 supported, 0 contradicted, 14 undecided" in said
     page = checked_page(tmp_path / "report")
     assert "<script>&: unfinished" in page.text and "30 steps of 8" in page.text
     assert contents(tmp_path / "mine") == before
@@ -98,7 +94,7 @@ def test_a_folder_without_runs_is_refused_and_nothing_is_written(tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_the_whole_plan_trains_resumes_and_fills_every_section(tmp_path, monkeypatch, capsys):
+def test_the_whole_plan_trains_resumes_and_fills_every_section(tmp_path, monkeypatch):
     """At a few steps a run, with one seed of the narrowest width of each kind of run."""
     sizes = {"steps": 4, "batch": 2, "warmup": 0, "validation_equations": 2, "test_equations": 4}
 
@@ -110,15 +106,15 @@ def test_the_whole_plan_trains_resumes_and_fills_every_section(tmp_path, monkeyp
     monkeypatch.setattr(workers, "on_this_machine", in_this_process)
     monkeypatch.setattr(reproduce.estimate, "seconds", lambda to_do: 3600 * len(to_do))
     out = tmp_path / "study"
-    assert call(reproduce, monkeypatch, "--out", out, "--only", "tasks", "--dry-run") == 0
-    assert "about 15.0 hours of work" in capsys.readouterr().out and not out.exists()
-    assert call(reproduce, monkeypatch, "--out", out) == 0
-    trained, _ = contents(out), capsys.readouterr()
-    assert call(reproduce, monkeypatch, "--out", out) == 0
-    assert "about 0.0 hours of work" in capsys.readouterr().out and contents(out) == trained
+    said = output_of("reproduce", "--out", out, "--only", "tasks", "--dry-run", run=script)
+    assert "about 15.0 hours of work" in said and not out.exists()
+    output_of("reproduce", "--out", out, run=script)
+    trained = contents(out)
+    said = output_of("reproduce", "--out", out, run=script)
+    assert "about 0.0 hours of work" in said and contents(out) == trained
 
     leave_figures_empty(monkeypatch)
-    call(report, monkeypatch, "--results", out, "--out", tmp_path / "report")
+    output_of("report", "--results", out, "--out", tmp_path / "report", run=script)
     page = checked_page(tmp_path / "report")
     assert page.text.count("No answer") == 1  # no model has learned, so none is looked inside
     drawn = {path.stem.rpartition("_")[0] for path in (tmp_path / "report").glob("*.png")}

@@ -1,12 +1,10 @@
 """Every script of many runs, end to end at its seconds-long setting, and again from its records."""
 
-import importlib
-import sys
-
 import pytest
 from matplotlib.figure import Figure
 
 from experiments.lab import records, sweep, workers
+from tests.commands import output_of, script
 
 # Each group shares a folder. Script and flags -> the runs that it draws on.
 STUDIES = [
@@ -34,12 +32,10 @@ def leave_figures_empty(monkeypatch):
 
 
 @pytest.mark.parametrize("group", STUDIES, ids=lambda group: next(iter(group)).split()[0])
-def test_a_script_trains_draws_and_redraws(group, tmp_path, monkeypatch, capsys):
+def test_a_script_trains_draws_and_redraws(group, tmp_path, monkeypatch):
     def run(command, *more):
         name, *flags = command.split()
-        monkeypatch.setattr(sys, "argv", [name, "--quick", "--out", str(tmp_path), *flags, *more])
-        assert importlib.import_module(f"experiments.{name}").main() == 0
-        return capsys.readouterr().out
+        return output_of(name, "--quick", "--out", tmp_path, *flags, *more, run=script)
 
     monkeypatch.setattr(workers, "on_this_machine", in_this_process)
     with monkeypatch.context() as until_redrawn:
