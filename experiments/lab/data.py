@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import listops
 from experiments.lab import triples
@@ -26,35 +26,53 @@ class Data:
     first_validation: Equations  # of a curriculum's first task, if that waits for the stop rule
     watched: dict[str, Equations]  # from the validation split
     test: dict[str, Equations]
+    study_test: dict[str, Equations]  # a sample of the study's validation set, if the run has one
     triples: dict[str, dict[str, Equations]]  # with and without the triples kept out of training
     file_held_out: Equations  # the rows of a user's file that are not in the train split
     facts: dict[str, Any]  # for the record
+
+
+class Drawn(NamedTuple):
+    train: Equations
+    validation: Equations  # the study's: the last of the same draws
+    too_long: int  # how many others were drawn again for not fitting in a row
 
 
 def load(settings: Settings) -> Data:
     """Everything at once, so that a set that cannot be made fails before training, not after."""
     file_held_out: Equations = ()
     if settings.data is None:
-        drawn = {name: _training_set(settings, name) for name in settings.plan.tasks}
+        drawn = {name: _draw(settings, name) for name in settings.plan.tasks}
     else:
         kept, file_held_out = _split_file(settings)
-        drawn = {settings.ops: (kept, 0)}
+        drawn = {settings.ops: Drawn(kept, (), 0)}
     singles = [op for name in (settings.ops, *drawn) for op in Task(name).operations]
     scored = dict.fromkeys([settings.ops, *singles])
     watched = min(WATCHED_EQUATIONS, settings.validation_equations)
     first = settings.plan.tasks[0] if settings.switch_on_stop else settings.ops
     test = {name: held_out_for(settings, name, "test") for name in scored}
+    if settings.study_validation:
+        validation = {
+            name: (name in drawn and drawn[name].validation) or _draw(settings, name).validation
+            for name in dict.fromkeys([*scored, first])
+        }
+        # The draws are independent, so the first ones are a random sample.
+        study_test = {name: validation[name][: settings.test_equations] for name in scored}
+    else:
+        validation = {n: held_out_for(settings, n, "validation") for n in (settings.ops, first)}
+        study_test = {}
     return Data(
-        train={name: equations for name, (equations, _) in drawn.items()},
-        validation=held_out_for(settings, settings.ops, "validation"),
-        first_validation=held_out_for(settings, first, "validation"),
+        train={name: each.train for name, each in drawn.items()},
+        validation=validation[settings.ops],
+        first_validation=validation[first],
         watched={name: held_out_for(settings, name, "validation", watched) for name in scored},
         test=test,
+        study_test=study_test,
         triples={
             n: triples.test_sets(settings, n, test[n]) for n in scored if settings.held_triples
         },
         file_held_out=file_held_out,
-        facts={name: _facts(settings.task(name), *each) for name, each in drawn.items()},
+        facts={name: _facts(settings.task(name), each) for name, each in drawn.items()},
     )
 
 
@@ -62,14 +80,15 @@ def expression_of(equation: str) -> str:
     return listops.prompt_of(equation)[1:-1]
 
 
-def _facts(task: Task, equations: Equations, too_long: int) -> dict[str, Any]:
+def _facts(task: Task, drawn: Drawn) -> dict[str, Any]:
+    equations, too_long = drawn.train, drawn.too_long
     expressions = [expression_of(equation) for equation in equations]
     text, count = "".join(expressions), len(equations)
     return {
         "equations": count,
         "distinct": len(set(equations)),
         "flat_share": sum(each.count("(") == 1 for each in expressions) / count,
-        "too_long_share": too_long / (too_long + count),
+        "too_long_share": too_long / (too_long + count + len(drawn.validation)),
         "per_equation": {
             name: text.count(symbol) / count
             for name, symbol in zip(task.operations, task.symbols, strict=True)
@@ -77,8 +96,8 @@ def _facts(task: Task, equations: Equations, too_long: int) -> dict[str, Any]:
     }
 
 
-def _training_set(settings: Settings, name: str) -> tuple[Equations, int]:
-    """The equations, and how many others were drawn again for not fitting in a row."""
+def _draw(settings: Settings, name: str) -> Drawn:
+    """All from the train split, so that our own validation and test sets stay unseen."""
     task, with_steps = settings.task(name), not settings.no_steps
     assert settings.data_seed is not None
     drawing: dict[str, Any] = {"seed": settings.data_seed, "split": "train"}
@@ -102,7 +121,8 @@ def _training_set(settings: Settings, name: str) -> tuple[Equations, int]:
         equations.append(line)
         return True
 
-    count = settings.train_equations
+    size = settings.train_equations
+    count = size + (settings.validation_equations if settings.study_validation else 0)
     try:
         if settings.flat_share is None:
             for _ in listops.generate(
@@ -114,7 +134,7 @@ def _training_set(settings: Settings, name: str) -> tuple[Equations, int]:
     except RanOut as error:
         remedy = "raise --context" if too_long else "lower --train-equations, or use --repeats"
         raise RanOut(f"{error}; {remedy}") from None
-    return tuple(equations), too_long
+    return Drawn(tuple(equations[:size]), tuple(equations[size:]), too_long)
 
 
 def _with_flat_share(task: Task, count: int, share: float, drawing: dict[str, Any]) -> list[str]:

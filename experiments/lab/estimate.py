@@ -10,8 +10,8 @@ from experiments.lab import data
 from experiments.lab.batches import LENGTH_GROUPS, Batches
 from experiments.lab.settings import Settings
 from experiments.lab.state import first_state
+from experiments.lab.summary import arithmetic
 from experiments.lab.sweep import stacks
-from experiments.lab.train import arithmetic
 from minigpt import Adam, backend
 from minigpt.stack import Stack
 

@@ -20,7 +20,7 @@ def add_settings(parser: argparse.ArgumentParser, without: Collection[str] = ())
         kind: Any = (get_args(setting.type) or [setting.type])[0]  # int, of int | None
         choices = PROTOCOLS if setting.name == "protocol" else setting.metadata.get("choices")
         options: dict[str, Any] = {"type": kind, "choices": choices}
-        if setting.name == "no_steps" or setting.type == bool | None:
+        if setting.name == "no_steps":
             options = {"action": "store_true"}
         elif kind is bool:
             options = {"action": argparse.BooleanOptionalAction}

@@ -40,10 +40,36 @@ def _transitions(**own: Any) -> list[Settings]:
     return grid(ORDERS, [4, 6, 8, 12], **own) + grid(["sum"], [8, 16, 32], **own)
 
 
+def paper(
+    tasks: Iterable[str], widths: Iterable[int], seeds: int = 3, **own: Any
+) -> list[Settings]:
+    return grid(tasks, widths, seeds, protocol="paper", **own)
+
+
 def parts(out: Path) -> dict[str, list[Settings]]:
     """A run that two parts share is trained once."""
     parents, arms = transplants.runs(grid(["sum"], [24], 5), out)
+    wide: dict[str, Any] = {"layers": 3, "steps": 6_000, "evaluate_every": 100}
+    ramp: dict[str, Any] = {"curriculum": "0:max,med 1000:sum", "switch_on_stop": True}
+    alone: dict[str, Any] = {"past_stop": True, "evaluate_every": 500}
     return {
+        "paper-sizes": paper(["max"], [4, 8, 12, 16])
+        + paper(["med"], [8, 12, 16, 24])
+        + paper([ALL3], [12, 16, 24, 32])
+        + paper([ALL3], [48], 1, steps=30_000),
+        "paper-deep": [
+            run
+            for width, cap in ((32, 24_000), (48, 16_000), (64, 12_000), (96, 7_000))
+            for task, seeds in (("sum", 3), (ALL3, 1))
+            for run in paper([task], [width], seeds, layers=4, steps=cap)
+        ],
+        "paper-transfer": paper(["sum"], [24, 48], 5, steps=25_000, evaluate_every=500, **ramp)
+        + paper(["sum"], [24], 5, steps=25_000, **alone)
+        + paper(["sum"], [48], 5, steps=25_000, **alone)[3:],
+        "paper-wide": paper(["sum", ALL3], [128], past_stop=True, **wide)
+        + paper(["max"], [128], 1, **wide),
+        "paper-patience": paper(["sum"], [48], steps=40_000, **alone),
+        "control": grid([ALL3], [64]),
         "tasks": grid(WITHOUT_SUM, [4, 6, 8, 12, 16])
         + grid(MIXTURES, [8, 16, 24, 32])
         + grid([ALL3], [4, 12])

@@ -16,15 +16,16 @@ from typing import Any, NamedTuple
 
 import minigpt
 from experiments.lab.settings import Settings
-from experiments.lab.state import State
+from experiments.lab.state import Check, State
 from experiments.lab.summary import Record
 from minigpt import GPT, storage
 
-FORMAT = 1
+FORMAT, CHECKPOINT_FORMAT = 1, 2
 RESULT, CHECKPOINT, MODEL = "result.json", "checkpoint.npz", "model.npz"
 RESULT_KIND, CHECKPOINT_KIND = "minigpt-listops run record", "minigpt-listops checkpoint"
 ARRAYS = ("weights", "mean", "square", "losses")
-PROGRESS = ("tokens", "seconds", "step_seconds", "checks", "history", "switched", "stopped")
+PROGRESS = ["tokens", "seconds", "step_seconds", "checks", "history", "switched", "stopped"]
+PROGRESS += ["at_stop"]
 NEEDED = {"identity", "settings", "parameters", "steps", "accuracy", "exact", "baseline", "history"}
 NEEDED |= {"by_task", "training_data", "digit_embeddings", "held_triples", "seconds", "switched"}
 NEEDED |= {"validation_loss", "validation_loss_generated", "validation_loss_answer", "tokens"}
@@ -53,9 +54,10 @@ def find(folder: Path, settings: Settings) -> Record | State | None:
 
 def save_checkpoint(folder: Path, state: State) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    meta = {"kind": CHECKPOINT_KIND, "format": FORMAT} | _label(state.settings)
+    meta = {"kind": CHECKPOINT_KIND, "format": CHECKPOINT_FORMAT} | _label(state.settings)
     meta |= {name: getattr(state, name) for name in PROGRESS}
-    storage.write_archive(folder / CHECKPOINT, {n: getattr(state, n) for n in ARRAYS}, meta)
+    arrays = {n: array for n in (*ARRAYS, "best") if (array := getattr(state, n)) is not None}
+    storage.write_archive(folder / CHECKPOINT, arrays, meta)
     if not (folder / RESULT).exists():  # else another sweep has put the final weights there
         _save_model(folder / MODEL, state)
 
@@ -129,14 +131,18 @@ def _label(settings: Settings) -> dict[str, Any]:
 
 
 def _read_checkpoint(path: Path, settings: Settings) -> State:
-    arrays, meta = storage.read_archive(path, CHECKPOINT_KIND, FORMAT)
+    arrays, meta = storage.read_archive(path, CHECKPOINT_KIND, CHECKPOINT_FORMAT)
     _require_same(path, meta, settings)
     with _damage(path):
+        if meta["format"] == 1:  # its checks had no steps: they were the latest, one every 100
+            steps = range(len(arrays["losses"]) // 100 * 100, 0, -100)
+            rows = zip(steps, reversed(meta["checks"]), strict=False)
+            meta |= {"checks": sorted((step, *row) for step, row in rows), "at_stop": None}
         progress: dict[str, Any] = {name: arrays[name] for name in ARRAYS}
         progress |= {name: meta[name] for name in PROGRESS}
-        progress["checks"] = tuple(map(tuple, progress["checks"]))
+        progress["checks"] = tuple(Check(*row) for row in progress["checks"])
         progress["history"] = tuple(progress["history"])
-        state = State(settings, **progress)
+        state = State(settings, best=arrays.get("best"), **progress)
         if {x.shape for x in (state.weights, state.mean, state.square)} != {
             (settings.config.parameter_count,)
         }:

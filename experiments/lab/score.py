@@ -11,6 +11,7 @@ import minigpt
 from experiments.lab.batches import cut, join
 from experiments.lab.data import expression_of
 from minigpt import GPT, backend
+from minigpt.backend import Array
 
 (END,) = listops.encode("e")
 LOSS_TOKENS = 2**15  # at a time; the losses do not depend on it
@@ -77,12 +78,33 @@ def unseen(tried: Sequence[Attempt], training: Iterable[str]) -> list[Attempt]:
     return [attempt for attempt in tried if seen.isdisjoint(stages(attempt.equation))]
 
 
-def losses(model: GPT, equations: Sequence[str], at_a_time: int = LOSS_TOKENS) -> dict[str, float]:
-    """Mean loss on every token, on the generated part, and on the answer alone.
+def study_scores(model: GPT, equations: Sequence[str]) -> dict[str, Any]:
+    """On the study's kind of test set. Its loss is on the characters that the model writes."""
+    found = scores(attempts(model, equations))
+    found["loss"] = losses(model, equations)["validation_loss_generated"]
+    return {f"study_{name}": value for name, value in found.items()}
 
-    Each equation starts at position 0. One longer than the context is cut into several rows.
-    """
+
+def losses(model: GPT, equations: Sequence[str], at_a_time: int = LOSS_TOKENS) -> dict[str, float]:
+    """Mean loss on every token, on the generated part, and on the answer alone."""
     text, starts, lengths = join(equations)
+    found = _token_losses(model, text, starts, lengths, at_a_time)
+    place = np.arange(len(text)) - np.repeat(starts, lengths)
+    prompt_lengths = np.repeat([len(listops.prompt_of(each)) for each in equations], lengths)
+    return {
+        "validation_loss": float(found[place > 0].mean()),
+        "validation_loss_generated": float(found[place >= prompt_lengths].mean()),
+        "validation_loss_answer": float(found[starts + lengths - 2].mean()),
+    }
+
+
+def window_loss(model: GPT, equations: Sequence[str]) -> float:
+    """Mean loss on the equations as one text, cut into windows as long as the context."""
+    return float(_token_losses(model, *join(["".join(equations)]), LOSS_TOKENS)[1:].mean())
+
+
+def _token_losses(model: GPT, text: Array, starts: Array, lengths: Array, at_a_time: int) -> Array:
+    """Each part of the text starts at position 0. One longer than the context takes more rows."""
     context = model.config.context
     rows = sorted(
         (min(context + 1, length - skip), start + skip)
@@ -101,11 +123,4 @@ def losses(model: GPT, equations: Sequence[str], at_a_time: int = LOSS_TOKENS) -
         columns = np.arange(1, found.shape[1] + 1)
         inside = columns < part[0, :, None]
         token_losses[(part[1, :, None] + columns)[inside]] = found[inside]
-
-    place = np.arange(len(text)) - np.repeat(starts, lengths)
-    prompt_lengths = np.repeat([len(listops.prompt_of(each)) for each in equations], lengths)
-    return {
-        "validation_loss": float(token_losses[place > 0].mean()),
-        "validation_loss_generated": float(token_losses[place >= prompt_lengths].mean()),
-        "validation_loss_answer": float(token_losses[starts + lengths - 2].mean()),
-    }
+    return token_losses

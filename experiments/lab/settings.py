@@ -19,6 +19,7 @@ TRAINING_VERSION = 1
 
 PATTERNS = ("freeze", "init_only")  # settings that name tensors
 NEEDS = [("switch_on_stop", "curriculum"), ("init_only", "init_from")]
+NEEDS += [("past_stop", "stop_rule")]
 CLASHES = [("data", "curriculum"), ("data", "flat_share"), ("data", "held_triples")]
 CLASHES += [("flat_share", "held_triples")]
 
@@ -53,6 +54,9 @@ class Settings:
     train_equations: int = _setting(45_000, "for each task", least=1)
     validation_equations: int = _setting(5_000, "size of the validation set", least=1)
     test_equations: int = _setting(1_000, "size of each test set", least=1)
+    study_validation: bool | None = _setting(
+        None, "validate and also test on equations drawn with the training set, as the study does"
+    )
     curriculum: str | None = _setting(None, "tasks over time, as '3000:max,med 4000:sum'")
     switch_on_stop: bool | None = _setting(None, "start the curriculum when the stop rule fires")
     flat_share: float | None = _setting(None, "fix the share of flat equations", least=0, most=1)
@@ -70,6 +74,7 @@ class Settings:
     clip: float = _setting(1.0, "longest gradient; 0 for no limit", least=0)
     weight_decay: float = _setting(0.0, "decoupled, on matrices only", least=0)
     stop_rule: bool = _setting(False, "stop once the loss no longer improves")
+    past_stop: bool | None = _setting(None, "score the run where that rule fires, and go on")
     freeze: tuple[str, ...] | None = _setting(None, "tensors to keep fixed, as 'blocks.0.*'")
 
     # A file counts by what it holds, not by where it lies.
@@ -113,7 +118,7 @@ class Settings:
         if self.data_seed is None:
             object.__setattr__(self, "data_seed", self.seed)
         for name, needed in NEEDS:
-            if getattr(self, name) is not None and getattr(self, needed) is None:
+            if getattr(self, name) and not getattr(self, needed):
                 raise ValueError(f"{flag_of(name)} needs {flag_of(needed)}")
         for pair in CLASHES:
             if all(getattr(self, name) is not None for name in pair):
@@ -168,7 +173,8 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
     "repeats": {"repeats": True, "batch": 64, "learning_rate": 1e-3, "deviation": 0.02}
     | {"steps": 24_000},
     "paper": _WINDOWS
-    | {"repeats": True, "batch": 128, "learning_rate": 5e-4, "clip": 0.0, "stop_rule": True},
+    | {"repeats": True, "batch": 128, "learning_rate": 5e-4, "clip": 0.0, "stop_rule": True}
+    | {"study_validation": True},
     "paper-long": _WINDOWS
     | {"batch": 64, "learning_rate": 1e-4, "decay": 0.1, "weight_decay": 0.01},
 }

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,14 @@ from minigpt import GPT, backend
 from minigpt.backend import Array
 from minigpt.config import tensor_shapes
 from minigpt.stack import split
+
+
+class Check(NamedTuple):
+    """What the stop rule saw."""
+
+    step: int
+    train_loss: float
+    validation_loss: float
 
 
 @dataclass(frozen=True)
@@ -23,7 +31,9 @@ class State:
     tokens: int = 0  # targets trained on
     seconds: float = 0.0
     step_seconds: float = 0.0  # the part of them spent on batches, gradients and Adam
-    checks: tuple[tuple[float, float], ...] = ()  # the stop rule's training and validation losses
+    checks: tuple[Check, ...] = ()
+    best: Array | None = None  # the weights at the check with the least validation loss
+    at_stop: dict[str, Any] | None = None  # the scores where the stop rule fired, if it went on
     history: tuple[dict[str, Any], ...] = ()
     switched: int | None = None  # the step at which the stop rule started the curriculum
     stopped: str | None = None  # why it ended: steps, plateau, overfitting or diverged
@@ -31,6 +41,15 @@ class State:
     @property
     def step(self) -> int:
         return len(self.losses)
+
+    @property
+    def current_checks(self) -> list[Check]:
+        """The rule starts afresh once it has started a curriculum."""
+        return [check for check in self.checks if check.step > (self.switched or 0)]
+
+    @property
+    def best_check(self) -> Check:
+        return min(self.current_checks, key=lambda check: check.validation_loss)
 
     def model(self, device: str | None = None) -> GPT:
         settings = self.settings

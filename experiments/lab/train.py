@@ -2,19 +2,17 @@
 
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from experiments.lab import score
 from experiments.lab.batches import Batch, Batches
 from experiments.lab.data import Data
-from experiments.lab.digits import digit_measures
 from experiments.lab.settings import Settings
-from experiments.lab.state import State, matching
+from experiments.lab.state import Check, State, matching
+from experiments.lab.summary import arithmetic, final_scores, history_point
 from minigpt import Adam, backend
 from minigpt.stack import Stack
 
@@ -23,16 +21,6 @@ FIRST_CHECK = 2_000
 PATIENCE = 10
 GAIN = 2.5e-3
 DIVERGED_LOSS = 100.0  # guessing among 20 tokens has a loss of 3
-
-_THREADS = ThreadpoolController()
-
-
-@contextmanager
-def arithmetic() -> Iterator[None]:
-    """One BLAS thread, so that results do not depend on the cores; and no overflow warnings,
-    because a run that diverges says so itself."""
-    with _THREADS.limit(limits=1), np.errstate(all="ignore"):
-        yield
 
 
 def stack_key(s: Settings) -> Hashable:
@@ -130,28 +118,31 @@ def _review(state: State, data: Data) -> State:
     waiting = settings.switch_on_stop and state.switched is None
     # The rule is held off while a curriculum is still to change the task, and with it the loss.
     steady = step - _origin(state) >= settings.plan.points[-1][0] + CHECK_EVERY
+    fired = None
     if check_due and step >= FIRST_CHECK and (waiting or (settings.stop_rule and steady)):
-        equations = data.first_validation if waiting else data.validation
-        check = train_loss, score.losses(state.model(), equations)["validation_loss"]
-        state = replace(state, checks=(*state.checks, check))
-        if reason := stop_reason(state.checks):
-            state = replace(state, stopped=reason)
-            if waiting:  # the rule starts the curriculum instead, and itself afresh
-                state = replace(state, stopped=None, checks=(), switched=step)
+        state = _checked(state, data.first_validation if waiting else data.validation, train_loss)
+        if not state.at_stop:
+            fired = stop_reason([check[1:] for check in state.current_checks])
+    if fired and waiting:  # the rule starts the curriculum instead, and itself afresh
+        state = replace(state, switched=step, best=None)
+    elif fired and settings.past_stop:
+        state = replace(state, at_stop=final_scores(replace(state, stopped=fired), data))
+    elif fired:
+        state = replace(state, stopped=fired)
     if step == settings.steps:
         state = replace(state, stopped=state.stopped or "steps")
-
-    if state.stopped or step % settings.evaluate_every == 0:
-        model = state.model()
-        by_task = {
-            task: score.scores(score.attempts(model, equations))
-            for task, equations in data.watched.items()
-        }
-        point: dict[str, Any] = {"step": step, "tokens": state.tokens, "train_loss": train_loss}
-        point |= score.losses(model, data.watched[settings.ops]) | by_task[settings.ops]
-        point["digits"] = digit_measures(backend.to_host(model.parameters["token_embedding"])[:10])
-        state = replace(state, history=(*state.history, point | {"by_task": by_task}))
+    if fired or state.stopped or step % settings.evaluate_every == 0:
+        state = replace(state, history=(*state.history, history_point(state, data, train_loss)))
     return state
+
+
+def _checked(state: State, equations: Sequence[str], train_loss: float) -> State:
+    if state.settings.study_validation and state.settings.batching == "windows":
+        loss = score.window_loss(state.model(), equations)
+    else:
+        loss = score.losses(state.model(), equations)["validation_loss"]
+    state = replace(state, checks=(*state.checks, Check(state.step, train_loss, loss)))
+    return replace(state, best=state.weights) if state.best_check.step == state.step else state
 
 
 def stop_reason(checks: Sequence[tuple[float, float]]) -> str | None:
