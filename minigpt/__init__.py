@@ -1,6 +1,6 @@
 """A GPT whose forward pass, backward pass and optimiser are written by hand.
 
-Read in this order: config, layers, attention, transformer, model, adam, decode.
+Read in this order: config, layers, attention, heads, transformer, model, adam, decode.
 One legend for every shape:
 
     R  runs trained side by side     C  width          V  tokens in the vocabulary

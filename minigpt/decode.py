@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from minigpt import backend
-from minigpt.attention import Past
 from minigpt.backend import Array
+from minigpt.heads import KVCache
 from minigpt.model import GPT, check_tokens
 from minigpt.stack import Stack
 from minigpt.transformer import forward
@@ -25,7 +25,7 @@ def generate(
 ) -> list[list[int]]:
     """What follows each prompt: the likeliest token each time, up to and with `stop`.
 
-    `limit` caps the new tokens, for all prompts or for each. Past the context, the model sees
+    `limit` caps the new tokens, for all prompts or for each. KVCache the context, the model sees
     only the latest tokens, as many as its context holds.
     """
     limits = np.broadcast_to(limit, len(prompts))
@@ -57,14 +57,14 @@ def _continue(
     xp = backend.module(model.device)
     text, first, end = xp.asarray(host), xp.asarray(starts), xp.asarray(starts + limits)
     live = xp.arange(len(prompts))
-    past: list[Past] = []
+    caches: list[KVCache] = []
     for position in range(starts.min(), host.shape[1]):
         if cache and position <= model.config.context:
-            unread = text[live, position - 1 if past else 0 : position]
-            logits, past = _last_logits(model.stack, unread, past)
+            unread = text[live, position - 1 if caches else 0 : position]
+            logits, caches = _last_logits(model.stack, unread, caches)
         else:  # a sliding window moves every token's position, so nothing can be reused
             window = text[live, max(0, position - model.config.context) : position]
-            logits, past = model.stack.logits(window[None])[0, :, :, -1], []
+            logits, caches = model.stack.logits(window[None])[0, :, :, -1], []
         writing = position >= first[live]
         token = xp.where(writing, logits.argmax(axis=0), text[live, position])
         text[live, position] = token
@@ -75,13 +75,13 @@ def _continue(
         if len(going) == 0:
             break
         if len(going) < len(live):
-            live, past = live[going], [Past(k[:, :, going], v[:, :, going]) for k, v in past]
+            live, caches = live[going], [KVCache(k[:, :, going], v[:, :, going]) for k, v in caches]
     spans = zip(backend.to_host(text), starts, backend.to_host(end), strict=True)
     return [row[start:end].tolist() for row, start, end in spans]
 
 
-def _last_logits(stack: Stack, tokens: Array, past: list[Past]) -> tuple[Array, list[Past]]:
+def _last_logits(stack: Stack, tokens: Array, caches: list[KVCache]) -> tuple[Array, list[KVCache]]:
     """(B, T) -> the logits after each row's last token, (V, B), and the longer cache."""
-    logits, kept = forward(tokens[None], stack.weights, stack.config, past)
-    past = [Past(block.attended.k, block.attended.v) for block in kept.blocks]
-    return logits.reshape(-1, *tokens.shape)[:, :, -1], past
+    logits, kept = forward(tokens[None], stack.weights, stack.config, caches)
+    caches = [KVCache(block.attended.k, block.attended.v) for block in kept.blocks]
+    return logits.reshape(-1, *tokens.shape)[:, :, -1], caches

@@ -33,36 +33,47 @@ def one_hot(tokens: Array, vocab: int, like: Array) -> Array:
 def embedding_forward(tokens: Array, table: Array, positions: Array) -> tuple[Array, Array]:
     """y = tableᵀ onehot(token) + position. Also returns the one-hot tokens, for backward."""
     R, B, T = tokens.shape
-    chosen = one_hot(tokens.reshape(R, B * T), table.shape[1], table)
-    y = (table.swapaxes(1, 2) @ chosen).reshape(R, -1, B, T)  # (R, C, V) @ (R, V, N)
+    one_hot_tokens = one_hot(tokens.reshape(R, B * T), table.shape[1], table)
+    y = (table.swapaxes(1, 2) @ one_hot_tokens).reshape(R, -1, B, T)  # (R, C, V) @ (R, V, N)
     y += positions.swapaxes(1, 2)[:, :, None]  # (R, T, C) -> (R, C, 1, T)
-    return y.reshape(R, -1, B * T), chosen
+    return y.reshape(R, -1, B * T), one_hot_tokens
 
 
-def embedding_backward(dy: Array, chosen: Array, B: int, context: int) -> tuple[Array, Array]:
+def embedding_backward(
+    dy: Array, one_hot_tokens: Array, B: int, context: int
+) -> tuple[Array, Array]:
     """A row of either table collects dy from every token that used it."""
     R, C, N = dy.shape
-    dtable = chosen @ dy.swapaxes(1, 2)  # (R, V, N) @ (R, N, C) -> (R, V, C)
+    dtable = one_hot_tokens @ dy.swapaxes(1, 2)  # (R, V, N) @ (R, N, C) -> (R, V, C)
     by_position = sum_rows(dy.reshape(R, C, B, -1))[:, :, 0]  # (R, C, B, T) -> (R, C, T)
     dpositions = np.zeros_like(dy, shape=(R, context, C))
     dpositions[:, : N // B] = by_position.swapaxes(1, 2)
     return dtable, dpositions
 
 
-def linear_forward(x: Array, weight: Array, bias: Array | None = None) -> Array:
-    """y = W x + b, for every token."""
-    y = weight @ x  # (R, out, in) @ (R, in, N) -> (R, out, N)
-    if bias is not None:
-        y += bias[..., None]
-    return y
+def linear_forward(x: Array, weight: Array) -> Array:
+    """y = W x, for every token."""
+    return weight @ x  # (R, out, in) @ (R, in, N) -> (R, out, N)
 
 
 def linear_backward(dy: Array, x: Array, weight: Array) -> tuple[Array, Array]:
-    """dx = Wᵀ dy and dW = dy xᵀ, summed over tokens inside the product. db is sum_tokens(dy)."""
+    """dx = Wᵀ dy and dW = dy xᵀ: the sum over tokens happens inside the product."""
     dx = weight.swapaxes(1, 2) @ dy
     if dy.shape[1] < x.shape[1]:  # the same product is faster with its taller factor on the left
         return dx, (x @ dy.swapaxes(1, 2)).swapaxes(1, 2)
     return dx, dy @ x.swapaxes(1, 2)
+
+
+def affine_forward(x: Array, weight: Array, bias: Array) -> Array:
+    """y = W x + b, for every token."""
+    y = linear_forward(x, weight)
+    y += bias[..., None]
+    return y
+
+
+def affine_backward(dy: Array, x: Array, weight: Array) -> tuple[Array, Array, Array]:
+    """dx and dW as without a bias, and db = Σ dy over the tokens."""
+    return *linear_backward(dy, x, weight), sum_tokens(dy)
 
 
 class Normed(NamedTuple):
@@ -105,19 +116,19 @@ def relu_backward(dy: Array, y: Array) -> Array:
     return dy
 
 
-def cross_entropy_forward(logits: Array, wanted: Array) -> tuple[Array, Array]:
-    """Each token's -log p(target), and p = softmax(logits). `wanted` is the targets, one-hot."""
+def cross_entropy_forward(logits: Array, targets: Array) -> tuple[Array, Array]:
+    """Each token's -log p(target), and p = softmax(logits). The targets are one-hot."""
     shifted = logits - logits.max(axis=1, keepdims=True)  # the same softmax, and no overflow
     p = np.exp(shifted)
     total = sum_rows(p)
     p /= total
     shifted -= np.log(total)  # log p
-    shifted *= wanted
+    shifted *= targets
     return sum_rows(shifted, -1.0)[:, 0], p  # (R, N), (R, V, N)
 
 
-def cross_entropy_backward(dlosses: Array, p: Array, wanted: Array) -> Array:
-    """dlogits = (p - wanted) · dloss, where dloss must be 0 for a token without a target."""
-    dlogits = p - wanted
+def cross_entropy_backward(dlosses: Array, p: Array, targets: Array) -> Array:
+    """dlogits = (p - targets) · dloss, where dloss must be 0 for a token without a target."""
+    dlogits = p - targets
     dlogits *= dlosses[:, None]
     return dlogits

@@ -93,13 +93,11 @@ class GPT:
         self, tokens: ArrayLike, targets: ArrayLike
     ) -> tuple[float, dict[str, Array]]:
         """Mean cross-entropy over the targets that are not -1, and its gradients."""
-        batch, wanted = (
-            self._checked(tokens, "tokens"),
-            self._checked(targets, "targets", NO_TARGET),
-        )
-        if wanted.shape != batch.shape:
-            raise ValueError(f"tokens are {batch.shape[1:]}, but targets are {wanted.shape[1:]}")
-        loss, gradient = self.stack.loss_and_gradient(batch, wanted)
+        batch = self._checked(tokens, "tokens")
+        labels = self._checked(targets, "targets", NO_TARGET)
+        if labels.shape != batch.shape:
+            raise ValueError(f"tokens are {batch.shape[1:]}, but targets are {labels.shape[1:]}")
+        loss, gradient = self.stack.loss_and_gradient(batch, labels)
         return float(loss[0]), split(gradient[0], self.config)
 
     def _checked(self, tokens: ArrayLike, what: str, lowest: int = 0) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from minigpt.backend import Array, short_buffers
 from minigpt.config import Config, tensor_shapes
 from minigpt.layers import NO_TARGET, cross_entropy_backward, cross_entropy_forward, one_hot
-from minigpt.pieces import pieces, trimmed_pieces
+from minigpt.micro_batches import micro_batches, trimmed_micro_batches
 from minigpt.transformer import backward, forward
 
 
@@ -32,16 +32,16 @@ class Stack:
     def logits(self, tokens: Array) -> Array:
         """(R, V, B, T)."""
         R, B, T = tokens.shape
-        cut = pieces(tokens, self.config.width)
-        parts = [forward(tokens[piece], self.weights, self.config)[0] for piece in cut]
+        cut = micro_batches(tokens, self.config.width)
+        parts = [forward(tokens[rows], self.weights, self.config)[0] for rows in cut]
         return np.concatenate(parts, axis=2).reshape(R, -1, B, T)
 
     def token_losses(self, tokens: Array, targets: Array) -> Array:
         """(R, B, T), with 0 where there is no target."""
         parts = []
-        for piece in pieces(tokens, self.config.width):
-            logits, _ = forward(tokens[piece], self.weights, self.config)
-            parts.append(cross_entropy_forward(logits, self._wanted(targets[piece]))[0])
+        for rows in micro_batches(tokens, self.config.width):
+            logits, _ = forward(tokens[rows], self.weights, self.config)
+            parts.append(cross_entropy_forward(logits, self._one_hot(targets[rows]))[0])
         return np.concatenate(parts, axis=1).reshape(tokens.shape)
 
     @short_buffers()
@@ -49,23 +49,24 @@ class Stack:
         """Each run's mean loss over its targets, (R,), and its gradient, flat like the buffer."""
         counted = (targets != NO_TARGET).astype(self.buffer.dtype)
         shares = counted / np.maximum(counted.sum(axis=(1, 2), keepdims=True), 1)  # ∂mean/∂loss
-        cut = trimmed_pieces(counted, self.config.width)
-        parts = (self._piece(tokens[piece], targets[piece], shares[piece]) for piece in cut)
+        cut = trimmed_micro_batches(counted, self.config.width)
+        parts = (self._micro_batch(tokens[rows], targets[rows], shares[rows]) for rows in cut)
         loss, gradient = next(parts)
         for more_loss, more_gradient in parts:
             loss += more_loss
             gradient += more_gradient
         return loss, gradient
 
-    def _piece(self, tokens: Array, targets: Array, shares: Array) -> tuple[Array, Array]:
-        """Forward and backward. On return its activations are freed for the next piece."""
+    def _micro_batch(self, tokens: Array, targets: Array, shares: Array) -> tuple[Array, Array]:
+        """Forward and backward. On return its activations are freed for the next one."""
         R = len(tokens)
-        wanted, dlosses = self._wanted(targets), shares.reshape(R, -1)
+        one_hot_targets, dlosses = self._one_hot(targets), shares.reshape(R, -1)
         logits, kept = forward(tokens, self.weights, self.config)
-        losses, p = cross_entropy_forward(logits, wanted)
-        dw = backward(cross_entropy_backward(dlosses, p, wanted), self.weights, self.config, kept)
+        losses, p = cross_entropy_forward(logits, one_hot_targets)
+        dlogits = cross_entropy_backward(dlosses, p, one_hot_targets)
+        dw = backward(dlogits, self.weights, self.config, kept)
         gradient = np.concatenate([dw[name].reshape(R, -1) for name in self.weights], axis=1)
         return (losses * dlosses).sum(axis=1), gradient
 
-    def _wanted(self, targets: Array) -> Array:
+    def _one_hot(self, targets: Array) -> Array:
         return one_hot(targets.reshape(len(targets), -1), self.config.vocab, self.buffer)

@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from minigpt.attention import Attended, Past, attention_backward, attention_forward
 from minigpt.backend import Array
 from minigpt.config import Config
+from minigpt.heads import Attended, KVCache, heads_backward, heads_forward
 from minigpt.layers import (
     Normed,
+    affine_backward,
+    affine_forward,
     embedding_backward,
     embedding_forward,
     linear_backward,
@@ -17,7 +19,6 @@ from minigpt.layers import (
     norm_forward,
     relu_backward,
     relu_forward,
-    sum_tokens,
 )
 
 Tensors = Mapping[str, Array]  # name -> (R, ...)
@@ -41,46 +42,44 @@ class Block(NamedTuple):
 
 
 def block_forward(
-    x: Array, w: Tensors, at: str, H: int, B: int, past: Past | None, tap: Tap
+    x: Array, w: Tensors, at: str, H: int, B: int, cache: KVCache | None, tap: Tap
 ) -> tuple[Array, Block]:
     """x += attn(ln1(x)); x += ffn(ln2(x)). `at` starts this block's names: "blocks.0."."""
     ln1, normed1 = norm_forward(x, w[at + "ln1.weight"], w[at + "ln1.bias"])
     ln1 = tap(at + "ln1", ln1)
     qkv = tap(at + "attn.qkv", linear_forward(ln1, w[at + "attn.qkv.weight"]))  # (R, 3C, N)
     tap_weights = None if tap is no_tap else partial(tap, at + "attn.weights")
-    mixed, attended = attention_forward(qkv, H, B, past, tap_weights)
+    mixed, attended = heads_forward(qkv, H, B, cache, tap_weights)
     mixed = tap(at + "attn.mixed", mixed)  # (R, C, N)
-    attn = linear_forward(mixed, w[at + "attn.proj.weight"], w[at + "attn.proj.bias"])
+    attn = affine_forward(mixed, w[at + "attn.proj.weight"], w[at + "attn.proj.bias"])
     x = tap(at + "middle", x + tap(at + "attn", attn))
 
     ln2, normed2 = norm_forward(x, w[at + "ln2.weight"], w[at + "ln2.bias"])
     ln2 = tap(at + "ln2", ln2)
-    up = linear_forward(ln2, w[at + "ffn.up.weight"], w[at + "ffn.up.bias"])  # (R, 4C, N)
+    up = affine_forward(ln2, w[at + "ffn.up.weight"], w[at + "ffn.up.bias"])  # (R, 4C, N)
     hidden = tap(at + "ffn.hidden", relu_forward(up))
-    ffn = linear_forward(hidden, w[at + "ffn.down.weight"], w[at + "ffn.down.bias"])  # (R, C, N)
+    ffn = affine_forward(hidden, w[at + "ffn.down.weight"], w[at + "ffn.down.bias"])  # (R, C, N)
     x = tap(at + "output", x + tap(at + "ffn", ffn))
     return x, Block(normed1, ln1, attended, mixed, normed2, ln2, hidden)
 
 
 def block_backward(dx: Array, w: Tensors, at: str, kept: Block, dw: dict[str, Array]) -> Array:
     """Since x += f(x), dx is also f's output gradient, and what comes back through f is added."""
-    dw[at + "ffn.down.bias"] = sum_tokens(dx)
-    dhidden, dw[at + "ffn.down.weight"] = linear_backward(
+    dhidden, dw[at + "ffn.down.weight"], dw[at + "ffn.down.bias"] = affine_backward(
         dx, kept.hidden, w[at + "ffn.down.weight"]
     )
-    dup = relu_backward(dhidden, kept.hidden)
-    dw[at + "ffn.up.bias"] = sum_tokens(dup)
-    dln2, dw[at + "ffn.up.weight"] = linear_backward(dup, kept.ln2, w[at + "ffn.up.weight"])
+    dln2, dw[at + "ffn.up.weight"], dw[at + "ffn.up.bias"] = affine_backward(
+        relu_backward(dhidden, kept.hidden), kept.ln2, w[at + "ffn.up.weight"]
+    )
     through_ffn, dw[at + "ln2.weight"], dw[at + "ln2.bias"] = norm_backward(
         dln2, kept.normed2, w[at + "ln2.weight"]
     )
     dx += through_ffn
 
-    dw[at + "attn.proj.bias"] = sum_tokens(dx)
-    dmixed, dw[at + "attn.proj.weight"] = linear_backward(
+    dmixed, dw[at + "attn.proj.weight"], dw[at + "attn.proj.bias"] = affine_backward(
         dx, kept.mixed, w[at + "attn.proj.weight"]
     )
-    dqkv = attention_backward(dmixed, kept.attended)
+    dqkv = heads_backward(dmixed, kept.attended)
     dln1, dw[at + "attn.qkv.weight"] = linear_backward(dqkv, kept.ln1, w[at + "attn.qkv.weight"])
     through_attn, dw[at + "ln1.weight"], dw[at + "ln1.bias"] = norm_backward(
         dln1, kept.normed1, w[at + "ln1.weight"]
@@ -93,40 +92,42 @@ class Pass(NamedTuple):
     """What the whole forward pass keeps for the backward pass."""
 
     B: int
-    chosen: Array
+    one_hot_tokens: Array
     blocks: list[Block]
     normed: Normed
     ln_f: Array
 
 
 def forward(
-    tokens: Array, w: Tensors, config: Config, past: Sequence[Past] = (), tap: Tap = no_tap
+    tokens: Array, w: Tensors, config: Config, caches: Sequence[KVCache] = (), tap: Tap = no_tap
 ) -> tuple[Array, Pass]:
-    """Tokens (R, B, T) -> logits (R, V, N). With `past`, the tokens continue earlier ones."""
+    """Tokens (R, B, T) -> logits (R, V, N). With `caches`, the tokens continue earlier ones."""
     _, B, T = tokens.shape
-    start = past[0].k.shape[-1] if past else 0
+    start = caches[0].k.shape[-1] if caches else 0
     positions = w["position_embedding"][:, start : start + T]
-    x, chosen = embedding_forward(tokens, w["token_embedding"], positions)
+    x, one_hot_tokens = embedding_forward(tokens, w["token_embedding"], positions)
     x = tap("embedding", x)
     blocks = []
     for layer in range(config.layers):
-        earlier = past[layer] if past else None
-        x, kept = block_forward(x, w, f"blocks.{layer}.", config.heads, B, earlier, tap)
+        cache = caches[layer] if caches else None
+        x, kept = block_forward(x, w, f"blocks.{layer}.", config.heads, B, cache, tap)
         blocks.append(kept)
     ln_f, normed = norm_forward(x, w["ln_f.weight"], w["ln_f.bias"])
     ln_f = tap("ln_f", ln_f)
-    logits = linear_forward(ln_f, w["head.weight"], w["head.bias"])
-    return logits, Pass(B, chosen, blocks, normed, ln_f)
+    logits = affine_forward(ln_f, w["head.weight"], w["head.bias"])
+    return logits, Pass(B, one_hot_tokens, blocks, normed, ln_f)
 
 
 def backward(dlogits: Array, w: Tensors, config: Config, kept: Pass) -> dict[str, Array]:
     """dlogits (R, V, N) -> the gradient of every tensor."""
-    dw = {"head.bias": sum_tokens(dlogits)}
-    dln_f, dw["head.weight"] = linear_backward(dlogits, kept.ln_f, w["head.weight"])
+    dw: dict[str, Array] = {}
+    dln_f, dw["head.weight"], dw["head.bias"] = affine_backward(
+        dlogits, kept.ln_f, w["head.weight"]
+    )
     dx, dw["ln_f.weight"], dw["ln_f.bias"] = norm_backward(dln_f, kept.normed, w["ln_f.weight"])
     for layer in reversed(range(config.layers)):
         dx = block_backward(dx, w, f"blocks.{layer}.", kept.blocks[layer], dw)
     dw["token_embedding"], dw["position_embedding"] = embedding_backward(
-        dx, kept.chosen, kept.B, config.context
+        dx, kept.one_hot_tokens, kept.B, config.context
     )
     return dw

@@ -14,7 +14,7 @@ from tests.gpu import double, parity
 @pytest.fixture
 def on_double(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", double.module())
-    caches = backend._filled, attention._hide_future
+    caches = backend._filled, attention._mask
     for cache in caches:
         cache.cache_clear()
     yield

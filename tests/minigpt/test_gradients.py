@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minigpt import attention, layers
+from minigpt import heads, layers
 from minigpt.check import slope
 from tests.minigpt.models import batch_for, configs, rough_model, seeds
 
@@ -31,9 +31,9 @@ def test_linear(R, inputs, outputs, N, seed):
     x, w, b, dy = normal(
         random, (R, inputs, N), (R, outputs, inputs), (R, outputs), (R, outputs, N)
     )
-    gradients = *layers.linear_backward(dy, x, w), layers.sum_tokens(dy)
+    gradients = layers.affine_backward(dy, x, w)
     pairs = zip((x, w, b), gradients, strict=True)
-    assert_gradients(lambda: layers.linear_forward(x, w, b), dy, pairs, random)
+    assert_gradients(lambda: layers.affine_forward(x, w, b), dy, pairs, random)
 
 
 @given(sizes, st.integers(1, 6), sizes, seeds)
@@ -71,8 +71,8 @@ def test_embedding(R, V, C, B, T, seed):
 def test_attention(R, H, D, B, T, seed):
     random = np.random.default_rng(seed)
     qkv, dy = normal(random, (R, 3 * H * D, B * T), (R, H * D, B * T))
-    dqkv = attention.attention_backward(dy, attention.attention_forward(qkv, H, B)[1])
-    assert_gradients(lambda: attention.attention_forward(qkv, H, B)[0], dy, [(qkv, dqkv)], random)
+    dqkv = heads.heads_backward(dy, heads.heads_forward(qkv, H, B)[1])
+    assert_gradients(lambda: heads.heads_forward(qkv, H, B)[0], dy, [(qkv, dqkv)], random)
 
 
 @given(sizes, sizes, sizes, seeds)
@@ -80,12 +80,12 @@ def test_cross_entropy(R, V, N, seed):
     random = np.random.default_rng(seed)
     logits, dlosses = normal(random, (R, V, N), (R, N))
     targets = random.integers(-1, V, size=(R, N))
-    wanted = layers.one_hot(targets, V, logits)
+    one_hot = layers.one_hot(targets, V, logits)
 
     def forward():
-        return layers.cross_entropy_forward(logits, wanted)
+        return layers.cross_entropy_forward(logits, one_hot)
 
-    dlogits = layers.cross_entropy_backward(dlosses * (targets >= 0), forward()[1], wanted)
+    dlogits = layers.cross_entropy_backward(dlosses * (targets >= 0), forward()[1], one_hot)
     assert_gradients(lambda: forward()[0], dlosses, [(logits, dlogits)], random)
 
 

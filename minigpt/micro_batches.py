@@ -1,4 +1,4 @@
-"""How a CPU cuts up a batch. The pieces' losses and gradients add up to those of the whole."""
+"""How a CPU cuts a batch into micro-batches, whose losses and gradients add up to the whole."""
 
 import math
 from collections.abc import Iterator
@@ -7,25 +7,25 @@ import numpy as np
 
 from minigpt.backend import Array, device_of
 
-# A piece holds about this many tokens: fewer for a wide model, whose activations are larger.
-PIECE_TOKENS, PIECE_FEATURES = 2816, 180_000
-PIECE_COST = 6_000  # one more piece takes as long as this many more features
+# A micro-batch holds about this many tokens: fewer for a wide model, whose activations are larger.
+MOST_TOKENS, MOST_FEATURES = 2816, 180_000
+SPLIT_COST = 6_000  # one more micro-batch takes as long as this many more features
 
-Piece = tuple[slice, slice | Array, slice]  # indexes (R, B, T)
+Index = tuple[slice, slice | Array, slice]  # into (R, B, T)
 ALL = slice(None)
 
 
-def pieces(tokens: Array, width: int) -> Iterator[Piece]:
+def micro_batches(tokens: Array, width: int) -> Iterator[Index]:
     """A few rows at a time, so that activations stay in the cache. A GPU takes all at once."""
     _, B, T = tokens.shape
     size = _rows_at_a_time(B, T, width) if device_of(tokens) == "cpu" else B
     return ((ALL, slice(start, start + size), ALL) for start in range(0, B, size))
 
 
-def trimmed_pieces(counted: Array, width: int) -> Iterator[Piece]:
+def trimmed_micro_batches(counted: Array, width: int) -> Iterator[Index]:
     """The same, but without most padding: what follows a row's last target affects no loss."""
     if device_of(counted) != "cpu" or counted[..., -1].all():
-        yield from pieces(counted, width)
+        yield from micro_batches(counted, width)
         return
     lengths = counted.shape[2] - counted.max(axis=0)[:, ::-1].argmax(axis=1)  # (B,)
     groups = [np.argsort(lengths, kind="stable")]
@@ -33,7 +33,7 @@ def trimmed_pieces(counted: Array, width: int) -> Iterator[Piece]:
         rows = groups.pop()
         longest = lengths[rows[-1]]
         saved = np.arange(1, len(rows) + 1) * (longest - lengths[rows])  # by a cut after each row
-        if saved.max() * width > PIECE_COST:
+        if saved.max() * width > SPLIT_COST:
             groups += np.split(rows, [saved.argmax() + 1])
         else:
             size = _rows_at_a_time(len(rows), longest, width)
@@ -43,4 +43,4 @@ def trimmed_pieces(counted: Array, width: int) -> Iterator[Piece]:
 
 
 def _rows_at_a_time(B: int, T: int, width: int) -> int:
-    return math.ceil(B / math.ceil(B * T / min(PIECE_TOKENS, PIECE_FEATURES / width)))
+    return math.ceil(B / math.ceil(B * T / min(MOST_TOKENS, MOST_FEATURES / width)))
