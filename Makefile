@@ -20,8 +20,9 @@ reproduce: $(VENV)/.base
 	$(BIN)/python -m experiments.reproduce --out runs/study
 	$(BIN)/python -m experiments.report --results runs/study --out runs/report
 
+# One BLAS thread each, since the tests already run on every core.
 test: $(VENV)/.test
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -13,16 +13,21 @@ if not __package__:  # run as a file, perhaps from a checkout that is not instal
 import numpy as np
 
 import listops
-from experiments.lab import attention_probe, flags, plots, records
-from experiments.lab.questions import Asker
-from experiments.lab.sublayer_probe import activations, layer_of
-from experiments.lab.tables import table
+from experiments.lab import records, studies
+from experiments.lab.figures import plots
+from experiments.lab.figures.tables import table
+from experiments.lab.probes import attention
+from experiments.lab.probes.stored import StoredModel
+from experiments.lab.probes.sublayers import activations, layer_of
+from experiments.lab.sweeps import flags
 from listops import console
 
 
-def main() -> None:
+def main() -> int:
     parser = console.Parser(description=__doc__)
-    parser.add_argument("--run", required=True, nargs="+", help="folders or model files")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--run", nargs="+", help="folders or model files")
+    source.add_argument("--recorded", action="store_true", help="the models behind the findings")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument("--expression", default="(%12(%345))", help="to draw, in any notation")
     parser.add_argument("--layer", type=int, help="to draw, from 0 (default: the last)")
@@ -34,26 +39,27 @@ def main() -> None:
     )
     parser.add_argument("--count", type=flags.positive, default=1_000, help="of equations")
     given = parser.parse_args()
+    if given.recorded:  # which refuses the flags that are for --run
+        return studies.launch("sublayers")
 
     found = []
-    for at, (run, asker) in enumerate([(run, Asker.of(run)) for run in given.run]):
-        model = asker.model
-        equation = asker.whole(asker.equation(listops.parse(given.expression)))
-        writers = [result.writer for result in attention_probe.results(equation)]
+    for at, (run, stored) in enumerate([(run, StoredModel.of(run)) for run in given.run]):
+        model = stored.model
+        equation = stored.whole(stored.equation(listops.parse(given.expression)))
+        writers = [result.writer for result in attention.results(equation)]
         token = [*writers, len(equation) - 3][0] if given.token is None else given.token
         if not 0 <= token < len(equation) - 1:
             parser.error(f"--token must be from 0 to {len(equation) - 2}, not {token}")
         (seen,) = activations(model, [equation])
-        figure = attention_probe.figure(equation, seen, layer_of(model, given.layer), token, run)
+        figure = attention.figure(equation, seen, layer_of(model, given.layer), token, run)
         plots.save(figure, given.out / f"attention_{at}.png")
-        if asker.settings.no_steps:
+        if stored.settings.no_steps:
             print(f"{run} writes no steps, so it has a figure but no share", file=sys.stderr)
             continue
 
-        equations = asker.probe_set(given.ops, given.count)
-        names = [f"blocks.{layer}.attn.weights" for layer in range(model.config.layers)]
-        weights = (np.stack([each[n] for n in names]) for each in activations(model, equations))
-        shares, even = attention_probe.operand_share(weights, equations)
+        equations = stored.probe_set(given.ops, given.count)
+        weights = map(attention.all_weights, activations(model, equations))
+        shares, even = attention.operand_share(weights, equations)
         for (layer, head), share in np.ndenumerate(shares):
             found.append(
                 {"run": run, "layer": layer, "head": head, "share": float(share), "even": even}
@@ -63,6 +69,7 @@ def main() -> None:
     header = ["run", "layer", "head", "share on the operands", "if attention were even"]
     print(table(header, [list(entry.values()) for entry in found]))
     print(f"Figures: {given.out / 'attention_N.png'}, in the order of --run")
+    return 0
 
 
 if __name__ == "__main__":

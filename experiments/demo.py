@@ -12,10 +12,13 @@ from typing import Any
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from experiments.lab import data, flags, plots, records, runs, score, workers
-from experiments.lab.settings import Settings
-from experiments.lab.summary import Record
-from experiments.lab.tables import comparison, table
+from experiments.lab import records
+from experiments.lab.figures import plots
+from experiments.lab.figures.tables import comparison, table
+from experiments.lab.records import Record
+from experiments.lab.sweeps import flags, runs, storing, workers
+from experiments.lab.training import data, score
+from experiments.lab.training.settings import Settings
 from listops import console
 
 # Chosen on the validation set. With one head, a seed can stall near 0.90: see docs/protocols.md.
@@ -60,7 +63,7 @@ def main() -> None:
     settings = plan(given.seed, 1 / 1000 if given.quick else 1)
     jobs = [(each, given.out / name, line) for line, (name, each) in enumerate(settings.items())]
     for each, folder, _ in jobs:
-        records.find(folder, each)  # refuses a foreign folder before anything trains
+        storing.find(folder, each)  # refuses a foreign folder before anything trains
     for _, outcome in workers.on_this_machine(train, jobs, workers.cores()):
         if isinstance(outcome, BaseException):
             raise outcome
@@ -82,7 +85,7 @@ def main() -> None:
         "--protocol repeats --out runs/sum-repeats"
     )
     for name, each in settings.items():
-        model = records.load_model(given.out / name).model
+        model, *_ = storing.load_model(given.out / name)
         test = data.held_out_for(each, each.ops, "test")
         print(f"\n{name}, on the first expression of its test set:")
         print(comparison(score.attempts(model, test[:1])[0]))

@@ -12,34 +12,39 @@ if not __package__:  # run as a file, perhaps from a checkout that is not instal
 
 import numpy as np
 
-from experiments.lab import embedding_probe, plots, records
-from experiments.lab.questions import Asker
-from experiments.lab.tables import table
+from experiments.lab import records, studies
+from experiments.lab.figures import plots
+from experiments.lab.figures.tables import table
+from experiments.lab.probes import embeddings
+from experiments.lab.probes.stored import StoredModel
 from listops import console
 from minigpt.backend import Array
-
-COLUMNS = ["band", "band_centred", "band_p", "order", "parity"]
 
 
 def embeddings_of(run: Path) -> Array:
     if (run / records.RESULT).exists() and not (run / records.MODEL).exists():
         return np.array(records.read_record(run)["digit_embeddings"])
-    return Asker.of(run).model.parameters["token_embedding"]
+    return StoredModel.of(run).model.parameters["token_embedding"]
 
 
-def main() -> None:
+def main() -> int:
     parser = console.Parser(description=__doc__)
-    parser.add_argument("--run", required=True, nargs="+", type=Path, help="folders or model files")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--run", nargs="+", type=Path, help="folders or model files")
+    source.add_argument("--recorded", action="store_true", help="the models behind the findings")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     given = parser.parse_args()
+    if given.recorded:  # which refuses the flags that are for --run
+        return studies.launch("embeddings")
     found = []
     for at, (run, vectors) in enumerate([(run, embeddings_of(run)) for run in given.run]):
         picture = f"embeddings_{at}.png"
-        plots.save(embedding_probe.figure(vectors, str(run)), given.out / picture)
-        found.append({"run": str(run), "figure": picture} | embedding_probe.measures(vectors[:10]))
+        plots.save(embeddings.figure(vectors, str(run)), given.out / picture)
+        found.append({"run": str(run), "figure": picture} | embeddings.measures(vectors[:10]))
     records.write_findings(given.out / "embeddings.json", found)
-    header = ["run", *COLUMNS, "figure"]
+    header = ["run", *embeddings.COLUMNS, "figure"]
     print(table(header, [[entry[key] for key in header] for entry in found]))
+    return 0
 
 
 if __name__ == "__main__":

@@ -10,21 +10,30 @@ from pathlib import Path
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from experiments.lab import flags, interventions, plots, records
-from experiments.lab.questions import Asker
-from experiments.lab.tables import score_table
+from experiments.lab import records, studies
+from experiments.lab.figures import plots
+from experiments.lab.figures.tables import score_table
+from experiments.lab.probes import interventions
+from experiments.lab.probes.stored import StoredModel
+from experiments.lab.sweeps import flags
 from listops import console
 
 
-def main() -> None:
+def main() -> int:
     parser = console.Parser(description=__doc__)
-    parser.add_argument("--run", required=True, help="a run's folder, or a model file")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--run", help="a run's folder, or a model file")
+    source.add_argument("--recorded", action="store_true", help="the models behind the findings")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument("--ops", metavar="TASK", help="of the test set (default: the run's)")
     parser.add_argument("--count", type=flags.positive, default=1_000, help="of equations")
     parser.add_argument("--expression", help="its shape is patched, with random digits")
     given = parser.parse_args()
-    found = interventions.examine(Asker.of(given.run), given.ops, given.count, given.expression)
+    if given.recorded:  # which refuses the flags that are for --run
+        return studies.launch("inside")
+    found = interventions.examine(
+        StoredModel.of(given.run), given.ops, given.count, given.expression
+    )
     plots.save(interventions.figure(found), given.out / "inside.png")
 
     patched = {name: each.tolist() for name, each in found.patched.items()}
@@ -33,6 +42,7 @@ def main() -> None:
     print(score_table("replaced by its mean", found.mean_replaced))
     print(f"The changed operand moves the choice of the result by {found.logits:.2f} logits.")
     print(f"Figure: {given.out / 'inside.png'}")
+    return 0
 
 
 if __name__ == "__main__":

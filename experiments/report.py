@@ -9,14 +9,17 @@ from pathlib import Path
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
+from dataclasses import replace
+
 from tqdm import tqdm
 
-from experiments.lab import records, results
-from experiments.lab.claims import CLAIMS, decide
+from experiments.lab import records, studies
+from experiments.lab.analysis import results
+from experiments.lab.analysis.curves import traits
+from experiments.lab.analysis.findings import judged
 from experiments.lab.report import page, sections
 from listops import console
 
-COMMITTED = Path(__file__).resolve().parent / "results" / "study"
 TITLE = "How many parameters does ListOps need?"
 
 
@@ -26,28 +29,41 @@ def main() -> None:
     parser.add_argument(
         "--results",
         type=Path,
-        default=COMMITTED,
+        default=records.COMMITTED,
         metavar="DIR",
         help="a folder with runs at any depth (default: the project's own)",
     )
+    parser.add_argument(
+        "--baseline", type=Path, metavar="RUN", help="also judge the claims at this run's settings"
+    )
     given = parser.parse_args()
+    questions = {name: studies.load(name) for name in studies.NAMES}
+    if given.baseline:
+        settings = records.read_record(given.baseline)["settings"]
+        own = {n: settings[n] for n in (*traits(settings), "steps", "protocol") if n != "ops"}
+        own["study_validation"] = settings.get("study_validation")
+        for name, question in questions.items():
+            questions[name] = replace(question, baselines={**question.baselines, "own": own})
     found = results.read(given.results)
     given.out.mkdir(parents=True, exist_ok=True)
     for folder, reason in found.left_out.items():
         print(f"left out: {folder}: {reason}", file=sys.stderr)
 
-    findings = [decide(claim, found) for claim in tqdm(CLAIMS, "verdicts", leave=False)]
-    blocks = [
-        *sections.summary(found, findings, given.out),
-        *sections.claims(found, tqdm(findings, "figures", leave=False), given.out),
-        *sections.questions(found, given.out),
-        *sections.runs(found),
-    ]
-    records.write_findings(given.out / "claims.json", (each.as_json() for each in findings))
-    records.write_text(given.out / "index.html", page.document(TITLE, blocks))
+    findings: list[records.Record] = []
+    blocks: list[page.Html] = []
+    for name, question in tqdm(questions.items(), "questions", leave=False):
+        setups = question.setups(found)
+        own_findings = [judged(claim, setups) for claim in question.claims]
+        blocks += sections.section(name, question, setups, own_findings, given.out)
+        findings += own_findings
+    findings.sort(key=lambda each: (len(each["id"]), each["id"]))  # C9 before C10
+    summary = sections.summary(found, questions.values(), findings, given.out)
+    document = page.document(TITLE, [*summary, *blocks, *sections.runs(found)])
+    records.write_text(given.out / "index.html", document)
+    records.write_findings(given.out / "claims.json", findings)
     for each in findings:
-        print(f"{each.claim.id:<4}{each.verdict:<14}{each.claim.statement}")
-    print(f"\n{len(found.folders):,} runs: {sections.tally(findings)}.")
+        print(f"{each['id']:<4}{each['outcome']:<19}{each['claim']}")
+    print(f"\n{len(found):,} runs: {sections.tally(each['outcome'] for each in findings)}.")
     print(f"Open {given.out / 'index.html'}")
 
 

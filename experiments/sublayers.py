@@ -10,16 +10,22 @@ from pathlib import Path
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from experiments.lab import flags, plots, records, sublayer_probe
-from experiments.lab.questions import Asker
-from experiments.lab.tables import table
+from experiments.lab import records, studies
+from experiments.lab.figures import plots
+from experiments.lab.figures.tables import table
+from experiments.lab.probes import sublayers
+from experiments.lab.probes.stored import StoredModel
+from experiments.lab.sweeps import flags
 from listops import console
+from minigpt import GPT
 
 
-def main() -> None:
+def main() -> int:
     parser = console.Parser(description=__doc__)
-    parser.add_argument("--run", required=True, nargs="+", help="the first group")
-    parser.add_argument("--against", required=True, nargs="+", metavar="RUN", help="the second")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--run", nargs="+", help="the first group")
+    source.add_argument("--recorded", action="store_true", help="the models behind the findings")
+    parser.add_argument("--against", nargs="+", metavar="RUN", help="the second")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument(
         "--ops", default="sum", metavar="TASK", help="of the test set (default sum)"
@@ -27,22 +33,32 @@ def main() -> None:
     parser.add_argument("--layer", type=int, help="from 0 (default: the last)")
     parser.add_argument("--count", type=flags.positive, default=1_000, help="of equations")
     given = parser.parse_args()
-    groups = [[Asker.of(run) for run in side] for side in (given.run, given.against)]
+    if given.recorded:  # which refuses the flags that are for --run
+        return studies.launch("sublayers")
+    if not given.against:
+        parser.error("--run needs --against")
+    groups = [[StoredModel.of(run) for run in side] for side in (given.run, given.against)]
     equations, *others = (a.probe_set(given.ops, given.count) for group in groups for a in group)
     if any(other != equations for other in others):
         raise ValueError("these runs have different test sets: their data settings must agree")
-    first, second = (
-        sublayer_probe.log_ratios([a.model for a in group], equations, given.layer)
-        for group in groups
-    )
+
+    def measured(model: GPT) -> dict[str, sublayers.Sample]:
+        layer, seen = (
+            sublayers.layer_of(model, given.layer),
+            sublayers.activations(model, equations),
+        )
+        return sublayers.log_ratios([sublayers.norms(each, layer) for each in seen])
+
+    first, second = (sublayers.pooled([measured(each.model) for each in group]) for group in groups)
 
     tasks = [group[0].settings.ops for group in groups]
-    plots.save(sublayer_probe.figure(first, second, *tasks), given.out / "sublayers.png")
-    found = [{"sublayer": n} | sublayer_probe.compare(first[n], second[n]) for n in first]
+    plots.save(sublayers.figure(first, second, *tasks), given.out / "sublayers.png")
+    found = [{"sublayer": n} | sublayers.compare(first[n], second[n]) for n in first]
     about = {"first": given.run, "second": given.against, "ops": given.ops, "layer": given.layer}
     records.write_findings(given.out / "sublayers.json", (about | entry for entry in found))
     print(table(list(found[0]), [list(entry.values()) for entry in found]))
     print(f"First minus second, on {len(equations):,} equations. Figure: {given.out}/sublayers.png")
+    return 0
 
 
 if __name__ == "__main__":

@@ -9,17 +9,17 @@ from pathlib import Path
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from experiments.lab import size_plots, study
-from experiments.lab.curves import transition_table
+from experiments.lab.figures import sizes
+from experiments.lab.studies import script
 from listops import Task, console
 
 
 def main() -> int:
-    parser = study.parser(__doc__)
+    parser = script.parser(__doc__)
     parser.add_argument("--tasks", required=True, nargs="+", metavar="TASK", help="as max,med sum")
-    this = study.Study("sweep", parser.parse_args())
+    this = script.Study("sweep", parser.parse_args())
     curves = this.run({Task(task).name: this.grid(ops=task) for task in this.given.tasks})
-    return this.finish(transition_table(curves), size_plots.accuracy_and_loss(curves))
+    return this.finish(sizes.transition_table(curves), sizes.accuracy_and_loss(curves))
 
 
 if __name__ == "__main__":

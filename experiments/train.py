@@ -9,8 +9,8 @@ from pathlib import Path
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from experiments.lab import flags, runs
-from experiments.lab.tables import score_table
+from experiments.lab.figures.tables import score_table
+from experiments.lab.sweeps import flags, runs
 from listops import console
 
 

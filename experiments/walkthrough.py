@@ -13,7 +13,7 @@ import numpy as np
 
 import listops
 import minigpt
-from experiments.lab.tables import table
+from experiments.lab.figures.tables import table
 from listops import console
 from listops.tokens import vocabulary_size
 from minigpt.backend import Array

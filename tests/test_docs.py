@@ -16,7 +16,11 @@ def test_the_examples_run_and_their_assertions_hold(name, tmp_path, monkeypatch)
     )
     assert any("assert" in block for block in blocks)
     for block in blocks:
-        space = {"__name__": "example", "my_solver": lambda text: int(listops.steps(text)[-1])}
+        space = {
+            "__name__": "example",
+            "__doc__": None,
+            "my_solver": lambda text: int(listops.steps(text)[-1]),
+        }
         exec(block, space)
         if "test_my_solver" in space:
             space["test_my_solver"]()

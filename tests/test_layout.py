@@ -3,7 +3,8 @@ import sys
 
 import pytest
 
-from tests.commands import ROOT
+from experiments.lab import studies
+from tests.commands import ROOT, output_of
 
 MAY_IMPORT = {
     "minigpt": {"numpy"},
@@ -43,3 +44,35 @@ def test_nothing_imports_a_script_and_only_the_strategies_import_hypothesis():
 def test_no_script_is_named_like_another_module():
     scripts = {path.stem for path in (ROOT / "experiments").glob("*.py")}
     assert scripts.isdisjoint({*sys.stdlib_module_names, *MAY_IMPORT, *MAY_IMPORT["experiments"]})
+
+
+# The rooms of experiments/lab, from the bottom up. Each may import only those before it.
+ROOMS = ["records", "training", "analysis", "sweeps", "figures", "probes", "studies", "report"]
+LAB = ROOT / "experiments" / "lab"
+
+
+def rooms_used(path):
+    return {name.split(".")[2] for name in imports(path) if name.startswith("experiments.lab.")}
+
+
+def test_the_labs_imports_point_down():
+    found = {path.relative_to(LAB).parts[0].removesuffix(".py") for path in LAB.rglob("*.py")}
+    assert found == {*ROOMS, "released", "__init__"}
+    for at, room in enumerate(ROOMS):
+        allowed = {"records", room} if room == "analysis" else set(ROOMS[: at + 1])
+        for path in [*LAB.glob(f"{room}.py"), *LAB.glob(f"{room}/*.py")]:
+            assert rooms_used(path) <= allowed, path
+
+
+def test_the_analysis_loads_without_the_trainer_and_the_trainer_without_the_analysis():
+    code = "import sys, {}; print(*sys.modules)"
+    assert "lab.training" not in output_of("-c", code.format("experiments.lab.analysis"))
+    loaded = output_of("-c", code.format("experiments.train, experiments.steps")).split()
+    assert {"scipy", "matplotlib"}.isdisjoint(loaded)
+
+
+def test_the_report_knows_no_question_by_name():
+    for path in [*LAB.glob("report/*.py"), LAB.with_name("report.py")]:
+        assert {name.split(".")[3] for name in imports(path) if ".studies." in name} <= {"question"}
+    modules = {path.stem for path in LAB.glob("studies/*.py")}
+    assert modules - set(studies.NAMES) == {"__init__", "plain", "question", "script"}

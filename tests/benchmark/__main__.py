@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from experiments.lab.figures.tables import table
 from experiments.lab.records import write_json
-from experiments.lab.tables import table
 from listops import console
 from minigpt import backend
 from tests.benchmark import race, whole_runs

@@ -1,12 +1,14 @@
 """Records that no model made, with a known answer built in."""
 
-from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
 
-from experiments.lab.results import Results, group
-from experiments.lab.settings import under
+from experiments.lab import studies
+from experiments.lab.analysis.results import Results
+from experiments.lab.training.settings import under
+from experiments.lab.training.summary import heading
 
 WIDTHS = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 LOSSES = ("validation_loss", "validation_loss_generated", "validation_loss_answer")
@@ -22,20 +24,22 @@ def run(ops, width, seed, accuracy, *, on=None, digits=None, loss=1.0, learns=No
     """`on` gives other accuracies by operation, and `learns` the step at which each is learned."""
     s = under(ops=ops, width=width, seed=seed, **settings)
     tasks = dict.fromkeys([s.ops, *s.ops.split(",")], accuracy) | (on or {})
+    steps, tokens = min(s.steps, 12_000), s.batch * s.context
     history = [
         {
             "step": step,
+            "tokens": step * tokens,
             "digits": DIGITS | (digits or {}),
             "by_task": {
                 task: {"accuracy": float(step >= at)} for task, at in (learns or {}).items()
             },
         }
-        for step in (range(100, s.steps + 1, 100) if learns else [s.steps])
+        for step in (range(100, steps + 1, 100) if learns else [steps])
     ]
-    record = {"identity": s.identity, "settings": asdict(s), "steps": s.steps, "history": history}
-    record |= {"parameters": s.parameter_count(), "accuracy": accuracy}
+    record = heading(s) | {"steps": steps, "tokens": steps * tokens, "history": history}
+    record |= {"stopped": "plateau" if s.stop_rule else "steps", "switched": None}
     record["by_task"] = {task: {"accuracy": x, "baseline": 0.1} for task, x in tasks.items()}
-    return s, record | dict.fromkeys(LOSSES, loss)
+    return record | dict.fromkeys(LOSSES, loss) | {"folder": Path(s.identity)}
 
 
 def curve(ops, midpoint, seeds=3, *, slope=3, loss_slope=1, on_sums=None, embeddings=True, **more):
@@ -43,7 +47,8 @@ def curve(ops, midpoint, seeds=3, *, slope=3, loss_slope=1, on_sums=None, embedd
     found = []
     for seed in range(seeds):
         for width in WIDTHS:
-            size = under(width=width, context=more.get("context", 64)).parameter_count(embeddings)
+            shape = {name: more[name] for name in ("protocol", "context") if name in more}
+            size = under(width=width, **shape).parameter_count(embeddings)
             x, y = (np.log(size / n) + 0.01 * wobble(seed) for n in (midpoint, on_sums or midpoint))
             on = {"sum": 0.1 + 0.9 * expit(slope * y)} if on_sums else None
             accuracy, loss = 0.1 + 0.9 * expit(slope * x), expit(-loss_slope * x)
@@ -51,5 +56,6 @@ def curve(ops, midpoint, seeds=3, *, slope=3, loss_slope=1, on_sums=None, embedd
     return found
 
 
-def results(runs, folders=None):
-    return Results(group(runs), folders or {})
+def setups(question, runs):
+    """By the name of the baseline."""
+    return {each.name: each for each in studies.load(question).setups(Results(runs))}

@@ -1,6 +1,7 @@
 """Each rule gives each verdict, on records with the answer planted."""
 
 import math
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,17 +11,21 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import kc
-from experiments.lab import verdicts
-from experiments.lab.claims import CLAIMS, decide, models
-from experiments.lab.claims.learning import FIXED
-from experiments.lab.claims.sizes import ALL3, RANDOM, THREE
-from experiments.lab.verdicts import CONTRADICTED, SUPPORTED, UNDECIDED, Estimate
+from experiments.lab import studies
+from experiments.lab.analysis import ALL3, Estimate, Setup, findings, verdicts
+from experiments.lab.analysis.results import Results
+from experiments.lab.analysis.verdicts import CONTRADICTED, SUPPORTED, UNDECIDED
+from experiments.lab.studies import sublayers
+from experiments.lab.studies.plain import THREE
+from experiments.lab.training.settings import under
 from kc.measure import TASKS
 from tests.experiments import planted
-from tests.experiments.planted import curve, run, wobble
+from tests.experiments.planted import wobble
 
-BOTH = [{}, {"protocol": "repeats"}]
-BY_ID = {claim.id: claim for claim in CLAIMS}
+QUESTIONS = {name: studies.load(name) for name in studies.NAMES}
+CLAIMS = {claim.id: (each, claim) for each in QUESTIONS.values() for claim in each.claims}
+RAMP = {"curriculum": "0:max,med 1000:sum", "switch_on_stop": True}
+run, curve = (partial(each, protocol="paper") for each in (planted.run, planted.curve))
 
 
 def curves(midpoints, seeds=3, **more):
@@ -28,17 +33,17 @@ def curves(midpoints, seeds=3, **more):
 
 
 def on_a_law(tasks, style, exponent):
-    return {task: 1_000 * (kc.complexity(task, style) / 128) ** (1 / exponent) for task in tasks}
+    return {task: 2_000 * (kc.complexity(task, style) / 128) ** (1 / exponent) for task in tasks}
 
 
-# Each world makes its claim true or false, with so many seeds.
+# Each world makes its claim true or false at the study's setting, with so many seeds.
 def c1(true, seeds):
     return curves({"max": 3e3, "med": 6e3}, seeds, slope=4, loss_slope=1 if true else 12)
 
 
-def c2(true, seeds):
-    midpoints = dict(zip(THREE, (2e3, 6e3, 3e4) if true else (6e3, 2e3, 3e4), strict=True))
-    return [each for kind in BOTH for each in curves(midpoints, seeds, **kind)]
+def c2(true, seeds, **more):
+    midpoints = (2e3, 6e3, 3e4) if true else (6e3, 2e3, 3e4)
+    return curves(dict(zip(THREE, midpoints, strict=True)), seeds, **more)
 
 
 def c3(true, seeds):
@@ -46,27 +51,19 @@ def c3(true, seeds):
 
 
 def c4(true, seeds):
-    """False only on sums alone, and only with repeats."""
+    """False only on sums alone."""
     found = []
-    for kind in BOTH:
-        for task in TASKS:
-            late = not true and kind and task == "max,sum"
-            on_sums = 1.5e5 if late else None
-            found += curve(task, 3e4 if task == "sum" else 4e3, seeds, on_sums=on_sums, **kind)
+    for task in TASKS:
+        on_sums = 1.5e5 if not true and task == "max,sum" else None
+        found += curve(task, 3e4 if task == "sum" else 4e3, seeds, on_sums=on_sums)
     return found
 
 
-def c5(true, seeds):
+def c5(true, seeds, width=48, **more):
     digits = {"max": (0.9, 0.2), ALL3: (0.9, 0.9 if true else 0.1), "sum": (0.3, 0.4)}
     return [
-        run(
-            task,
-            48,
-            seed,
-            0.95,
-            digits={"order": order, "parity": parity * (1 + wobble(seed) / 50)},
-        )
-        for task, (order, parity) in digits.items()
+        run(task, width, seed, 0.95, digits={"order": x, "parity": y + wobble(seed) / 99}, **more)
+        for task, (x, y) in digits.items()
         for seed in range(seeds)
     ]
 
@@ -84,36 +81,35 @@ def c7(true, seeds):
     return curves(on_a_law(TASKS, "revised" if true else "symbolic", 0.34), seeds)
 
 
-def c8(true, seeds, sum_step=None, alone=11_000):
+def c8(true, seeds, sum_step=None, alone=11_000, width=128, **more):
     found = []
-    for kind in BOTH:
-        for seed in range(seeds):
-            steps = 500, 1_500, sum_step or (3_000 if true else 8_000)
-            learns = {task: at + 100 * wobble(seed) for task, at in zip(THREE, steps, strict=True)}
-            found.append(run(ALL3, 128, seed, 1.0, learns=learns, **kind))
-            found.append(run("sum", 128, seed, 1.0, learns={"sum": alone}, **kind))
+    for seed in range(seeds):
+        steps = 500, 1_500, sum_step or (3_000 if true else 8_000)
+        learns = {task: at + 100 * wobble(seed) for task, at in zip(THREE, steps, strict=True)}
+        found.append(run(ALL3, width, seed, 1.0, learns=learns, **more))
+        found.append(run("sum", width, seed, 1.0, learns={"sum": alone}, **more))
     return found
 
 
 def c9(true, seeds):
     return [
-        run("sum", width, seed, accuracy + wobble(seed) / 200, curriculum=curriculum, **kind)
-        for kind in BOTH
+        run("sum", width, seed, accuracy + wobble(seed) / 200, **arm)
         for width in (24, 48)
         for seed in range(seeds)
-        for curriculum, accuracy in ((FIXED, 0.97), (None, 0.1 if true or not kind else 0.9))
+        for arm, accuracy in ((RAMP, 0.97), ({}, 0.1 if true else 0.9))
     ]
 
 
 def c10(true, seeds):
-    on, digits = {"max": 0.2, "med": 0.1}, {"order": 0.95 if true else 0.3}
-    found = [
-        run("sum", width, seed, 0.97, on=on, digits=digits, curriculum=FIXED)
-        for seed in range(seeds)
-        for width in (24, 48)
-    ]
+    def transfer(seed, accuracy, line):
+        record = run("sum", 24, seed, accuracy, learns={"max": 0, "med": 0}, **RAMP)
+        record["history"][-1]["by_task"] = {task: {"accuracy": 0.5} for task in ("max", "med")}
+        angles = np.arange(10) * (0.3 if line else 2.2) * (1 + wobble(seed) / 99)
+        digits = np.transpose([np.cos(angles), np.sin(angles)]).tolist()
+        return record | {"switched": 5_000, "digit_embeddings": digits}
+
     # One that never learned sum does not count.
-    return [*found, run("sum", 24, 4, 0.1, on={"max": 1.0, "med": 1.0}, curriculum=FIXED)]
+    return [*(transfer(seed, 0.97, true) for seed in range(seeds)), transfer(4, 0.1, not true)]
 
 
 def c11(true, seeds):
@@ -121,114 +117,146 @@ def c11(true, seeds):
 
 
 def c12(true, seeds):
-    tasks = (*THREE, ALL3)
     giants = [run(ALL3, 1024, seed, 0.8, no_steps=True) for seed in range(seeds)]
-    without = curves(dict.fromkeys(tasks, 4e4 if true else 4e3), seeds, no_steps=True)
-    return curves(dict.fromkeys(tasks, 3e3), seeds) + without + giants
-
-
-def c13(true, seeds):
-    return curves({ALL3: 1e4, "sum": 1e4} | dict.fromkeys(RANDOM, 4e4 if true else 2e3), seeds)
+    without = curves(dict.fromkeys(["sum", ALL3], 4e4 if true else 3e3), seeds, no_steps=True)
+    return curves(dict.fromkeys(["sum", ALL3], 1e4), seeds) + without + giants
 
 
 def c14(true, seeds):
-    return [
-        each
-        for operands, depth in ((3, 2), (4, 2), (3, 3), (5, 2))
-        for each in curve(
-            ALL3,
-            1e4 * (2 if true else 0.5) ** (operands + depth - 6),
-            seeds,
-            embeddings=False,
-            operands=operands,
-            depth=depth,
-            context=256,
-        )
-    ]
+    found = []
+    for operands, depth in (3, 2), (4, 2), (3, 3), (5, 2):
+        midpoint = 1e4 * (2 if true else 0.5) ** (operands + depth - 6)
+        found += curve(ALL3, midpoint, seeds, embeddings=False, operands=operands, depth=depth)
+    return found
 
 
 def finding(name, runs):
-    return decide(BY_ID[name], planted.results(runs))
+    question, claim = CLAIMS[name]
+    return findings.judged(claim, question.setups(Results(runs)))
 
 
-@pytest.mark.parametrize("claim", CLAIMS, ids=lambda claim: claim.id)
+def parts(name, runs):
+    return [part["verdict"] for part in finding(name, runs)["parts"]]
+
+
+@pytest.mark.parametrize("name", [name for name in CLAIMS if name != "C13"])
 @pytest.mark.parametrize(
     ("true", "seeds", "verdict"),
     [(True, 3, SUPPORTED), (False, 3, CONTRADICTED), (True, 2, UNDECIDED), (True, 0, UNDECIDED)],
 )
-def test_each_rule_gives_each_verdict(claim, true, seeds, verdict, tmp_path, monkeypatch):
-    runs, folders, probed = globals()[claim.id.lower()](true, seeds), {}, {}
-    for s, _ in runs if claim.id == "C11" else ():
-        folder = folders[s.identity] = tmp_path / s.identity
+def test_each_rule_gives_each_verdict(name, true, seeds, verdict, tmp_path, monkeypatch):
+    runs, probed = globals()[name.lower()](true, seeds), {}
+    for each in runs if name == "C11" else ():
+        folder = each["folder"] = tmp_path / each["identity"]
         folder.mkdir()
         (folder / "model.npz").touch()
-        lean = (s.ops == ALL3) * (1 if true else -1) * (1 + wobble(s.seed) / 50)
-        ratios = {"attn": np.array([lean]), "ffn": np.array([-lean])}
-        probed[folder] = models.Probed(
-            {name: SimpleNamespace(values=x) for name, x in ratios.items()}, 0.5 - abs(lean) / 4
-        )
-    monkeypatch.setattr(models, "probe", probed.get)
+        s = each["settings"]
+        lean = (s["ops"] == ALL3) * (1 if true else -1) * (1 + wobble(s["seed"]) / 50)
+        last = {
+            n: SimpleNamespace(values=np.array([x])) for n, x in [("attn", lean), ("ffn", -lean)]
+        }
+        probed[folder] = sublayers.Probed([None, last], np.array([0.5, lean / 4]))
+    monkeypatch.setattr(sublayers, "probe", probed.get)
 
-    found = decide(claim, planted.results(runs, folders))
-    assert found.verdict == verdict
-    assert bool(found.needs) == (verdict == UNDECIDED)
-    assert all(found.needs)
-
-
-def test_two_kinds_of_data_that_disagree_are_both_shown():
-    found = finding("C9", c9(False, 3))
-    assert [trial.verdict for trial in found.trials] == [SUPPORTED, CONTRADICTED]
-    assert "distinct equations" in found.evidence and "with repeats" in found.evidence
+    found = finding(name, runs)
+    assert found["verdict"] == verdict
+    assert (found["outcome"] == "not tested") == (verdict == UNDECIDED)
+    assert bool(found["needs"]) == (verdict == UNDECIDED) or verdict == CONTRADICTED
+    assert all(found["needs"])
 
 
-def test_one_kind_of_data_cannot_support_a_claim_that_is_judged_twice():
-    found = finding("C2", curves({"max": 2e3, "med": 6e3, "sum": 3e4}))
-    assert (found.verdict, found.trials[0].verdict) == (UNDECIDED, SUPPORTED)
-    assert "3 seeds of med --protocol repeats at three or more widths" in found.needs
+@pytest.mark.parametrize(
+    ("intervals", "outcome"),
+    [
+        ([(1, 2), (1, 2)], "replicated"),
+        ([(1, 2), (-2, -1)], "partly replicated"),
+        ([(1, 2), (-1, 1)], "partly replicated"),
+        ([(1, 2), None], "partly replicated"),
+        ([(-2, -1), (-1, 1), None], "not replicated"),
+        ([(-1, 1), (-math.inf, math.inf), None], "undecided"),
+        ([None, None], "not tested"),
+        ([], "not tested"),
+    ],
+)
+def test_the_outcome_follows_the_parts_at_the_studys_setting(intervals, outcome):
+    found = [
+        Estimate("x", 0, *each) if each else Estimate("x", measured=False) for each in intervals
+    ]
+    claim = findings.Claim("", "", "", lambda _: [verdicts.judge("", x, above=0) for x in found])
+    settings = vars(under())
+    assert findings.judged(claim, [Setup("paper", settings)])["outcome"] == outcome
+    assert findings.judged(claim, [Setup("laptop", settings)])["outcome"] == "not tested"
 
 
-def test_the_second_kind_of_data_does_not_count_for_a_claim_that_is_judged_once():
-    with_repeats = curves(on_a_law(THREE, "symbolic", 0.6), protocol="repeats")
-    assert finding("C3", c3(True, 3) + with_repeats).verdict == SUPPORTED
-    assert finding("C3", with_repeats).verdict == CONTRADICTED
+@pytest.mark.parametrize(
+    "other", [{"protocol": "laptop"}, {"protocol": "repeats"}, {"study_validation": False}]
+)
+def test_runs_at_another_setting_never_refute_the_study(other):
+    refuting = c2(False, 3, **other)
+    assert finding("C2", refuting)["outcome"] == "not tested"
+    found = finding("C2", c2(True, 3) + refuting)
+    assert (found["outcome"], found["verdict"]) == ("replicated", SUPPORTED)
+    shown = [part["verdict"] for part in found["parts"] if not part["counts"]]
+    assert shown == ([CONTRADICTED, SUPPORTED] if "protocol" in other else [])
 
 
-def test_a_censored_sum_can_contradict_the_exponent_but_support_nothing():
-    parts = finding("C3", curves({"max": 1e3, "med": 1.3e3, "sum": 1e9})).trials[0].parts
-    assert [part.verdict for part in parts] == [UNDECIDED, CONTRADICTED]
-    assert str(parts[1].estimate).startswith("at most 0.2")
-    assert finding("C3", curves({"max": 3e4, "med": 4e4, "sum": 1e9})).verdict == UNDECIDED
+def test_what_the_study_does_not_say_is_no_part_of_a_claim():
+    runs = c12(True, 3) + curves({"max": 1e4}) + curves({"max": 3e3}, no_steps=True)
+    assert finding("C12", runs)["outcome"] == "replicated"
+    beyond = QUESTIONS["steps"].beyond(planted.setups("steps", runs)["paper"])
+    assert [part.verdict for part in beyond] == [CONTRADICTED, UNDECIDED]
+    runs = curves({"sum": 1e4, "sum-random": 3e3})
+    assert (finding("C13", runs)["outcome"], parts("C13", runs)) == ("not tested", [])
+
+
+def test_a_censored_task_can_contradict_the_law_but_not_support_it():
+    law = on_a_law(TASKS, "revised", 0.34)
+    assert parts("C7", curves(law | {"sum": 1e9}))[2:] == [SUPPORTED, SUPPORTED, CONTRADICTED]
+    narrow = [run for run in curves(law) if run["settings"]["width"] <= 32]
+    assert parts("C7", narrow)[1:] == [UNDECIDED, SUPPORTED, SUPPORTED, UNDECIDED]
+    two = curves({"max": 3e3, "med": 6e3, "sum": 1e9, ALL3: 1e4})
+    assert parts("C3", two) == [UNDECIDED] * 3
 
 
 def test_transitions_that_fall_with_complexity_contradict_the_law():
-    midpoints = {task: 1e8 / n for task, n in on_a_law(THREE, "symbolic", 0.34).items()}
-    assert finding("C3", curves(midpoints)).trials[0].parts[0].verdict == CONTRADICTED
+    midpoints = {task: 3e8 / n for task, n in on_a_law(THREE, "symbolic", 0.34).items()}
+    assert parts("C3", curves(midpoints)) == [CONTRADICTED] * 2
 
 
 def test_two_transitions_censored_on_one_side_decide_nothing():
-    found = finding("C13", curves({ALL3: 1e4, "sum": 1e9} | dict.fromkeys(RANDOM, 1e9)))
-    assert [part.verdict for part in found.trials[0].parts] == [SUPPORTED] * 2 + [UNDECIDED] * 2
-    assert any(need.startswith("sum at over 4") for need in found.needs)
+    found = finding("C2", curves({"max": 1e9, "med": 1e9, "sum": 1e9, ALL3: 1e4}))
+    assert found["outcome"] == "undecided"
+    assert any(need.startswith("sum --protocol paper at over 4") for need in found["needs"])
 
 
 def test_a_run_that_ends_first_counts_only_against_the_verdict():
-    def parts(**world):
-        return [part.verdict for part in finding("C8", c8(True, 3, **world)).trials[0].parts]
-
-    assert parts(alone=math.inf) == [SUPPORTED] * 4
+    assert parts("C8", c8(True, 3, alone=math.inf)) == [SUPPORTED] * 4
     # All3 never gets to sums: that is after med and too late, but may still be before sum alone.
-    assert parts(sum_step=math.inf, alone=math.inf) == [
-        SUPPORTED,
-        SUPPORTED,
-        CONTRADICTED,
-        UNDECIDED,
-    ]
-    assert parts(sum_step=8_000, alone=math.inf)[3] == UNDECIDED
+    never = c8(True, 3, sum_step=math.inf, alone=math.inf)
+    assert parts("C8", never) == [SUPPORTED, SUPPORTED, CONTRADICTED, UNDECIDED]
+    assert parts("C8", c8(True, 3, sum_step=8_000, alone=math.inf))[3] == UNDECIDED
 
 
-def test_models_that_have_not_learned_are_not_probed():
-    unlearned = [(s, r | {"accuracy": 0.89}) if s.seed == 0 else (s, r) for s, r in c5(True, 3)]
-    assert finding("C5", unlearned).verdict == UNDECIDED
+def test_time_is_compared_in_tokens_and_the_study_is_tested_only_at_its_width():
+    assert parts("C8", c8(False, 3))[2] == CONTRADICTED
+    assert parts("C8", c8(False, 3, protocol="laptop", width=32))[2] == SUPPORTED
+    assert finding("C8", c8(True, 3, width=32))["outcome"] == "not tested"
+
+
+def test_sum_alone_is_scored_after_as_many_steps_as_the_ramp():
+    ramps = [each | {"steps": 6_000} for each in c9(True, 3) if each["settings"]["curriculum"]]
+
+    def alone(learns, steps=12_000):
+        runs = [run("sum", 24, seed, 0.1, learns={"sum": learns}) for seed in range(3)]
+        return parts("C9", ramps + [each | {"steps": steps} for each in runs])[1]
+
+    assert [alone(6_100), alone(6_000), alone(6_100, 5_000)] == [SUPPORTED, CONTRADICTED, UNDECIDED]
+
+
+def test_probes_take_the_models_that_have_learned_and_prefer_the_studys_shape():
+    unlearned = c5(True, 2) + [run(task, 48, 2, 0.89) for task in ("max", ALL3, "sum")]
+    assert finding("C5", unlearned)["outcome"] == "not tested"
+    assert finding("C5", c5(False, 3) + c5(True, 3, 128, layers=3))["outcome"] == "replicated"
 
 
 samples = st.lists(st.integers(0, 100), min_size=3, max_size=7, unique=True)

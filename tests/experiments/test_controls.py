@@ -9,10 +9,11 @@ import pytest
 
 import listops
 import minigpt
-from experiments.lab import data, history, runs, sweep, triples
-from experiments.lab import train as loop
-from experiments.lab.digits import digit_measures
-from experiments.lab.state import first_state
+from experiments.lab.analysis import history
+from experiments.lab.sweeps import runs, sweep
+from experiments.lab.training import data, review, triples
+from experiments.lab.training.digits import digit_measures
+from experiments.lab.training.state import first_state
 from tests.experiments.tiny import tiny
 
 
@@ -59,13 +60,15 @@ def test_held_triples_occur_in_no_order_in_any_step_of_training(no_steps):
 def test_a_transplant_takes_only_the_named_tensors(tmp_path):
     parent = tiny(ops="max")
     runs.run(parent, folder := sweep.folder_of(tmp_path, parent))
-    child = replace(sweep.child_of(parent, tmp_path, tiny(ops="sum")), init_only=("blocks.*.attn",))
+    child = replace(sweep.child_of(parent, tiny(ops="sum")), init_only=("blocks.*.attn",))
     assert (
         child.identity
         == tiny(ops="sum", init_from=str(folder), init_only=["blocks.*.attn"]).identity
     )
     fresh, trained = first_state(tiny()).model(), minigpt.load(folder / "model.npz")
-    for name, tensor in runs.start(child, tmp_path / "child").model().parameters.items():
+    for name, tensor in (
+        first_state(child, runs.parent_weights(child, tmp_path)).model().parameters.items()
+    ):
         np.testing.assert_array_equal(
             tensor, (trained if "attn" in name else fresh).parameters[name]
         )
@@ -79,8 +82,10 @@ def test_a_number_line_is_straight_and_changes_nothing_else():
 
 
 def test_a_curriculum_that_waits_equals_a_fixed_one_from_where_the_rule_fired(monkeypatch):
-    monkeypatch.setattr(loop, "FIRST_CHECK", 100)
-    monkeypatch.setattr(loop, "stop_reason", lambda checks: "plateau" if len(checks) == 2 else None)
+    monkeypatch.setattr(review, "FIRST_CHECK", 100)
+    monkeypatch.setattr(
+        review, "stop_reason", lambda checks: "plateau" if len(checks) == 2 else None
+    )
 
     def ended(**settings):
         ((_, state, _),) = runs.finish([first_state(tiny(ops="sum", steps=330, **settings))], None)

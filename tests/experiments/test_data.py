@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import listops
-from experiments.lab import data
-from experiments.lab.batches import Batches
+from experiments.lab.training import data
+from experiments.lab.training.batches import Batches
 from tests.experiments.tiny import tiny
 
 

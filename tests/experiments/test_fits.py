@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from experiments.lab.curves import Curve
-from experiments.lab.power_law import fit_power_law
-from experiments.lab.transitions import Transition, fit_transition
+from experiments.lab.analysis.curves import Curve
+from experiments.lab.analysis.power_law import PowerLaw
+from experiments.lab.analysis.transitions import Transition, fit_transition
+from experiments.lab.training.summary import heading
 from tests.experiments.tiny import tiny
 
 SIZES = np.array([24 * w * w + 126 * w + 20 for w in (4, 8, 12, 16, 24, 32, 48, 64)])
@@ -93,42 +94,38 @@ def test_unusable_input_gets_a_message(sizes, accuracy, cause):
 @pytest.mark.parametrize("change", [{"steps": 31}, {"context": 65}, {"repeats": True}])
 def test_a_fit_never_mixes_budgets_contexts_or_data(change):
     with pytest.raises(ValueError, match="cannot mix"):
-        Curve([tiny(), tiny(width=12, **change)], {})
+        Curve("max", [heading(tiny()), heading(tiny(width=12, **change))])
 
 
 def known(n, factor=1.2):
     return Transition(n, n / factor, n * factor, None, 1, 1e9)
 
 
+def law(complexities, transitions):
+    return PowerLaw(dict(enumerate(complexities)), dict(enumerate(transitions)))
+
+
 def test_a_clean_power_law_is_recovered():
-    law = fit_power_law(
-        [18 * n**0.34 for n in (300, 2000, 9000)], list(map(known, (300, 2000, 9000)))
-    )
-    assert (law.a, law.b, law.r_squared) == pytest.approx((18, 0.34, 1))
-    assert law.low < 0.34 < law.high
+    found = law([18 * n**0.34 for n in (300, 2000, 9000)], map(known, (300, 2000, 9000)))
+    assert str(found).startswith("18·n^0.340") and "R² 1.00" in str(found)
+    assert found.exponent.low < 0.34 < found.exponent.high
 
 
 @pytest.mark.parametrize("tasks", [3, 15])
-def test_the_exponents_interval_covers_the_truth(tasks):
-    random, truths = np.random.default_rng(0), np.geomspace(1_000, 100_000, tasks)
-    laws = [
-        fit_power_law(
-            18 * truths**0.34, [known(n, 1.0) for n in truths * random.lognormal(0, 0.3, tasks)]
-        )
-        for _ in range(400)
-    ]
-    assert np.mean([law.low <= 0.34 <= law.high for law in laws]) == pytest.approx(0.95, abs=0.03)
+def test_the_intervals_cover_the_exponent_and_a_censored_tasks_transition(tasks):
+    random, truths = np.random.default_rng(0), np.geomspace(1_000, 100_000, tasks + 1)
+    above, covered = Transition(None, None, None, "above", 900, 1_000), []
+    for _ in range(400):
+        *seen, hidden = truths * random.lognormal(0, 0.3, tasks + 1)
+        found = law(18 * truths**0.34, [*(known(n, 1.0) for n in seen), above])
+        b, n = found.exponent, found.predict(tasks)
+        covered.append([b.low <= 0.34 <= b.high, n.low <= math.log(hidden) <= n.high])
+    assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.03)
 
 
-def test_a_censored_task_gives_only_a_bound_that_holds_wherever_it_really_lies():
-    above = Transition(None, None, None, "above", 900, 100_000)
-    law = fit_power_law([128, 140, 443], [known(1500), known(2500), above])
-    assert (law.a, law.b, law.low) == (None, None, 0)
-    for real in 100_000, 1e6, 1e9:
-        assert (
-            fit_power_law([128, 140, 443], list(map(known, (1500, 2500, real)))).b < law.high < 0.4
-        )
-    with pytest.raises(ValueError, match="no bound"):
-        fit_power_law([128, 140, 443], [above, known(2500), above])
-    with pytest.raises(ValueError, match="too few tasks"):
-        fit_power_law([128, 140], [known(1500), known(2500)])
+def test_a_censored_task_does_not_move_the_fit_and_one_task_gives_none():
+    above, two = Transition(None, None, None, "above", 900, 100_000), [known(1500), known(2500)]
+    found = law([128, 140, 443], [*two, above])
+    assert (found.exponent, found.censored) == (law([128, 140], two).exponent, {2: above})
+    assert found.exponent.value == pytest.approx(math.log(140 / 128) / math.log(2500 / 1500))
+    assert str(law([128, 140, 443], [above, known(2500), above])).startswith("no power law")

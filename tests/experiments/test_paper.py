@@ -5,9 +5,9 @@ import pytest
 
 import listops
 import minigpt
-from experiments.lab import data, records, runs, score
-from experiments.lab import train as loop
-from experiments.lab.state import first_state
+from experiments.lab.sweeps import runs, storing
+from experiments.lab.training import data, loop, review, score
+from experiments.lab.training.state import first_state
 from tests.experiments.tiny import tiny
 
 PAPER = {"protocol": "paper", "context": 32, "batch": 2, "width": 4, "dtype": "float64"}
@@ -17,8 +17,8 @@ JUMPY = PAPER | {"ops": "max", "learning_rate": 0.1, "steps": 1500, "evaluate_ev
 
 @pytest.fixture
 def early_rule(monkeypatch):
-    monkeypatch.setattr(loop, "FIRST_CHECK", 100)
-    monkeypatch.setattr(loop, "PATIENCE", 2)
+    monkeypatch.setattr(review, "FIRST_CHECK", 100)
+    monkeypatch.setattr(review, "PATIENCE", 2)
 
 
 def test_validation_is_the_end_of_the_training_draws_and_the_test_set_is_part_of_it():
@@ -51,7 +51,10 @@ def test_the_record_explains_its_stop_and_scores_its_best_check(tmp_path, early_
     checks = record["checks"]
     assert [check["step"] for check in checks] == list(range(100, record["steps"] + 1, 100))
     losses = [(check["train_loss"], check["validation_loss"]) for check in checks]
-    assert (loop.stop_reason(losses[:-1]), loop.stop_reason(losses)) == (None, record["stopped"])
+    assert (review.stop_reason(losses[:-1]), review.stop_reason(losses)) == (
+        None,
+        record["stopped"],
+    )
     assert checks[-1]["validation_loss"] == record["validation_loss_windows"]
 
     best = min(checks, key=lambda check: check["validation_loss"])
@@ -68,7 +71,7 @@ def test_a_run_that_goes_past_the_stop_holds_the_scores_of_one_that_stops(tmp_pa
     settings = tiny(past_stop=True, **JUMPY | {"steps": stopped["steps"] + 200})
     for _, state in loop.train([first_state(settings)], [data.load(settings)]):
         if state.at_stop:  # and is killed there
-            records.save_checkpoint(tmp_path / "past", state)
+            storing.save_checkpoint(tmp_path / "past", state)
             break
     past = runs.run(settings, tmp_path / "past")
     assert (past["steps"], past["stopped"]) == (stopped["steps"] + 200, "steps")

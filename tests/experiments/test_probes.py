@@ -7,9 +7,11 @@ import pytest
 from scipy import stats
 
 import listops
-from experiments.lab import attention_probe, data, embedding_probe, interventions, runs
-from experiments.lab.digits import digit_measures
-from experiments.lab.sublayer_probe import Sample, activations, compare, log_ratios
+from experiments.lab.probes import attention, embeddings, interventions
+from experiments.lab.probes.sublayers import Sample, activations, compare, log_ratios, norms
+from experiments.lab.sweeps import runs
+from experiments.lab.training import data
+from experiments.lab.training.digits import digit_measures
 from minigpt import GPT, Config
 from tests.commands import assert_refused, output_of, script
 from tests.experiments.tiny import tiny
@@ -22,7 +24,7 @@ CONFIG = Config(20, 64, 8, 2, heads=2)
 
 def test_a_planted_number_line_has_order_and_a_planted_split_parity():
     line = np.outer(DIGITS, [1.0, 2, 0, 0]) + 5
-    found = embedding_probe.measures(line)
+    found = embeddings.measures(line)
     # Of the 17 near pairs, 3 straddle the centre, where the cosine is -1.
     assert (found["order"], found["band_centred"]) == pytest.approx((1, 11 / 17))
     assert found["band_p"] < 0.01
@@ -32,10 +34,20 @@ def test_a_planted_number_line_has_order_and_a_planted_split_parity():
 
 def test_a_shared_direction_fools_the_band_but_not_its_p_value():
     random = np.random.default_rng(0)
-    found = [embedding_probe.measures(5 + random.normal(size=(10, 16))) for _ in range(100)]
+    found = [embeddings.measures(5 + random.normal(size=(10, 16))) for _ in range(100)]
     assert min(each["band"] for each in found) > 0.9
     assert stats.kstest([each["band_p"] for each in found], "uniform").pvalue > 0.01
     assert np.mean([each["order"] for each in found]) < 0.4
+
+
+def test_the_bands_control_is_its_mean_over_relabellings():
+    random = np.random.default_rng(0)
+    digits = np.outer(DIGITS, [1.0, 2, 0]) + random.normal(size=(10, 3))
+    control = np.mean(
+        [digit_measures(random.permutation(digits))["band_centred"] for _ in range(2000)]
+    )
+    expected = digit_measures(digits)["band_centred"] - control
+    assert embeddings.band_over_control(digits) == pytest.approx(expected, abs=0.015)
 
 
 def test_order_is_spearmans_rho_of_the_first_component():
@@ -48,7 +60,7 @@ def test_order_is_spearmans_rho_of_the_first_component():
 
 @pytest.mark.parametrize("digits", [np.ones((10, 4)), np.zeros((10, 1))])
 def test_digits_that_are_all_alike_show_no_structure(digits):
-    found = embedding_probe.measures(digits)
+    found = embeddings.measures(digits)
     assert (found["order"], found["parity"], found["band_centred"], found["band_p"]) == (0, 0, 0, 1)
 
 
@@ -64,7 +76,10 @@ def test_a_sublayer_made_three_times_as_strong_is_found_so():
     plain, strong = rough_model(CONFIG), rough_model(CONFIG)
     for name in "weight", "bias":
         strong.parameters[f"blocks.1.ffn.down.{name}"] *= 3
-    first, second = (log_ratios([model], EQUATIONS, None) for model in (strong, plain))
+    first, second = (
+        log_ratios([norms(seen, 1) for seen in activations(model, EQUATIONS)])
+        for model in (strong, plain)
+    )
     found = compare(first["ffn"], second["ffn"])
     for key in "difference", "low", "high", "wasserstein":
         assert found[key] == pytest.approx(np.log(3))
@@ -85,12 +100,12 @@ def test_the_interval_covers_noise_that_is_shared_within_equations():
 
 def test_results_point_at_the_operands_and_at_the_token_before_their_value():
     for equation in EQUATIONS:
-        found = attention_probe.results(equation)
+        found = attention.results(equation)
         assert len(found) == equation.count(">")
         for writer, operands in found:
             flat = equation[operands.start - 2 : operands.stop + 1]
             assert listops.steps(flat) == [equation[writer + 1]]
-    assert attention_probe.results("s(%12(%34))>(%127)>0=0e") == [
+    assert attention.results("s(%12(%34))>(%127)>0=0e") == [
         (15, range(7, 9)),
         (18, range(14, 17)),
     ]
@@ -99,17 +114,15 @@ def test_results_point_at_the_operands_and_at_the_token_before_their_value():
 def test_the_share_is_1_for_planted_attention_and_the_even_share_for_none():
     def planted(equation):
         p = np.zeros((len(equation), 1, len(equation)))
-        for writer, operands in attention_probe.results(equation):
+        for writer, operands in attention.results(equation):
             p[writer, 0, operands] = 1 / len(operands)
         return p
 
-    assert attention_probe.operand_share(map(planted, EQUATIONS), EQUATIONS)[0] == pytest.approx(
-        [1]
-    )
+    assert attention.operand_share(map(planted, EQUATIONS), EQUATIONS)[0] == pytest.approx([1])
     blank = rough_model(CONFIG)
     blank.parameters["blocks.0.attn.qkv.weight"] = 0
     weights = (seen["blocks.0.attn.weights"] for seen in activations(blank, EQUATIONS))
-    shares, even = attention_probe.operand_share(weights, EQUATIONS)
+    shares, even = attention.operand_share(weights, EQUATIONS)
     assert shares == pytest.approx([even, even])
 
 

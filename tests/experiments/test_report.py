@@ -1,20 +1,28 @@
 """The report and the plan, on the committed records and on a user's own."""
 
+import csv
 import json
 import re
+import shutil
+import sys
+from dataclasses import replace
 from html.parser import HTMLParser
-from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from matplotlib.figure import Figure
 
-from experiments import report, reproduce
-from experiments.lab import plan, records, results, runs, workers
-from experiments.lab.report import beyond
-from experiments.lab.settings import under
+from experiments import reproduce
+from experiments.lab import records, studies
+from experiments.lab.analysis import before, claim, results
+from experiments.lab.figures import sizes
+from experiments.lab.studies import plain
+from experiments.lab.studies.question import Question, crossed
+from experiments.lab.sweeps import runs, sweep
+from experiments.lab.training.settings import under
 from tests.commands import ROOT, assert_refused, output_of, python, script
 from tests.experiments import planted
-from tests.experiments.test_studies import in_this_process, leave_figures_empty
-from tests.experiments.tiny import contents, tiny
+from tests.experiments.tiny import TINY, contents, tiny
 
 
 class Page(HTMLParser):
@@ -42,28 +50,64 @@ def checked_page(out):
     return page
 
 
-def test_the_committed_records_give_the_verdicts_that_the_docs_state(tmp_path):
-    output_of(ROOT / "experiments/report.py", "--out", "report", cwd=tmp_path)
-    checked_page(tmp_path / "report")
+def summary_of(figure):
+    """What is drawn, in place of the pixels, which are slow to make."""
+    return [
+        [(line.get_xydata().tolist(), line.get_color()) for line in ax.lines] for ax in figure.axes
+    ]
+
+
+def test_the_docs_and_each_script_agree_with_the_report(tmp_path, monkeypatch):
+    """In one test, since all three rest on the same fits and probes."""
+    monkeypatch.setattr(Figure, "savefig", lambda f, file, **_: file.write(b"%r" % summary_of(f)))
+    output_of("report", "--out", tmp_path / "report", run=script)
+    page = checked_page(tmp_path / "report")
     claims = json.loads((tmp_path / "report/claims.json").read_bytes())
-    assert [claim["id"] for claim in claims] == [f"C{n}" for n in range(1, 15)]
-    assert all(claim["evidence"] for claim in claims)
-    text = (ROOT / "docs/findings.md").read_text("utf-8")
-    stated = re.findall(r"^\| (C\d+) \|[^|]*\| \*\*(\w+)\*\*", text, re.MULTILINE)
-    assert stated == [(claim["id"], claim["verdict"]) for claim in claims]
+    assert [each["id"] for each in claims] == [f"C{n}" for n in range(1, 15)]
+
+    findings = (ROOT / "docs/findings.md").read_text("utf-8")
+    stated = re.findall(r"^\| (C\d+) \|[^|]*\| \*\*([\w ]+)\*\*", findings, re.MULTILINE)
+    assert stated == [(each["id"], each["outcome"]) for each in claims]
+    text = " ".join((findings + (ROOT / "README.md").read_text("utf-8")).replace("−", "-").split())
+    number = r"-?\d+(?:[,.]\d+)*×?"
+    figures = re.findall(rf"{number} \({number} to {number}\)|at (?:least|most) {number}", text)
+    assert len(figures) > 40 and [each for each in figures if each not in page.text] == []
+
+    out = shutil.copytree(records.COMMITTED, tmp_path / "study")
+    monkeypatch.setattr(sweep, "stacks", lambda runs: pytest.fail("trains") if list(runs) else [])
+    for name in studies.NAMES:
+        own = [name] if (ROOT / f"experiments/{name}.py").exists() else ["question", name]
+        output_of(*own, "--recorded", "--out", out, run=script)
+        tables = re.split(r"\n*Under protocol .*\n*", (out / f"{name}.txt").read_text("utf-8"))
+        assert tables[0] and all(each in page.text for each in tables)
+    drawn, reported = (
+        {p.name: p.read_bytes() for p in f.glob("*.png")} for f in (out, tmp_path / "report")
+    )
+    assert drawn | {"headline.png": reported["headline.png"]} == reported
 
 
-def test_the_committed_records_are_all_planned_all_used_and_small():
-    found = results.read(report.COMMITTED)
+def test_the_committed_records_are_all_planned_all_used_all_listed_and_small(tmp_path):
+    found = results.read(records.COMMITTED)
     assert not found.left_out
-    assert set(found.folders) <= {s.identity for part in plan.parts(Path()).values() for s in part}
-    assert sum(path.stat().st_size for path in report.COMMITTED.rglob("*.json")) < 12e6
+    stored = {run["identity"]: run for curve in found.curves.values() for run in curve.runs}
+    parts = reproduce.parts()
+    assert set(stored) <= {identity for part in parts.values() for identity in part}
+    assert {name for name, part in parts.items() if set(part) - set(stored)} == plain.UNFINISHED
+    assert sum(path.stat().st_size for path in records.COMMITTED.rglob("*.*")) < 40e6
+
+    reproduce.write_list(records.COMMITTED, tmp_path / "runs.csv")
+    listed = (records.COMMITTED / "runs.csv").read_text("utf-8")
+    assert listed == (tmp_path / "runs.csv").read_text("utf-8"), "run reproduce.py --list"
+    rows = {row["folder"]: row for row in csv.DictReader(listed.splitlines())}
+    assert {name: (float(row["exact"]), int(row["steps"])) for name, row in rows.items()} == {
+        run["folder"].name: (run["exact"], run["steps"]) for run in stored.values()
+    }
 
 
 def test_a_recorded_run_trains_again_to_the_same_result(tmp_path):
     """Another processor rounds differently and training magnifies that, so later is looser."""
     settings = under(ops="max", width=4, seed=0)
-    (folder,) = report.COMMITTED.glob(f"*-{settings.identity}")
+    (folder,) = records.COMMITTED.glob(f"*-{settings.identity}")
     then, now = records.read_record(folder), runs.run(settings, tmp_path)
     for key in "tokens", "baseline", "training_data":
         assert now[key] == then[key]
@@ -78,14 +122,14 @@ def test_a_users_own_runs_get_a_report_and_their_names_stay_text(tmp_path):
         runs.run(tiny(ops="max", width=width), tmp_path / "mine" / str(width))
     (tmp_path / "mine" / "<script>&").mkdir()
     (tmp_path / "mine" / "<script>&" / "checkpoint.npz").touch()
-    before = contents(tmp_path / "mine")
+    saved = contents(tmp_path / "mine")
     said = output_of(
         "report", "--results", tmp_path / "mine", "--out", tmp_path / "report", run=script
     )
-    assert "3 runs: 0 supported, 0 contradicted, 14 undecided" in said
+    assert "3 runs: 14 not tested" in said
     page = checked_page(tmp_path / "report")
-    assert "<script>&: unfinished" in page.text and "30 steps of 8" in page.text
-    assert contents(tmp_path / "mine") == before
+    assert "<script>&: unfinished" in page.text and "--steps 30" in page.text
+    assert contents(tmp_path / "mine") == saved
 
 
 def test_a_folder_without_runs_is_refused_and_nothing_is_written(tmp_path):
@@ -94,54 +138,77 @@ def test_a_folder_without_runs_is_refused_and_nothing_is_written(tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_the_whole_plan_trains_resumes_and_fills_every_section(tmp_path, monkeypatch):
-    """At a few steps a run, with one seed of the narrowest width of each kind of run."""
-    sizes = {"steps": 4, "batch": 2, "warmup": 0, "validation_equations": 2, "test_equations": 4}
+def test_a_baseline_of_the_users_own_is_judged_for_robustness(tmp_path, empty_figures):
+    own = {"steps": 500, "batch": 8}
+    for run in planted.curve("max", 3e3, **own) + planted.curve("med", 9e3, **own):
+        folder = tmp_path / "mine" / run.pop("folder")
+        records.write_record(folder, dict.fromkeys(records.NEEDED, 0) | run)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(studies, "NAMES", ["operations"])
+        flags = "--results", tmp_path / "mine", "--baseline", folder, "--out", tmp_path
+        output_of("report", *flags, run=script)
+    order = json.loads((tmp_path / "claims.json").read_bytes())[1]
+    assert (order["outcome"], order["parts"][0]["verdict"]) == ("not tested", "supported")
+    assert "500 steps of 8" in order["parts"][0]["budget"]
 
-    def shrunk(tasks, widths, seeds=3, **own):
-        small = own | sizes | {"train_equations": own.get("train_equations", 45_000) // 500}
-        return [under(ops=task, width=4, **small) for task in tasks]
 
-    monkeypatch.setattr(plan, "grid", shrunk)
-    monkeypatch.setattr(workers, "on_this_machine", in_this_process)
-    monkeypatch.setattr(reproduce.estimate, "seconds", lambda to_do: 3600 * len(to_do))
-    out = tmp_path / "study"
-    said = output_of("reproduce", "--out", out, "--only", "tasks", "--dry-run", run=script)
-    assert "about 15.0 hours of work" in said and not out.exists()
-    output_of("reproduce", "--out", out, run=script)
+def test_a_new_question_appears_in_its_script_in_reproduce_and_in_the_report(
+    tmp_path, monkeypatch, no_workers
+):
+    @claim("X1", "nowhere")
+    def easier(curves):
+        """The lower median is easier"""
+        yield before("lower before upper", curves["med", "lower"], curves["med", "upper"])
+
+    arms = {("med", tie): {"ops": "med", "median": tie} for tie in ("upper", "lower")}
+    baseline = {name: value for name, value in TINY.items() if name != "width"}
+    recorded = {"ties": crossed(arms, plain.grid(["med"], [4, 6], 1, **baseline))}
+    question = Question("Does the tie matter?", arms, sizes.compared, [easier], recorded=recorded)
+    question = replace(question, baselines={"tiny": baseline}, uses="all")
+    monkeypatch.setitem(sys.modules, f"{studies.__name__}.ties", SimpleNamespace(QUESTION=question))
+    monkeypatch.setattr(studies, "NAMES", [*studies.NAMES, "ties"])
+
+    out = tmp_path / "runs"
+    said = output_of("reproduce", "--out", out, "--only", "ties", "--dry-run", run=script)
+    assert re.search(r"ties +4 +4 ", said) and not out.exists()
+    output_of("reproduce", "--out", out, "--only", "ties", run=script)
+    assert len((out / "runs.csv").read_text("utf-8").splitlines()) == 5
     trained = contents(out)
-    said = output_of("reproduce", "--out", out, run=script)
-    assert "about 0.0 hours of work" in said and contents(out) == trained
+    output_of("question", "ties", "--recorded", "--out", out, run=script)
+    assert trained.items() < contents(out).items()
+    assert "X1" in output_of("report", "--results", out, "--out", tmp_path / "report", run=script)
+    assert "Does the tie matter?" in checked_page(tmp_path / "report").text
+    assert (out / "ties.png").read_bytes() == (tmp_path / "report/ties.png").read_bytes()
 
-    leave_figures_empty(monkeypatch)
-    output_of("report", "--results", out, "--out", tmp_path / "report", run=script)
-    page = checked_page(tmp_path / "report")
-    assert page.text.count("No answer") == 1  # no model has learned, so none is looked inside
-    drawn = {path.stem.rpartition("_")[0] for path in (tmp_path / "report").glob("*.png")}
-    assert {"mixtures", "transfer", "steps", "random_tasks", "nesting"} <= drawn
+
+def test_a_run_of_each_planned_kind_trains(tmp_path, no_workers):
+    """Of the parts that are not finished yet, at a few steps."""
+    small = {"width": 4, "steps": 4, "batch": 2, "train_equations": 90}
+    small |= {"validation_equations": 4, "test_equations": 4}
+    parts = [part.values() for name, part in reproduce.parts().items() if name in plain.UNFINISHED]
+    kinds = [replace(run, seed=0, data_seed=0, **small) for part in parts for run in part]
+    outcome = sweep.sweep(kinds, tmp_path, 1)
+    assert not outcome.failures and len(outcome.records) > 8
 
 
 @pytest.mark.parametrize(
-    ("gain", "words"), [(0.5, "helps, 0.50"), (-0.2, "hurts"), (0, "no clear")]
+    ("gain", "verdict"), [(0.5, "supported"), (-0.2, "contradicted"), (0, "undecided")]
 )
-def test_an_answer_follows_its_runs(gain, words, monkeypatch):
-    monkeypatch.setattr(beyond.courses, "short_equations", lambda curves: ("", None))
+def test_a_question_beyond_the_claims_follows_its_runs(gain, verdict):
     found = [
-        planted.run(
-            task, 32, seed, 0.3 + (gain + planted.wobble(seed) / 99) * joint, flat_share=0.5
-        )
-        for joint, task in enumerate(["sum", "max,med,sum"])
+        planted.run(task, 32, seed, 0.3 + (gain + planted.wobble(seed) / 99) * at, flat_share=0.5)
+        for at, task in enumerate(["sum", "max,med,sum"])
         for seed in range(3)
     ]
-    setup = planted.results(found).setups()[results.DISTINCT]
-    assert words in beyond.short_equations(setup).sentence
+    (part,) = studies.load("short_equations").beyond(
+        planted.setups("short_equations", found)["laptop"]
+    )
+    assert (part.verdict, part.estimate.value) == (verdict, pytest.approx(gain))
 
 
-def test_learning_rates_are_compared_at_the_widest_width_that_has_both(monkeypatch):
-    monkeypatch.setattr(beyond.courses, "dynamics", lambda curves, columns: ("", None))
+def test_learning_rates_are_compared_at_the_widest_width_that_has_both():
     usual = [planted.run("max,med,sum", width, 0, 5 / width) for width in (16, 50, 64)]
-    slower = [planted.run("max,med,sum", width, 0, 0.9, learning_rate=1e-3) for width in (16, 50)]
-    assert beyond.learning_rate(planted.results(usual).setups()[results.DISTINCT]) is None
-    answer = beyond.learning_rate(planted.results(usual + slower).setups()[results.DISTINCT])
-    assert answer.sentence.startswith("At width 50,")
-    assert "rate 0.005, 0.100" in answer.sentence and "rate 0.001, 0.900" in answer.sentence
+    slower = [planted.run("max,med,sum", w, 0, 0.9, learning_rate=5e-3 / 3) for w in (16, 50)]
+    curves = planted.setups("learning_rate", usual + slower)["laptop"]
+    assert "at width 50," in curves.budget
+    assert [curve.final("sum") for curve in curves.values()] == [{0: 0.1}, {}, {0: 0.9}, {}]

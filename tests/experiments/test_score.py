@@ -3,9 +3,9 @@ import pytest
 from scipy.special import log_softmax
 
 import listops
-from experiments.lab import data, score
-from experiments.lab.score import Attempt
-from experiments.lab.tables import comparison
+from experiments.lab.figures.tables import comparison
+from experiments.lab.training import data, score
+from experiments.lab.training.score import Attempt
 from minigpt import Config
 from tests.minigpt.models import rough_model
 

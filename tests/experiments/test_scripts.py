@@ -1,6 +1,7 @@
 import pytest
 
-from experiments.lab import records, runs
+from experiments.lab import records
+from experiments.lab.sweeps import runs
 from tests.commands import assert_refused, output_of, python
 from tests.experiments.tiny import tiny
 

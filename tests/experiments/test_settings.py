@@ -2,8 +2,8 @@ from dataclasses import asdict, fields
 
 import pytest
 
-from experiments.lab.flags import resolve
-from experiments.lab.settings import Settings
+from experiments.lab.sweeps.flags import resolve
+from experiments.lab.training.settings import Settings
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,9 @@ def test_every_other_setting_changes_the_identity():
     others |= {"data_seed": 1, "decay": 0.5, "cooldown": 0.5}
     others |= {"flat_share": 0, "held_triples": 0.1, "number_line": True}
     others |= {"switch_on_stop": True, "init_only": ["head"]}
+    others |= {"study_validation": True, "past_stop": True, "training_version": 2}
     needs = {"switch_on_stop": {"curriculum": "0:max"}, "init_only": {"init_from": "parent"}}
+    needs |= {"past_stop": {"stop_rule": True}}
     free = {
         "keep_every",
         "data",

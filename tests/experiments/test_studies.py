@@ -1,10 +1,10 @@
 """Every script of many runs, end to end at its seconds-long setting, and again from its records."""
 
 import pytest
-from matplotlib.figure import Figure
 
-from experiments.lab import records, sweep, workers
-from tests.commands import output_of, script
+from experiments.lab import records
+from experiments.lab.sweeps import sweep
+from tests.commands import assert_refused, output_of, script
 
 # Each group shares a folder. Script and flags -> the runs that it draws on.
 STUDIES = [
@@ -18,29 +18,17 @@ STUDIES = [
     {"short_equations": 16, "plateau": 6},
     {"transplant": 20},
     {"memorised --seeds 1": 4},
+    {"question checks --seeds 1 --widths 4": 9, "question learning_rate --seeds 1 --widths 4": 4},
 ]
 
 
-def in_this_process(work, jobs, count):
-    """Workers have their own tests, and starting them would take most of the time here."""
-    yield from enumerate(map(work, jobs))
-
-
-def leave_figures_empty(monkeypatch):
-    """For figures that are rendered elsewhere too: that is the slow part."""
-    monkeypatch.setattr(Figure, "savefig", lambda *_, **__: None)
-
-
 @pytest.mark.parametrize("group", STUDIES, ids=lambda group: next(iter(group)).split()[0])
-def test_a_script_trains_draws_and_redraws(group, tmp_path, monkeypatch):
+def test_a_script_trains_draws_and_redraws(group, tmp_path, monkeypatch, no_workers, empty_figures):
     def run(command, *more):
-        name, *flags = command.split()
-        return output_of(name, "--quick", "--out", tmp_path, *flags, *more, run=script)
+        return output_of(*command.split(), "--quick", "--out", tmp_path, *more, run=script)
 
-    monkeypatch.setattr(workers, "on_this_machine", in_this_process)
-    with monkeypatch.context() as until_redrawn:
-        leave_figures_empty(until_redrawn)
-        outputs = {command: run(command) for command in group}
+    outputs = {command: run(command) for command in group}
+    empty_figures.undo()
     monkeypatch.delattr(sweep, "sweep")
     for path in [*tmp_path.glob("*/model.npz"), *tmp_path.glob("*.png")]:
         path.unlink()
@@ -56,3 +44,25 @@ def test_a_script_trains_draws_and_redraws(group, tmp_path, monkeypatch):
     if "random_tasks" in group:
         settings = [records.read_record(f)["settings"] for f in tmp_path.glob("sum-random-*")]
         assert {(s["seed"], s["table_seed"]) for s in settings} == {(0, 0), (1, 1)}
+
+
+@pytest.mark.parametrize(
+    "command, cause",
+    [
+        ("steps --recorded --widths 4", "--widths cannot"),
+        ("steps --recorded --quick", "--quick cannot"),
+        ("steps --recorded --weight-decay 0", "--weight-decay cannot"),
+        ("transfer --recorded --schedule fixed", "--schedule cannot"),
+        ("sublayers --recorded --layer 0", "--layer"),
+        ("sublayers --run here", "--against"),
+        ("steps --no-steps", "--no-steps"),
+        ("memorised --widths 4,8", "one number for --widths"),
+        ("memorised --held-triples 0", "one triple"),
+        ("band --at-width 5", "not among the widths"),
+        ("transfer --schedule stop-rule --switch 5", "--switch goes with"),
+        ("question mean", "invalid choice"),
+    ],
+)
+def test_bad_input_gets_one_line_and_no_folder(tmp_path, command, cause):
+    assert_refused(script(*command.split(), "--out", tmp_path / "out"), cause)
+    assert not (tmp_path / "out").exists()

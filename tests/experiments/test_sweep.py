@@ -14,8 +14,9 @@ import numpy as np
 import pytest
 
 import minigpt
-from experiments.lab import records, runs, sweep, workers
-from experiments.lab.state import first_state
+from experiments.lab import records
+from experiments.lab.sweeps import runs, storing, sweep, workers
+from experiments.lab.training.state import first_state
 from tests.commands import ROOT, assert_refused, output_of, python, script
 from tests.experiments.test_train import untimed
 from tests.experiments.tiny import contents, tiny
@@ -140,9 +141,9 @@ def test_two_sweeps_on_one_folder_do_no_damage(tmp_path):
 def test_a_slower_sweeps_checkpoint_leaves_a_finished_runs_weights(tmp_path):
     record = runs.run(GRID[0], tmp_path)
     final = (tmp_path / "model.npz").read_bytes()
-    records.save_checkpoint(tmp_path, first_state(GRID[0]))
+    storing.save_checkpoint(tmp_path, first_state(GRID[0]))
     assert (tmp_path / "model.npz").read_bytes() == final
-    assert records.find(tmp_path, GRID[0]) == record
+    assert storing.find(tmp_path, GRID[0]) == record
 
 
 def test_a_full_disk_loses_nothing_that_was_saved(tmp_path, monkeypatch):
@@ -182,7 +183,7 @@ def test_a_dead_worker_costs_no_other_job_and_its_own_is_tried_again(tmp_path):
 def test_a_dask_cluster_survives_a_killed_worker_and_gives_the_same_results(tmp_path):
     distributed = pytest.importorskip("distributed", reason="needs the extra dask")
     grid = [replace(settings, steps=400) for settings in GRID]
-    grid.append(sweep.child_of(grid[0], tmp_path / "cluster", replace(grid[0], ops="sum")))
+    grid.append(sweep.child_of(grid[0], replace(grid[0], ops="sum")))
     options = {
         "n_workers": 2,
         "threads_per_worker": 1,
@@ -200,7 +201,8 @@ def test_a_dask_cluster_survives_a_killed_worker_and_gives_the_same_results(tmp_
         outcome = ending.result(timeout=200)
     assert (len(outcome.records), outcome.failures) == (5, {})
     for settings in grid[::2]:
-        runs.run(settings, tmp_path / settings.identity)
+        parent = settings.init_from and str(tmp_path / "cluster" / settings.init_from)
+        runs.run(replace(settings, init_from=parent), tmp_path / settings.identity)
         folders = sweep.folder_of(tmp_path / "cluster", settings), tmp_path / settings.identity
         np.testing.assert_array_equal(
             *(minigpt.load(f / "model.npz").stack.buffer for f in folders)

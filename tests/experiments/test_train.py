@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import minigpt
-from experiments.lab import data, records, runs
-from experiments.lab import train as loop
-from experiments.lab.state import first_state
+from experiments.lab import records
+from experiments.lab.sweeps import runs, storing
+from experiments.lab.training import data, loop, review
+from experiments.lab.training.state import first_state
 from tests.commands import ROOT, assert_refused, output_of, python
 from tests.experiments.tiny import TINY_FLAGS, contents, tiny
 
@@ -71,7 +72,7 @@ def saved_step(folder):
 def test_a_resumed_run_trains_only_the_rest_and_a_finished_one_not_at_all(tmp_path, capsys):
     settings = tiny(checkpoint_every=20)
     _, state = next(loop.train([first_state(settings)], [data.load(settings)]))
-    records.save_checkpoint(tmp_path, state)
+    storing.save_checkpoint(tmp_path, state)
     ticks = []
     list(runs.finish([runs.start(settings, tmp_path)], [tmp_path], ticks.append))
     assert len(ticks) == 10
@@ -86,7 +87,7 @@ def test_a_folder_with_other_settings_is_refused_and_left_alone(tmp_path, finish
     if finished:
         runs.run(tiny(), tmp_path)
     else:
-        records.save_checkpoint(tmp_path, first_state(tiny()))
+        storing.save_checkpoint(tmp_path, first_state(tiny()))
     before = contents(tmp_path)
     assert_refused(python(*TRAIN, "--width", 12, "--out", tmp_path), "width 8 there, 12 here")
     assert contents(tmp_path) == before
@@ -145,12 +146,12 @@ FALLING = [(1 - 0.003 * check, 1.0) for check in range(40)]
     ],
 )
 def test_the_stop_rule(checks, reason):
-    assert loop.stop_reason(checks) == reason
+    assert review.stop_reason(checks) == reason
 
 
 def test_each_run_of_a_stack_stops_by_itself(monkeypatch):
-    monkeypatch.setattr(loop, "FIRST_CHECK", 100)
-    monkeypatch.setattr(loop, "PATIENCE", 1)
+    monkeypatch.setattr(review, "FIRST_CHECK", 100)
+    monkeypatch.setattr(review, "PATIENCE", 1)
     shared = {"steps": 300, "learning_rate": 1e-9, "train_equations": 1, "dtype": "float64"}
     starts = [first_state(tiny(stop_rule=rule, **shared)) for rule in (True, False)]
     starts.append(first_state(tiny(deviation=1e3, **shared)))

@@ -1,7 +1,7 @@
 """Settings that train in a fraction of a second."""
 
-from experiments.lab import flags
-from experiments.lab.settings import flag_of
+from experiments.lab.sweeps import flags
+from experiments.lab.training.settings import flag_of
 
 TINY = {"width": 8, "layers": 1, "steps": 30, "warmup": 5, "batch": 8}
 TINY |= {"train_equations": 300, "validation_equations": 20, "test_equations": 20}

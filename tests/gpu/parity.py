@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import minigpt
-from experiments.lab import flags, runs
-from experiments.lab.state import first_state
+from experiments.lab.sweeps import flags, runs
+from experiments.lab.training.state import first_state
 from minigpt.backend import to_host
 
 CONFIG = minigpt.Config(vocab=20, context=16, width=12, layers=2, heads=3)

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import minigpt
-from experiments.lab import data, flags, runs
-from experiments.lab.state import first_state
-from experiments.lab.train import train
+from experiments.lab.sweeps import flags, runs
+from experiments.lab.training import data
+from experiments.lab.training.loop import train
+from experiments.lab.training.state import first_state
 from minigpt import attention, backend
 from tests.gpu import double, parity
 

@@ -13,7 +13,9 @@ from tests.peers.torch_twin import adam_for, twin_of  # noqa: E402
 
 
 @given(configs(), st.integers(1, 4), seeds, st.sampled_from(["float32", "float64"]))
-@example(Config(20, 150, 8, 2, 2), 41, 0, "float64")  # in several micro-batches, the last one smaller
+@example(
+    Config(20, 150, 8, 2, 2), 41, 0, "float64"
+)  # in several micro-batches, the last one smaller
 def test_logits_loss_and_gradients(config, rows, seed, dtype):
     model = rough_model(config, seed, dtype)
     tokens, targets = batch_for(config, seed, rows)

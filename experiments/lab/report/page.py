@@ -6,14 +6,15 @@ from html import escape
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 68rem; margin: 2rem auto; padding: 0 1rem;
        color: #1a1a1a; background: white; overflow-wrap: break-word; }
-h2 { margin-top: 3rem; } h3 { margin-top: 2.5rem; border-top: 1px solid #ccc; padding-top: 1rem; }
+h2 { margin-top: 3rem; border-top: 1px solid #ccc; padding-top: 1rem; } h3 { margin-top: 2rem; }
 h4 { margin-bottom: .3rem; } img { max-width: 100%; display: block; margin: 1rem 0; }
 .wide, pre { overflow-x: auto; } pre { font-size: .8rem; background: #f6f6f6; padding: .7rem; }
 table { border-collapse: collapse; width: 100%; font-size: .92rem; }
 th, td { text-align: left; vertical-align: top; padding: .3rem .5rem; border-top: 1px solid #ddd; }
 summary { cursor: pointer; color: #005a8c; } a { color: #005a8c; }
 span { padding: .05rem .45rem; border-radius: .3rem; font-weight: 600; background: #e8e8e8; }
-.supported { background: #cfe8f7; } .contradicted { background: #fbd9c0; }
+.supported, .replicated { background: #cfe8f7; } .partly-replicated { background: #f7f0c6; }
+.contradicted, .not-replicated { background: #fbd9c0; }
 """
 
 
@@ -29,7 +30,7 @@ def tag(name: str, *content: str, **attributes: str) -> Html:
 
 
 def badge(verdict: str) -> Html:
-    return tag("span", verdict, class_=verdict)
+    return tag("span", verdict, class_=verdict.replace(" ", "-"))
 
 
 def grid(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:

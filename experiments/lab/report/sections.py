@@ -1,129 +1,105 @@
 """What the page says, from top to bottom. Figures are saved as they come."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
-from experiments.lab import plots
-from experiments.lab.claims import Finding, Trial
-from experiments.lab.report import Exhibit, beyond, evidence
+from experiments.lab.analysis.curves import traits
+from experiments.lab.analysis.findings import OUTCOMES, Setup, as_rows
+from experiments.lab.analysis.results import Results, command
+from experiments.lab.analysis.verdicts import VERDICTS
+from experiments.lab.figures import plots
+from experiments.lab.records import Record
 from experiments.lab.report.page import Html, badge, bullets, folded, grid, tag
-from experiments.lab.results import DISTINCT, Results, Setup
-from experiments.lab.verdicts import CONTRADICTED, SUPPORTED, UNDECIDED
+from experiments.lab.studies.question import Question
+from experiments.lab.training.settings import PROTOCOLS, under
 
 Blocks = Iterator[Html]
-VERDICTS = SUPPORTED, CONTRADICTED, UNDECIDED
+INTRODUCTION = (
+    "Only runs at the study's own setting, the protocol paper, can replicate or refute a claim. "
+    "Runs at other settings show how robust it is. A transition is the number of parameters at "
+    "which accuracy is halfway from guessing to 1, and all3 is the task max,med,sum. Intervals are "
+    "95%, over seeds. In a figure, each dot is a run, a diamond is a transition with its interval, "
+    "and an arrowhead is one that lies beyond the sizes tried."
+)
 
 
-def _shown(exhibits: Iterable[Exhibit], setup: Setup, out: Path) -> Blocks:
-    for name, text, figure in exhibits:
-        about = f"{name.replace('_', ' ')}, {setup.kind}"
-        if figure:
-            file = f"{name}_{'distinct' if setup.kind == DISTINCT else 'repeats'}.png"
-            figure.supxlabel(f"Under {setup.budget}.", fontsize="small", parse_math=False)
-            plots.save(figure, out / file)
-            yield tag("a", tag("img", src=file, alt=f"Figure: {about}"), href=file)
-        if text:
-            yield folded(f"Table: {about}", tag("pre", text))
+def tally(words: Iterable[str], order: Sequence[str] = OUTCOMES) -> str:
+    counts = Counter(words)
+    return ", ".join(f"{counts[word]} {word}" for word in order if counts[word])
 
 
-def tally(findings: Sequence[Finding]) -> str:
-    counts = Counter(finding.verdict for finding in findings)
-    return ", ".join(f"{counts[v]} {v}" for v in VERDICTS)
-
-
-def _by_data(finding: Finding) -> Html:
-    """An undecided claim may have most of its parts supported, and a contradicted one too."""
-    lines = []
-    for trial in (each for each in finding.trials if each.counts):
-        counts = Counter(part.verdict for part in trial.parts)
-        said = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict])
-        lines.append(tag("div", f"{trial.setup.kind}: {said}"))
-    return tag("div", *lines)
-
-
-def summary(results: Results, findings: Sequence[Finding], out: Path) -> Blocks:
-    yield tag(
-        "p",
-        "The claims of ",
-        tag("i", "The Role of Task Complexity in Emergent Abilities of Small Language Models"),
-        f" (2024), held against {len(results.folders):,} training runs: {tally(findings)}. "
-        "A verdict holds for the data and the budget that stand beside it, and says nothing about "
-        "another budget. Intervals are 95%, over seeds. All3 is the task max,med,sum.",
-    )
+def summary(
+    results: Results, questions: Iterable[Question], findings: Sequence[Record], out: Path
+) -> Blocks:
+    title = "The Role of Task Complexity in Emergent Abilities of Small Language Models"
+    said = f" (2024), held against {len(results):,} training runs: "
+    said += f"{tally(each['outcome'] for each in findings)}. {INTRODUCTION}"
+    yield tag("p", "The claims of ", tag("i", title), said)
     if results.left_out:
-        count = (
-            f"Runs in the folder that are in no figure and no verdict: {len(results.left_out):,}"
-        )
+        count = f"Runs in the folder that are in no figure or verdict: {len(results.left_out):,}"
         yield tag("p", tag("a", count, href="#left-out"), ".")
-    if figure := evidence.headline(results.setups().values()):
-        plots.save(figure, out / "headline.png")
-        yield tag("img", src="headline.png", alt="Accuracy against parameters, by task and data")
-    rows = [
-        [
-            tag("a", f.claim.id, href=f"#{f.claim.id}"),
-            f.claim.statement,
-            badge(f.verdict),
-            _by_data(f),
-        ]
-        for f in findings
-    ]
-    yield grid(["", "Claim", "Verdict", "Its parts, by data"], rows)
+    figures = (each.headline(each.setups(results)) for each in questions if each.headline)
+    for at, figure in enumerate(filter(None, figures)):
+        plots.save(figure, out / (file := f"headline{at or ''}.png"))
+        yield tag("img", src=file, alt="The main figure")
+    rows = []
+    for each in findings:
+        others = groupby((p for p in each["parts"] if not p["counts"]), itemgetter("baseline"))
+        lines = [f"{name}: {tally((p['verdict'] for p in own), VERDICTS)}" for name, own in others]
+        link = tag("a", each["id"], href=f"#{each['id']}")
+        rows.append([link, each["claim"], badge(each["outcome"]), bullets(lines)])
+    yield grid(["", "Claim", "At the study's setting", "Its parts at other settings"], rows)
 
 
-def claims(results: Results, findings: Iterable[Finding], out: Path) -> Blocks:
-    setups = results.setups().values()
-    drawn: dict[tuple[Callable[..., object], str], list[Html]] = {}  # some claims share a figure
-    yield tag("h2", "The claims")
-    for finding in findings:
-        claim, draw = finding.claim, evidence.EVIDENCE[finding.claim.id]
-        yield tag("h3", f"{claim.id}. {claim.statement} ", badge(finding.verdict), id=claim.id)
-        yield tag("p", f"The study: {claim.study}.")
-        if finding.needs:
-            yield folded("The runs that would decide it", bullets(finding.needs))
-        for setup in setups:  # runs that are too few for a verdict still get their figure
-            for trial in finding.trials:
-                yield from _parts(trial) if trial.setup.kind == setup.kind else ()
-            if (key := (draw, setup.kind)) not in drawn:
-                drawn[key] = list(_shown(draw(setup), setup, out))
-            yield from drawn[key]
+def section(
+    name: str, question: Question, setups: list[Setup], findings: Iterable[Record], out: Path
+) -> Blocks:
+    yield tag("h2", (question.about or name).partition("\n\n")[0], id=name)
+    for each in findings:
+        yield tag("h3", f"{each['id']}. {each['claim']} ", badge(each["outcome"]), id=each["id"])
+        yield tag("p", f"In the study: {each['study']}.")
+        if each["needs"]:
+            yield folded("The runs that would decide it there", bullets(each["needs"]))
+        yield from _parts(each["parts"], "At the study's setting", "For robustness")
+    beyond = (row for setup in setups for row in as_rows(setup, list(question.beyond(setup))))
+    yield from _parts(beyond, "Beyond the claims", "Beyond the claims")
+
+    exhibit = None
+    for exhibit in question.exhibits(name, setups):
+        exhibit.save_figures(out)
+        for file in exhibit.figures:
+            yield tag("a", tag("img", src=file, alt=f"{file}. {exhibit.caption}"), href=file)
+        yield folded(f"Tables. {exhibit.caption}", tag("pre", exhibit.text))
+    if exhibit is None:
+        yield tag("p", f"No figure: the folder lacks the runs of experiments/question.py {name}.")
 
 
-def _parts(trial: Trial) -> Blocks:
-    aside = "" if trial.counts else " (for comparison; it does not count)"
-    yield tag("h4", f"Under {trial.setup.budget}{aside}: ", badge(trial.verdict))
-    rows = [[part.name, str(part.estimate), badge(part.verdict)] for part in trial.parts]
-    yield grid(["Part, with what the claim needs", "Ours", "Verdict"], rows)
-
-
-def questions(results: Results, out: Path) -> Blocks:
-    yield tag("h2", "Beyond the claims")
-    for question, (answer, source) in beyond.QUESTIONS.items():
-        yield tag("h3", question)
-        found = [(setup, each) for setup in results.setups().values() if (each := answer(setup))]
-        for setup, (sentence, exhibit) in found:
-            yield tag("p", f"{sentence} (Under {setup.budget}.)")
-            yield from _shown([exhibit], setup, out)
-        if not found:
-            yield tag("p", f"No answer: the folder has no runs for this. They come from {source}.")
+def _parts(parts: Iterable[Record], counting: str, others: str) -> Blocks:
+    for (counts, budget), group in groupby(parts, itemgetter("counts", "budget")):
+        yield tag("h4", f"{counting if counts else others}, under {budget}")
+        rows = [[part["part"], part["ours"], badge(part["verdict"])] for part in group]
+        yield grid(["What is tested", "Ours", "Verdict"], rows)
 
 
 def runs(results: Results) -> Blocks:
     yield tag("h2", "All runs")
+    yield tag("p", "A run enters a transition's fit only if its size has a positive control.")
     rows = []
-    for family in results.families:
-        curve, parent = family.curve, family.traits.get("parent")
-        widths = sorted({settings.width for settings in curve.planned})
-        rows.append(
-            [
-                curve.label + f" (from {parent})" * bool(parent),
-                ", ".join(map(str, widths)),
-                str(len(curve.done)),
-                f"{sum(run['tokens'] for run in curve.done) / len(curve.done):,.0f}",
-                "" if isinstance(curve.transition, str) else str(curve.transition),
-            ]
-        )
-    yield grid(["Task and flags", "Widths", "Runs", "Tokens a run", "Transition"], rows)
+    for key, curve in results.curves.items():
+        shared, protocol = dict(sorted(key)), curve.runs[0]["settings"]["protocol"]
+        usual = traits(under(protocol if protocol in PROTOCOLS else "laptop").essentials())
+        own = {n: shared.get(n) for n in usual | shared if usual.get(n) != shared.get(n)}
+        label = command({"ops": curve.task, "protocol": protocol} | own)
+        widths = ", ".join(map(str, sorted({width for width, _ in curve.shapes})))
+        tokens = f"{sum(run['tokens'] for run in curve.runs) / len(curve.runs):,.0f}"
+        fit = results.controlled(curve)
+        found = "" if isinstance(fit.transition, str) else f"{fit.transition}, of {len(fit.runs)}"
+        rows.append([label, widths, str(len(curve.runs)), tokens, found])
+    header = ["Task and flags", "Widths", "Runs", "Tokens a run", "Transition, and its runs"]
+    yield grid(header, sorted(rows))
     if results.left_out:
         yield tag("h3", "Left out", id="left-out")
         yield bullets(f"{folder.name}: {reason}" for folder, reason in results.left_out.items())

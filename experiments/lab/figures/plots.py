@@ -1,0 +1,117 @@
+"""What all figures share: one colour for each task, and one way to save."""
+
+import zlib
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from experiments.lab.analysis import history
+from experiments.lab.records import Record
+from kc.measure import TASKS
+from minigpt.backend import Array
+from minigpt.storage import replacing
+
+# The six main tasks get Okabe and Ito's colours, and the other nine of the 15 Paul Tol's. Each set
+# stays apart for colour-blind readers. Any further task takes one of the latter, by its name.
+COLOURS = {"max": "#E69F00", "min": "#56B4E9", "med": "#009E73", "sum": "#D55E00"}
+COLOURS |= {"max,med,sum": "#0072B2", "max,med": "#CC79A7"}
+OTHER_COLOURS = ["#332288", "#88CCEE", "#44AA99", "#117733", "#999933"]
+OTHER_COLOURS += ["#DDCC77", "#CC6677", "#882255", "#AA4499"]
+COLOURS |= zip([task for task in TASKS if task not in COLOURS], OTHER_COLOURS, strict=True)
+# For lines that stand for something other than a task.
+SERIES = ("#000000", "#56B4E9", "#E69F00", "#882255", "#44AA99", "#332288", "#999933", "#AA4499")
+
+
+def colour(task: str) -> str:
+    return COLOURS.get(task, OTHER_COLOURS[zlib.crc32(task.encode()) % len(OTHER_COLOURS)])
+
+
+def panels(
+    count: int, columns: int = 4, size: tuple[float, float] = (4.0, 3.3), **options: Any
+) -> tuple[Figure, list[Axes]]:
+    columns = min(columns, count)
+    rows = -(-count // columns)
+    figure = Figure((size[0] * columns, size[1] * rows + 0.3), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+    for each in axes:
+        each.spines[["top", "right"]].set_visible(False)
+    for spare in axes[count:]:
+        spare.remove()
+    return figure, axes[:count]
+
+
+def named(suffix: str, figure: Figure) -> Figure:
+    """For a question's further figures, which are saved as QUESTION_SUFFIX.png."""
+    figure.set_label(suffix)
+    return figure
+
+
+def save(figure: Figure, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as file:
+        figure.savefig(file, format="png", dpi=110)
+
+
+def over_seeds(ax: Axes, values: Mapping[Any, Collection[float]], tint: str) -> None:
+    """For each place on the x axis a dot for each seed, and a line through the means."""
+    for x, each in values.items():
+        ax.plot([x] * len(each), list(each), "o", color=tint, markersize=4, alpha=0.6)
+    ax.plot(list(values), [fmean(list(each) or [np.nan]) for each in values.values()], c=tint)
+
+
+def heat_map(
+    ax: Axes,
+    values: Array,
+    rows: Sequence[Any],
+    columns: Sequence[Any],
+    label: str,
+    numbers: str | None = None,
+    **options: Any,
+) -> None:
+    options.setdefault("cmap", "cividis")
+    image = ax.imshow(values, aspect="auto", **options)
+    ax.set_xticks(range(len(columns)), map(str, columns))
+    ax.set_yticks(range(len(rows)), map(str, rows))
+    ax.figure.colorbar(image, label=label)
+    for (row, column), value in np.ndenumerate(values) if numbers else ():
+        tint = "white" if value < np.mean(image.get_clim()) else "black"
+        text = "" if np.isnan(value) else f"{value:{numbers}}"
+        ax.text(column, row, text, ha="center", va="center", color=tint)
+
+
+def over_time(
+    ax: Axes, runs: Sequence[Record], measure: Callable[[Record], float], tint: str, label: str
+) -> None:
+    """A line for each run, of a measure of each point in its history."""
+    for at, run in enumerate(runs):
+        steps, values = zip(*((p["step"], measure(p)) for p in run["history"]), strict=True)
+        marker = "o" if len(steps) == 1 else None
+        ax.plot(steps, values, c=tint, marker=marker, linewidth=1.3, label=None if at else label)
+    ax.set_xlabel("training step")
+    ax.locator_params(axis="x", nbins=5)
+
+
+def legend(ax: Axes) -> None:
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(edgecolor="none", framealpha=0.9, fontsize="small")
+
+
+def learning_curves(groups: Mapping[str, Sequence[Record]], columns: int = 3) -> Figure:
+    """A panel for each group of runs, and in it a line for each run and watched task."""
+    figure, axes = panels(len(groups), columns, sharey=True)
+    for ax, (title, runs) in zip(axes, groups.items(), strict=True):
+        for task in runs[0]["by_task"] if runs else ():
+            over_time(ax, runs, partial(history.score, task=task), colour(task), task)
+            guessing = history.score(runs[0]["history"][0], task, "baseline")
+            ax.axhline(guessing, color=colour(task), linestyle=":", linewidth=1)
+        ax.set(ylim=(0, 1.02), ylabel="validation accuracy (dotted: guessing)")
+        ax.set_title(fill(title, 36))
+        legend(ax)
+    return figure

@@ -1,0 +1,85 @@
+"""Where attention goes while a model writes a result, and the picture of one equation."""
+
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Arc
+
+from experiments.lab.figures import plots
+from experiments.lab.probes.sublayers import norms
+from minigpt.backend import Array
+
+FAINTEST_ARC = 0.05
+
+
+class Result(NamedTuple):
+    """Places in an equation."""
+
+    writer: int  # the token whose prediction is a step's result
+    operands: range  # the digits that the step combines, in the text before it
+
+
+def results(equation: str) -> list[Result]:
+    """One for each step. An equation without steps shows none."""
+    found, start = [], 1
+    for before, _ in pairwise(equation[1:-3].split(">")):
+        end = before.index(")")
+        opening = before.rindex("(", 0, end)
+        following = start + len(before) + 1
+        found.append(Result(following + opening - 1, range(start + opening + 2, start + end)))
+        start = following
+    return found
+
+
+def all_weights(seen: dict[str, Array]) -> Array:
+    """(layers, T, H, keys)"""
+    return np.stack([x for name, x in seen.items() if name.endswith(".attn.weights")])
+
+
+def operand_share(weights: Iterable[Array], equations: Sequence[str]) -> tuple[Array, float]:
+    """From each equation's weights, (..., T, H, keys): the mean share that a result's writer gives
+    to the operands, (..., H), and the share that even attention would give them."""
+    shares, even = [], []
+    for p, equation in zip(weights, equations, strict=True):
+        for writer, operands in results(equation):
+            shares.append(p[..., writer, :, operands.start : operands.stop].sum(axis=-1))
+            even.append(len(operands) / (writer + 1))
+    if not shares:
+        raise ValueError("the share on operands needs equations with steps")
+    return np.mean(shares, axis=0), float(np.mean(even))
+
+
+def figure(equation: str, seen: dict[str, Array], layer: int, token: int, title: str) -> Figure:
+    drawn, (arcs, sizes, ratio, relative) = plots.panels(4, columns=1, size=(10, 2), sharex=True)
+    weights = seen[f"blocks.{layer}.attn.weights"].mean(axis=1)  # (T, keys), over the heads
+    for query, key in np.argwhere(np.tril(weights, -1) >= FAINTEST_ARC):
+        marked, span = query == token, query - key
+        arc = Arc(((query + key) / 2, 0), span, span, theta1=0, theta2=180, zorder=1 + marked)
+        arc.set(
+            color="#D55E00" if marked else "0.6",
+            alpha=1 if marked else 0.5,
+            linewidth=4 * weights[query, key],
+        )
+        arcs.add_patch(arc)
+    arcs.scatter(
+        range(len(weights)), np.zeros(len(weights)), 150 * weights[token], "#D55E00", clip_on=False
+    )
+    arcs.set(ylim=(0, len(weights) / 2), yticks=[], ylabel=f"attention, layer {layer}")
+    arcs.set_title(f"{title}; in orange, what token {token} attends to", parse_math=False)
+
+    found = norms(seen, layer)
+    for (name, (output, stream)), tint in zip(found.items(), ("#0072B2", "#E69F00"), strict=True):
+        sizes.plot(output, "o-", color=tint, markersize=3, label=name)
+        relative.plot(output / stream, "o-", color=tint, markersize=3)
+    ratio.plot(found["attn"][0] / found["ffn"][0], "o-", color="0.3", markersize=3)
+    sizes.legend(frameon=False)
+    sizes.set(ylabel="‖output‖", yscale="log")
+    ratio.set_ylabel("‖attn‖ / ‖ffn‖")
+    relative.set(ylabel="‖output‖ / ‖input‖", xlabel="token", yscale="log")
+    for ax in arcs, relative:
+        ax.set_xticks(range(len(weights)), list(equation[:-1]))
+        ax.tick_params(labelbottom=True)
+    return drawn

@@ -1,0 +1,90 @@
+"""What a model's token embeddings say about the digits, and their figure."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy import stats
+
+from experiments.lab.figures import plots
+from experiments.lab.training.digits import (
+    NEAR,
+    VALUES,
+    centred,
+    components,
+    cosines,
+    digit_measures,
+)
+from listops.tokens import TOKENS
+from minigpt.backend import Array
+
+RELABELLINGS = 9_999
+COLUMNS = ["band", "band_centred", "band_p", "order", "parity"]  # of a table
+
+
+def band_p(digits: Array) -> float:
+    """How often the centred band is at least as high with the digits' labels shuffled."""
+    matrix = cosines(centred(digits))
+
+    def band(labels: Array, axis: int) -> Array:
+        result: Array = matrix[labels[..., NEAR[0]], labels[..., NEAR[1]]].mean(axis)
+        return result
+
+    test = stats.permutation_test(
+        [VALUES],
+        band,
+        permutation_type="pairings",
+        alternative="greater",
+        n_resamples=RELABELLINGS,
+        rng=np.random.default_rng(0),
+    )
+    return float(test.pvalue)
+
+
+def band_over_control(digits: Array) -> float:
+    """The centred band minus its mean over all relabellings, which is the mean over all pairs."""
+    matrix = cosines(centred(digits))
+    return float(matrix[NEAR].mean() - matrix[np.triu_indices(10, 1)].mean())
+
+
+def measures(digits: Array) -> dict[str, Any]:
+    shares = components(digits)[1].tolist()
+    return digit_measures(digits) | {"band_p": band_p(digits), "variance_shares": shares}
+
+
+def figure(embeddings: Array, title: str) -> Figure:
+    """From (V, C), or from the ten digits alone where only a record is left."""
+    digits = embeddings[:10]
+    drawn, axes = plots.panels(6, columns=3, size=(4.2, 3.5))
+    matrices = {"all tokens": embeddings, "digits": digits, "digits, centred": centred(digits)}
+    for ax, (name, vectors) in zip(axes, matrices.items(), strict=False):
+        labels = TOKENS[: len(vectors)]
+        plots.heat_map(
+            ax, cosines(vectors), labels, labels, "cosine", cmap="RdBu_r", vmin=-1, vmax=1
+        )
+        ax.set(title=name, xlabel="token", ylabel="token")
+    for ax, pair in zip(axes[3:], [(0, 1), (0, 2), (1, 2)], strict=True):
+        _draw_digits(ax, digits, pair)
+    drawn.suptitle(title, parse_math=False)
+    return drawn
+
+
+def side_by_side(models: Mapping[str, Array]) -> Figure:
+    """Each model's digits on their first two components."""
+    drawn, axes = plots.panels(len(models), columns=3, size=(4, 3))
+    for ax, (name, digits) in zip(axes, models.items(), strict=True):
+        _draw_digits(ax, digits, (0, 1))
+        ax.set_title(name)
+    return drawn
+
+
+def _draw_digits(ax: Axes, digits: Array, pair: tuple[int, int]) -> None:
+    places, shares = components(digits)
+    ax.plot(*places[:, pair].T, color="0.8", linewidth=1)
+    for digit, (x, y) in enumerate(places[:, pair]):
+        tint = "#D55E00" if digit % 2 else "#0072B2"
+        ax.text(x, y, str(digit), color=tint, ha="center", va="center", weight="bold")
+    across, up = (f"component {n + 1} ({shares[n]:.0%} of the variance)" for n in pair)
+    ax.set(xlabel=across, ylabel=up)

@@ -1,0 +1,1 @@
+from experiments.lab.figures.sizes import transition_table  # noqa: F401

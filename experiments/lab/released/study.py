@@ -1,0 +1,1 @@
+from experiments.lab.studies.script import Study, parser  # noqa: F401

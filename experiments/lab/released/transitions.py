@@ -1,0 +1,1 @@
+from experiments.lab.analysis.transitions import Transition, fit_transition  # noqa: F401

@@ -1,0 +1,118 @@
+"""Is a task's Kolmogorov complexity (KC) a power of its transition n?
+
+The study's figures 1, 2 and 4. It uses the runs of mixtures.py.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from textwrap import fill
+
+import numpy as np
+from scipy import stats
+
+import kc
+import listops
+from experiments.lab.analysis import Setup, Verdicts, claim, verdicts
+from experiments.lab.analysis.curves import Curve, fitted, present
+from experiments.lab.analysis.power_law import PowerLaw
+from experiments.lab.analysis.verdicts import (
+    CONTRADICTED,
+    SUPPORTED,
+    UNDECIDED,
+    Estimate,
+    Part,
+    difference,
+    judge,
+)
+from experiments.lab.figures import plots, sizes, table
+from experiments.lab.studies import plain
+from experiments.lab.studies.question import Question, Shown, each_of
+from experiments.lab.training import data
+from experiments.lab.training.settings import Settings
+from kc.measure import TASKS, size
+from kc.tables import WAYS
+
+EXPONENT, NEAR_IT, FEWEST_TASKS = 0.34, (0.17, 0.68), 3
+
+
+def _one_law(curves: Mapping[str, Curve], style: str) -> Verdicts:
+    """That there is a rising power law, that its exponent is the study's, and that no censored
+    task lies off it. Two tasks give a line but no test of it, and so decide only the last."""
+    law = PowerLaw({task: kc.complexity(task, style) for task in curves}, fitted(curves))
+    needed = verdicts.runs_needed(*curves.values())
+    runs = needed or "; ".join(verdicts.narrowing(curves[task]) for task in law.censored or curves)
+    found = Estimate(runs, measured=False) if needed else replace(law.exponent, runs=runs)
+    exists = agrees = UNDECIDED
+    if len(curves) - len(law.censored) >= FEWEST_TASKS:
+        exists = judge("", found, above=0, below=1e9).verdict
+        agrees = SUPPORTED if NEAR_IT[0] <= found.low and found.high <= NEAR_IT[1] else UNDECIDED
+        agrees = agrees if found.low <= EXPONENT <= found.high else CONTRADICTED
+    for name, verdict in ("finite and above 0", exists), (EXPONENT, agrees):
+        needs = runs if verdict == UNDECIDED else None
+        yield Part(f"the exponent over the uncensored tasks is {name}", verdict, found, needs)
+    for task, fit in {} if needed else law.censored.items():
+        name, found = f"the law's transition for {task}, which lies {fit}", law.predict(task)
+        off = found.high < fit.log_low or found.low > fit.log_high
+        # To agree with a bound is no support.
+        yield Part(name, CONTRADICTED, found) if off else Part(name, UNDECIDED, found, runs)
+
+
+@claim("C3", "section 3.1, figure 1: KC = 13.5·n^0.34")
+def three_tasks(curves: Setup) -> Verdicts:
+    """For max, med and sum, symbolic KC is a power of the transition n, with exponent 0.34"""
+    return _one_law({task: curves[task] for task in plain.THREE}, "symbolic")
+
+
+@claim("C7", "sections 3.2 and 3.4, figures 2 and 4: KC = 18·n^0.34")
+def all_tasks(curves: Setup) -> Verdicts:
+    """Revised KC puts all 15 tasks on one power law, with exponent 0.34; neither style does"""
+
+    def r_squared(style: str) -> dict[int, float]:
+        x = {task: math.log(kc.complexity(task, style)) for task in TASKS}
+        return verdicts.across(curves, x, 5, lambda x, y: stats.linregress(x, y).rvalue ** 2)
+
+    for style in "symbolic", "numeric":
+        if needed := verdicts.runs_needed(*curves.values()):
+            found = Estimate(needed, measured=False)
+        elif style == "numeric" and not curves["sum"].crosses:  # the only task where they differ
+            found = Estimate(verdicts.narrowing(curves["sum"]))
+        else:
+            found = difference(r_squared("revised"), r_squared(style), "all 15 tasks")
+        yield judge(f"R² under revised KC minus that under {style}, above 0", found, above=0)
+    yield from _one_law(curves, "revised")
+
+
+def show(curves: Setup) -> Shown:
+    styles = {f"{style} KC": (style, TASKS) for style in ("symbolic", "numeric", "revised")}
+    styles["symbolic KC of max, med and sum"] = "symbolic", list(plain.THREE)
+    fits, settings, (usual, *_) = fitted(curves), Settings(**curves.settings), WAYS
+    # Under each compressor, and each spelling of symbolic sum.
+    laws = {
+        (name, way): PowerLaw({task: size(listops.Task(task), style, *how) for task in tasks}, fits)
+        for name, (style, tasks) in styles.items()
+        for way, how in WAYS.items()
+    }
+    means = {t: kc.mean_combined_complexity(data.held_out_for(settings, t, "test")) for t in fits}
+    laws["mean combined complexity", usual] = PowerLaw(means, fits)
+    rows = [
+        [*key, str(law), "; ".join(f"{t}: {law.predict(t)}, but {fits[t]}" for t in law.censored)]
+        for key, law in laws.items()
+    ]
+    yield sizes.transition_table(present(curves))
+    yield table(["measure", "way", "law of the uncensored tasks", "it predicts"], rows)
+
+    drawn = {name: law for (name, way), law in laws.items() if way == usual}
+    figure, axes = plots.panels(len(drawn), 3, size=(4.4, 3.5))
+    for ax, (name, law) in zip(axes, drawn.items(), strict=True):
+        sizes.draw_against(ax, law.complexities, fits)
+        heights = [law.predict(task).value for task in law.complexities]
+        ax.plot(list(law.complexities.values()), np.exp(heights), color="0.4", linewidth=1)
+        ax.set(xscale="log", xlabel=name)
+        sizes.plain_ticks(ax.xaxis)
+        ax.set_title(fill(str(law), 50), fontsize="small")
+    sizes.key(figure, fits)
+    yield figure
+
+
+QUESTION = Question(__doc__, each_of(TASKS), show, [three_tasks, all_tasks])

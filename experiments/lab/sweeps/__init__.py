@@ -1,0 +1,1 @@
+"""Runs on disk: storing and resuming one, and sharing many among workers."""

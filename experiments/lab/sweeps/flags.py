@@ -1,0 +1,104 @@
+"""From flags or keywords to resolved settings."""
+
+import argparse
+import hashlib
+import sys
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any, get_args
+
+from experiments.lab import records
+from experiments.lab.sweeps import storing
+from experiments.lab.training import data
+from experiments.lab.training.settings import PATTERNS, PROTOCOLS, Settings, flag_of, under
+from minigpt import backend
+
+EARLIER_PAPER = (
+    "note: {} holds runs of an earlier `paper`, whose stop rule used our validation set, so this "
+    "command carries on under that rule. Verdicts ignore such runs; a new folder avoids them"
+)
+
+
+def add_settings(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
+    """A flag for each setting. One that is not given stays out of the namespace."""
+    group = parser.add_argument_group("settings", "Defaults are those of the laptop protocol.")
+    for setting in fields(Settings):
+        if setting.name in without or not setting.metadata.get("flag", True):
+            continue
+        kind: Any = (get_args(setting.type) or [setting.type])[0]  # int, of int | None
+        choices = PROTOCOLS if setting.name == "protocol" else setting.metadata.get("choices")
+        options: dict[str, Any] = {"type": kind, "choices": choices}
+        if setting.name == "no_steps":
+            options = {"action": "store_true"}
+        elif kind is bool:
+            options = {"action": argparse.BooleanOptionalAction}
+        elif setting.name in PATTERNS:
+            options = {"action": "extend", "nargs": "+", "metavar": "PATTERN"}
+        elif not choices:
+            options["metavar"] = {int: "N", float: "X"}.get(kind)
+        about = setting.metadata["about"]
+        if setting.default is not None and kind is not bool and setting.name != "ops":
+            about += f" (default {setting.default})"
+        group.add_argument(flag_of(setting.name), default=argparse.SUPPRESS, help=about, **options)
+
+
+def positive(text: str) -> int:
+    if not text.strip().isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, not {text!r}")
+    return int(text)
+
+
+def numbers(text: str) -> list[int]:
+    return sorted({positive(word) for word in text.split(",")})
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=positive, metavar="N", help="default: all cores, or a GPU")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster")
+
+
+def given_settings(flags: argparse.Namespace) -> dict[str, Any]:
+    """With --out, since runs that were begun under an earlier `paper` carry on as they began."""
+    names = {setting.name for setting in fields(Settings)}
+    given = {name: value for name, value in vars(flags).items() if name in names}
+    open_choice = given.get("protocol") == "paper" and "study_validation" not in given
+    if open_choice and any(map(_validates_on_our_set, [flags.out, *flags.out.glob("*/")])):
+        print(EARLIER_PAPER.format(flags.out), file=sys.stderr)
+        given["study_validation"] = None
+    return given
+
+
+def _validates_on_our_set(folder: Path) -> bool:
+    for read in records.read_record, records.read_checkpoint:
+        with suppress(OSError, ValueError):  # a damaged run is reported where it is used
+            settings = read(folder)["settings"]
+            return settings.get("protocol") == "paper" and not settings.get("study_validation")
+    return False
+
+
+def resolve(protocol: str = "laptop", **given: Any) -> Settings:
+    """Settings with what only the outside knows: a parent's shape, a file's content, the device."""
+    inherited: dict[str, Any] = {}
+    if given.get("init_from") is not None:
+        parent, _, identity = storing.load_model(given["init_from"])
+        # A finished run stands for its weights, so that its children can be planned before it ends.
+        digest = identity or _digest(parent.stack.buffer.tobytes())
+        inherited = asdict(parent.config) | {"dtype": parent.dtype, "init_digest": digest}
+    settings = under(protocol, **inherited | given)
+    for name, value in inherited.items():
+        if getattr(settings, name) != value:
+            raise ValueError(
+                f"{settings.init_from} has {name} {value}, "
+                f"but this run needs {getattr(settings, name)}"
+            )
+    if settings.data is not None:
+        lines = "\n".join(data.file_equations(settings))
+        settings = replace(settings, data_digest=_digest(lines.encode()))
+    return replace(settings, device=backend.choose(settings.device))
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,0 +1,166 @@
+"""Many runs in one folder. What is finished is never trained again, whichever script asks."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from tqdm import tqdm
+
+from experiments.lab import records
+from experiments.lab.records import Record
+from experiments.lab.sweeps import runs, storing, workers
+from experiments.lab.training.loop import stack_key
+from experiments.lab.training.settings import Settings
+from experiments.lab.training.state import State, first_state, training_bytes
+from minigpt import backend
+from minigpt.backend import Array
+
+STACK_RUNS = 32  # on a GPU, at most, and fewer where they would need more than STACK_BYTES
+STACK_BYTES = 4 * 2**30
+NAMES_SHOWN = 5  # of the runs that failed for one reason; the CSV has them all
+
+Ended = tuple[State, Record | None]  # no record: it diverged
+
+
+@dataclass
+class Outcome:
+    """Both are keyed by identity."""
+
+    records: dict[str, Record] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+
+    def list_failures(self, planned: Iterable[Settings]) -> None:
+        """A line on stderr for each reason."""
+        by_reason = defaultdict(list)
+        for settings in planned:
+            if reason := self.failures.get(settings.identity):
+                by_reason[" ".join(reason.split())].append(name_of(settings))
+        for reason, names in by_reason.items():
+            more = f", and {len(names) - NAMES_SHOWN:,} more" * (len(names) > NAMES_SHOWN)
+            print(f"missing: {', '.join(names[:NAMES_SHOWN])}{more}: {reason}", file=sys.stderr)
+
+
+class Job(NamedTuple):
+    """One stack. With folders the worker saves as it goes; without, all travels with the job."""
+
+    runs: list[Settings]
+    folders: list[Path] | None
+    parents: list[Array | None]
+
+
+def name_of(s: Settings) -> str:
+    return f"{s.ops}-w{s.width}-l{s.layers}-s{s.seed}-{s.identity}"
+
+
+def folder_of(out: Path, settings: Settings) -> Path:
+    return out / name_of(settings)
+
+
+def child_of(parent: Settings, child: Settings) -> Settings:
+    """`child`, starting from the final weights of a run of the same sweep."""
+    return replace(child, init_from=name_of(parent), init_digest=parent.identity)
+
+
+def survey(planned: Iterable[Settings], out: Path) -> tuple[Outcome, list[Settings]]:
+    """What the folder holds, and the runs still to do. Reads only."""
+    outcome, to_do = Outcome(), []
+    for identity, settings in {each.identity: each for each in planned}.items():
+        try:
+            found = storing.find(folder_of(out, settings), settings)
+        except (OSError, ValueError) as error:
+            outcome.failures[identity] = str(error)
+            continue
+        if isinstance(found, dict):
+            outcome.records[identity] = found
+        else:
+            to_do.append(settings)
+    return outcome, to_do
+
+
+def sweep(
+    planned: Iterable[Settings], out: Path, worker_count: int, scheduler: str | None = None
+) -> Outcome:
+    outcome, to_do = survey(planned, out)
+    out.mkdir(parents=True, exist_ok=True)
+    done = len(outcome.records)
+    # Runs differ greatly in cost, so the time left comes from the mean rate, not the latest.
+    with tqdm(total=done + len(to_do), initial=done, unit="run", smoothing=0, leave=False) as bar:
+        for children in False, True:
+            wave = [each for each in to_do if (each.init_from is not None) == children]
+            for settings, failure in _train(wave, out, worker_count, scheduler):
+                if failure is None:
+                    folder = folder_of(out, settings)
+                    outcome.records[settings.identity] = records.read_record(folder)
+                else:
+                    outcome.failures[settings.identity] = failure
+                    bar.write(f"failed: {name_of(settings)}", file=sys.stderr)
+                bar.update()
+    return outcome
+
+
+def stacks(planned: Iterable[Settings]) -> list[list[Settings]]:
+    """On a CPU a stack is one run: there it gains little, and would change the rounding."""
+    alike = defaultdict(list)
+    for settings in planned:
+        key = stack_key(settings) if settings.device == "gpu" else settings.identity
+        alike[key].append(settings)
+    found = []
+    for group in alike.values():
+        size = max(1, min(STACK_RUNS, STACK_BYTES // training_bytes(group[0])))
+        found += [group[start : start + size] for start in range(0, len(group), size)]
+    return found
+
+
+def _train(
+    wave: Sequence[Settings], out: Path, worker_count: int, scheduler: str | None
+) -> Iterator[tuple[Settings, str | None]]:
+    """Each run as it ends, with the reason if it failed."""
+    parents = {}
+    for settings in wave:
+        try:
+            parents[settings.identity] = runs.parent_weights(settings, out)
+        except (OSError, ValueError) as error:
+            yield settings, f"its parent's weights cannot be read: {error}"
+    jobs = [
+        Job(
+            stack,
+            None if scheduler else [folder_of(out, each) for each in stack],
+            [parents[each.identity] for each in stack],
+        )
+        for stack in stacks(each for each in wave if each.identity in parents)
+    ]
+    if not jobs:
+        return
+    if scheduler:
+        ending = workers.on_cluster(work, jobs, scheduler)
+    else:
+        ending = workers.on_this_machine(work, jobs, worker_count)
+    with closing(ending):
+        for which, result in ending:
+            if isinstance(result, BaseException):
+                yield from ((each, str(result) or repr(result)) for each in jobs[which].runs)
+                continue
+            for state, record in result:
+                if record and scheduler:
+                    storing.save_result(folder_of(out, state.settings), state, record)
+                yield state.settings, None if record else runs.divergence(state)
+
+
+def work(job: Job) -> list[Ended]:
+    """Runs in a worker, which is where `auto` is settled."""
+    device = backend.choose(job.runs[0].device)
+    starts, folders, ended = [], [], []
+    for at, planned in enumerate(job.runs):
+        settings = replace(planned, device=device)
+        found = storing.find(job.folders[at], settings) if job.folders else None
+        if isinstance(found, dict):  # another sweep on this folder has finished it meanwhile
+            ended.append((first_state(settings), found))
+            continue
+        starts.append(found or first_state(settings, job.parents[at]))
+        folders += job.folders[at : at + 1] if job.folders else []
+    finished = runs.finish(starts, folders) if starts else ()
+    return [*ended, *((state, record) for _, state, record in finished)]

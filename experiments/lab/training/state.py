@@ -1,0 +1,149 @@
+"""A run at one moment: all that is needed to go on with it."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from experiments.lab.training.settings import TRAINING_VERSION, Settings, flag_of
+from minigpt import GPT, Adam, backend
+from minigpt.backend import Array
+from minigpt.config import tensor_shapes
+from minigpt.stack import Stack, split
+
+
+class Check(NamedTuple):
+    """What the stop rule saw."""
+
+    step: int
+    train_loss: float
+    validation_loss: float
+
+
+@dataclass(frozen=True)
+class State:
+    settings: Settings
+    weights: Array  # (P,), on the host like the next three
+    mean: Array  # Adam's two averages
+    square: Array
+    losses: Array  # the training loss of each step so far
+    tokens: int = 0  # targets trained on
+    seconds: float = 0.0
+    step_seconds: float = 0.0  # the part of them spent on batches, gradients and Adam
+    checks: tuple[Check, ...] = ()
+    best: Array | None = None  # the weights at the check with the least validation loss
+    at_stop: dict[str, Any] | None = None  # the scores where the stop rule fired, if it went on
+    history: tuple[dict[str, Any], ...] = ()
+    switched: int | None = None  # the step at which the stop rule started the curriculum
+    stopped: str | None = None  # why it ended: steps, plateau, overfitting or diverged
+
+    @property
+    def step(self) -> int:
+        return len(self.losses)
+
+    @property
+    def origin(self) -> float:
+        """The step from which the curriculum counts. One that waits has not begun."""
+        return (self.switched or np.inf) if self.settings.switch_on_stop else 0
+
+    @property
+    def current_checks(self) -> list[Check]:
+        """The rule starts afresh once it has started a curriculum."""
+        return [check for check in self.checks if check.step > (self.switched or 0)]
+
+    @property
+    def best_check(self) -> Check:
+        return min(self.current_checks, key=lambda check: check.validation_loss)
+
+    def model(self, device: str | None = None) -> GPT:
+        settings = self.settings
+        model = GPT(settings.config, device=device or settings.device, dtype=settings.dtype)
+        model.stack.buffer[0] = backend.to_device(self.weights, model.device)
+        return model
+
+
+def first_state(settings: Settings, parent: Array | None = None) -> State:
+    """`parent` holds the weights of the run that `init_from` names, (P,)."""
+    if settings.training_version != TRAINING_VERSION:
+        raise ValueError(f"this release cannot train as version {settings.training_version} did")
+    require_room(settings)
+    matching(settings, "freeze")  # a pattern that matches nothing fails before anything is saved
+    model = GPT(settings.config, settings.seed, dtype=settings.dtype, deviation=settings.deviation)
+    if parent is not None:
+        taken = split(parent, settings.config)
+        for name in matching(settings, "init_only") or taken:
+            model.parameters[name] = taken[name]
+    if settings.number_line:
+        digits = model.parameters["token_embedding"][:10]
+        # The first two random rows become the line's centre and direction, so its scale stays.
+        places = (np.arange(10) - 4.5) / np.arange(10).std()
+        digits[...] = (digits[0] + places[:, None] * digits[1]) / np.sqrt(2)
+    weights = model.stack.buffer[0]
+    return State(settings, weights, np.zeros_like(weights), np.zeros_like(weights), np.zeros(0))
+
+
+def on_device(states: Sequence[State]) -> tuple[Stack, Adam]:
+    """The weights and the optimiser of runs that stand at the same step."""
+    s = states[0].settings
+    weights, mean, square = (
+        backend.to_device(np.stack([getattr(state, name) for state in states]), s.device)
+        for name in ("weights", "mean", "square")
+    )
+    stack, frozen = Stack(s.config, weights), matching(s, "freeze")
+    adam = Adam(stack, s.schedule, s.weight_decay, clip=s.clip or None, frozen=frozen)
+    adam.steps, adam.mean, adam.square = states[0].step, mean, square
+    return stack, adam
+
+
+def from_device(
+    states: list[State], stack: Stack, adam: Adam, losses: list[Array], tokens: Array, began: float
+) -> Iterator[State]:
+    """The same runs after some training steps, which began at the given time."""
+    arrays = stack.buffer, adam.mean, adam.square, np.stack(losses, axis=1)
+    weights, mean, square, new_losses = map(backend.to_host, arrays)
+    seconds = (time.perf_counter() - began) / len(states)
+    for run, state in enumerate(states):
+        yield replace(
+            state,
+            weights=weights[run],
+            mean=mean[run],
+            square=square[run],
+            losses=np.concatenate([state.losses, new_losses[run]]),
+            tokens=state.tokens + int(tokens[run]),
+            seconds=state.seconds + seconds,
+            step_seconds=state.step_seconds + seconds,
+        )
+
+
+def matching(settings: Settings, setting: str) -> list[str]:
+    """The tensors that a setting names: with * and ?, or by a part, such as blocks.0.attn."""
+    names, found = tensor_shapes(settings.config), []
+    for pattern in getattr(settings, setting) or ():
+        matches = [n for n in names if fnmatchcase(n, pattern) or fnmatchcase(n, pattern + ".*")]
+        if not matches:
+            raise ValueError(
+                f"{flag_of(setting)} {pattern!r} matches no tensor; "
+                "names are like token_embedding and blocks.0.attn.qkv.weight"
+            )
+        found += matches
+    return found
+
+
+def training_bytes(s: Settings) -> int:
+    """A rough count of the largest arrays on the device."""
+    rows = s.batch if s.device == "gpu" else 1
+    length = s.context if s.batching == "windows" else 64
+    activations = rows * length * (s.layers + 2) * (12 * s.width + s.heads * length)
+    return np.dtype(s.dtype).itemsize * (12 * s.config.parameter_count + activations)
+
+
+def require_room(s: Settings) -> None:
+    """Refuses at once what could never run."""
+    what = f"training {s.config.parameter_count:,} parameters"
+    backend.require_memory(training_bytes(s), s.device, what)
+    backend.require_memory(10_000 * s.batch, "cpu", f"a batch of {s.batch:,}")
+    equations = s.train_equations + s.validation_equations + s.test_equations
+    backend.require_memory(300 * equations, "cpu", f"a set of {equations:,} equations")
