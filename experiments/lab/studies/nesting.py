@@ -83,6 +83,7 @@ def show(curves: Setup) -> Shown:
         samples = [sample(cell)[what] for cell in cells]
         left.boxplot(samples, tick_labels=list(cells), orientation="horizontal", sym=".")
         left.set(xscale="log", xlabel=what)
+        sizes.plain_ticks(left.xaxis)
         grid = np.reshape([means[what].get(cell, np.nan) for cell in ARMS], (len(OPERANDS), -1))
         plots.heat_map(right, grid, OPERANDS, DEPTHS, f"mean {what}", numbers=".0f")
         right.set(xlabel="depth", ylabel="operands")
