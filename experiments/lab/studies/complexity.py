@@ -84,6 +84,8 @@ def all_tasks(curves: Setup) -> Verdicts:
 
 
 def show(curves: Setup) -> Shown:
+    if not fitted(curves) and not curves.flags:  # a script still says why its runs have no fit
+        return
     styles = {f"{style} KC": (style, TASKS) for style in ("symbolic", "numeric", "revised")}
     styles["symbolic KC of max, med and sum"] = "symbolic", list(plain.THREE)
     fits, settings, (usual, *_) = fitted(curves), Settings(**curves.settings), WAYS
