@@ -84,11 +84,12 @@ def all_tasks(curves: Setup) -> Verdicts:
 
 
 def show(curves: Setup) -> Shown:
-    if not fitted(curves) and not curves.flags:  # a script still says why its runs have no fit
+    fits = fitted(curves)
+    if not fits and not curves.flags:  # a script still says why its runs have no fit
         return
     styles = {f"{style} KC": (style, TASKS) for style in ("symbolic", "numeric", "revised")}
     styles["symbolic KC of max, med and sum"] = "symbolic", list(plain.THREE)
-    fits, settings, (usual, *_) = fitted(curves), Settings(**curves.settings), WAYS
+    settings, (usual, *_) = Settings(**curves.settings), WAYS
     # Under each compressor, and each spelling of symbolic sum.
     laws = {
         (name, way): PowerLaw({task: size(listops.Task(task), style, *how) for task in tasks}, fits)
