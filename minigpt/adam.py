@@ -21,6 +21,18 @@ def clipped(gradient: Array, limit: float) -> Array:
     return result
 
 
+@backend.fused
+def descend(
+    weights: Array, mean: Array, square: Array, gradient: Array, rate: float, steps: int
+) -> None:
+    """w -= rate · mean / (√square + ε), where both averages first take in the gradient."""
+    mean += (1 - BETA1) * (gradient - mean)
+    square += (1 - BETA2) * (gradient * gradient - square)
+    # Both averages started from 0, and so fall short by these factors.
+    mean_share, square_share = 1 - BETA1**steps, 1 - BETA2**steps
+    weights -= float(rate / mean_share) * mean / (np.sqrt(square / square_share) + EPSILON)
+
+
 class Adam:
     def __init__(
         self,
@@ -75,14 +87,7 @@ class Adam:
         gradient = gradient * self.trains
         if self.clip is not None:
             gradient = clipped(gradient, self.clip)
-
-        self.mean += (1 - BETA1) * (gradient - self.mean)
-        self.square += (1 - BETA2) * (gradient * gradient - self.square)
-        # Both averages started from 0, and so fall short by these factors.
-        mean_share, square_share = 1 - BETA1**self.steps, 1 - BETA2**self.steps
-        spread = np.sqrt(self.square / square_share) + EPSILON
-
         weights = self.stack.buffer
         if self.weight_decay:
             weights -= float(rate * self.weight_decay) * self.decays * weights
-        weights -= float(rate / mean_share) * self.mean / spread
+        descend(weights, self.mean, self.square, gradient, rate, self.steps)

@@ -2,21 +2,23 @@
 
 The layers never ask. They call np.exp, np.matmul and the like, and NumPy hands each such call
 to CuPy when its arrays are CuPy's. Only a new array needs to be told where to go.
+Where a formula is marked `@fused`, a GPU runs its kernel instead.
 """
 
 import importlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import lru_cache, wraps
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]  # or CuPy's array, which has the same methods
+Function = TypeVar("Function", bound=Callable[..., Any])
 DEVICES = ("cpu", "gpu", "auto")
 
 # Once the C library has seen a block this large freed, it keeps smaller ones for reuse.
@@ -63,6 +65,25 @@ def to_device(x: Array, device: str) -> Array:
 def to_host(x: Any) -> Array:
     """A NumPy array. From a GPU this waits for the device, so no training step calls it."""
     return np.asarray(x.get() if hasattr(x, "__cuda_array_interface__") else x)
+
+
+def fused(formula: Function) -> Function:
+    """On a GPU, the function of the same name in `minigpt.kernels` stands in for this one.
+
+    Whoever changes such a formula changes its kernel too, or takes the mark away.
+    """
+
+    @wraps(formula)
+    def on_either_device(*arguments: Any, **named: Any) -> Any:
+        if arguments and device_of(arguments[0]) == "gpu":
+            from minigpt import kernels  # which imports the formulas' modules
+
+            found = getattr(kernels, formula.__name__)(*arguments, **named)
+            if found is not NotImplemented:
+                return found
+        return formula(*arguments, **named)
+
+    return cast(Function, on_either_device)
 
 
 def filled(like: Array, shape: tuple[int, ...], value: float) -> Array:

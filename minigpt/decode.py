@@ -1,6 +1,7 @@
 """Greedy decoding of many prompts at once."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -11,13 +12,15 @@ from minigpt.model import GPT, check_tokens
 from minigpt.stack import Stack
 from minigpt.transformer import forward
 
+Prompts = Sequence[Sequence[int]]
 # Prompts go in groups whose rows × context × width × layers stays under this, to bound the cache.
-GROUP_SIZE = {"cpu": 2**21, "gpu": 2**27}
+GROUP_SIZE = {"cpu": 2**21, "gpu": 2**28}
+LOOK_EVERY = {"cpu": 1, "gpu": 8}  # positions; to see which rows have ended waits for the device
 
 
 def generate(
     model: GPT,
-    prompts: Sequence[Sequence[int]],
+    prompts: Prompts,
     limit: int | Sequence[int],
     stop: int | None = None,
     *,
@@ -25,7 +28,7 @@ def generate(
 ) -> list[list[int]]:
     """What follows each prompt: the likeliest token each time, up to and with `stop`.
 
-    `limit` caps the new tokens, for all prompts or for each. KVCache the context, the model sees
+    `limit` caps the new tokens, for all prompts or for each. Beyond the context, the model sees
     only the latest tokens, as many as its context holds.
     """
     limits = np.broadcast_to(limit, len(prompts))
@@ -33,55 +36,77 @@ def generate(
         raise ValueError(f"the limit must be at least 1, not {limits.min()}")
     if any(len(prompt) == 0 for prompt in prompts):
         raise ValueError("a prompt is empty")
-    config = model.config
-    rows = max(1, GROUP_SIZE[model.device] // (config.context * config.width * config.layers))
-    by_length = sorted(range(len(prompts)), key=lambda index: len(prompts[index]))
-    answers: dict[int, list[int]] = {}
-    for first in range(0, len(prompts), rows):
-        group = by_length[first : first + rows]
-        found = _continue(model, [prompts[index] for index in group], limits[group], stop, cache)
-        answers.update(zip(group, found, strict=True))
-    return [answers[index] for index in range(len(prompts))]
+    return generate_in_stack(model.stack, [prompts], [limits], stop, cache)[0]
+
+
+def generate_in_stack(
+    stack: Stack,
+    prompts: Sequence[Prompts],
+    limits: Sequence[Array],
+    stop: int | None,
+    cache: bool = True,
+) -> list[list[list[int]]]:
+    """Internal. Each run continues prompts of its own, which need not be equally many."""
+    config, device = stack.config, backend.device_of(stack.buffer)
+    rows = GROUP_SIZE[device] // (len(prompts) * config.context * config.width * config.layers) or 1
+    by_length = [np.argsort(list(map(len, own)), kind="stable") for own in prompts]
+    answers: list[list[list[int]]] = [[[]] * len(own) for own in prompts]
+    for first in range(0, max(map(len, prompts)), rows):
+        groups = [order[first : first + rows] for order in by_length]
+        # A row that a run does not need has no prompt, and ends at 0.
+        starts, ends = np.zeros((2, len(groups), max(map(len, groups))), np.int64)
+        given: list[int] = []
+        for run, group in enumerate(groups):
+            starts[run, : len(group)] = [len(prompts[run][index]) for index in group]
+            ends[run, : len(group)] = starts[run, : len(group)] + limits[run][group]
+            given += chain.from_iterable(prompts[run][index] for index in group)
+        check_tokens(tokens := np.array(given), config.vocab, "a prompt's tokens")
+        text = np.zeros((*starts.shape, ends.max()), np.int64)  # (R, B, positions)
+        text[np.arange(ends.max()) < starts[..., None]] = tokens
+        text, ends = _continue(stack, text, starts, ends, stop, cache)
+        for run, group in enumerate(groups):
+            for index, row, start, end in zip(
+                group, text[run], starts[run], ends[run], strict=False
+            ):
+                answers[run][index] = row[start:end].tolist()
+    return answers
 
 
 def _continue(
-    model: GPT, prompts: list[Sequence[int]], limits: Array, stop: int | None, cache: bool
-) -> list[list[int]]:
+    stack: Stack, text: Array, starts: Array, ends: Array, stop: int | None, cache: bool
+) -> tuple[Array, Array]:
     """All rows advance one position at a time. A row still inside its prompt just reads on."""
-    starts = np.array([len(prompt) for prompt in prompts])
-    given = np.concatenate([np.asarray(prompt) for prompt in prompts])
-    check_tokens(given, model.config.vocab, "a prompt's tokens")
-    host = np.zeros((len(prompts), (starts + limits).max()), np.int64)
-    host[np.arange(host.shape[1]) < starts[:, None]] = given
-
-    xp = backend.module(model.device)
-    text, first, end = xp.asarray(host), xp.asarray(starts), xp.asarray(starts + limits)
-    live = xp.arange(len(prompts))
+    device, context = backend.device_of(stack.buffer), stack.config.context
+    xp, shortest = backend.module(device), int(starts[starts > 0].min())
+    text, starts, ends = xp.asarray(text), xp.asarray(starts), xp.asarray(ends)
+    live = xp.arange(text.shape[1])
     caches: list[KVCache] = []
-    for position in range(starts.min(), host.shape[1]):
-        if cache and position <= model.config.context:
-            unread = text[live, position - 1 if caches else 0 : position]
-            logits, caches = _last_logits(model.stack, unread, caches)
+    for position in range(shortest, text.shape[2]):
+        if cache and position <= context:
+            unread = text[:, live, position - 1 if caches else 0 : position]
+            logits, caches = _last_logits(stack, unread, caches)
         else:  # a sliding window moves every token's position, so nothing can be reused
-            window = text[live, max(0, position - model.config.context) : position]
-            logits, caches = model.stack.logits(window[None])[0, :, :, -1], []
-        writing = position >= first[live]
-        token = xp.where(writing, logits.argmax(axis=0), text[live, position])
-        text[live, position] = token
+            window = text[:, live, max(0, position - context) : position]
+            logits, caches = stack.logits(window)[..., -1], []
+        writing = position >= starts[:, live]
+        token = xp.where(writing, logits.argmax(axis=1), text[:, live, position])
+        text[:, live, position] = token
         if stop is not None:
-            end[live] = xp.where(writing & (token == stop), position + 1, end[live])
+            end = ends[:, live]
+            ends[:, live] = xp.where(writing & (token == stop), xp.minimum(end, position + 1), end)
 
-        going = xp.flatnonzero(end[live] > position + 1)
-        if len(going) == 0:
-            break
-        if len(going) < len(live):
-            live, caches = live[going], [KVCache(k[:, :, going], v[:, :, going]) for k, v in caches]
-    spans = zip(backend.to_host(text), starts, backend.to_host(end), strict=True)
-    return [row[start:end].tolist() for row, start, end in spans]
+        if position % LOOK_EVERY[device] == 0:
+            going = xp.flatnonzero(ends[:, live].max(axis=0) > position + 1)
+            if len(going) == 0:
+                break
+            if len(going) < len(live):
+                live = live[going]
+                caches = [KVCache(k[:, :, going], v[:, :, going]) for k, v in caches]
+    return backend.to_host(text), backend.to_host(ends)
 
 
 def _last_logits(stack: Stack, tokens: Array, caches: list[KVCache]) -> tuple[Array, list[KVCache]]:
-    """(B, T) -> the logits after each row's last token, (V, B), and the longer cache."""
-    logits, kept = forward(tokens[None], stack.weights, stack.config, caches)
+    """(R, B, T) -> the logits after each row's last token, (R, V, B), and the longer cache."""
+    logits, kept = forward(tokens, stack.weights, stack.config, caches)
     caches = [KVCache(block.attended.k, block.attended.v) for block in kept.blocks]
-    return logits.reshape(-1, *tokens.shape)[:, :, -1], caches
+    return logits.reshape(len(tokens), -1, *tokens.shape[1:])[..., -1], caches

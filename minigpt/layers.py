@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minigpt.backend import Array, device_of, filled, module
+from minigpt.backend import Array, device_of, filled, fused, module
 
 EPSILON = 1e-5
 NO_TARGET = -1
@@ -23,6 +23,7 @@ def sum_tokens(x: Array) -> Array:
     return x @ filled(x, (x.shape[-1],), 1.0)  # (R, C, N) -> (R, C)
 
 
+@fused
 def one_hot(tokens: Array, vocab: int, like: Array) -> Array:
     """A 1 in each token's row. NO_TARGET gets a column of zeros."""
     rows = module(device_of(tokens)).arange(vocab)[:, None]
@@ -30,6 +31,7 @@ def one_hot(tokens: Array, vocab: int, like: Array) -> Array:
     return result
 
 
+@fused
 def embedding_forward(tokens: Array, table: Array, positions: Array) -> tuple[Array, Array]:
     """y = tableᵀ onehot(token) + position. Also returns the one-hot tokens, for backward."""
     R, B, T = tokens.shape
@@ -39,6 +41,7 @@ def embedding_forward(tokens: Array, table: Array, positions: Array) -> tuple[Ar
     return y.reshape(R, -1, B * T), one_hot_tokens
 
 
+@fused
 def embedding_backward(
     dy: Array, one_hot_tokens: Array, B: int, context: int
 ) -> tuple[Array, Array]:
@@ -51,11 +54,13 @@ def embedding_backward(
     return dtable, dpositions
 
 
+@fused
 def linear_forward(x: Array, weight: Array) -> Array:
     """y = W x, for every token."""
     return weight @ x  # (R, out, in) @ (R, in, N) -> (R, out, N)
 
 
+@fused
 def linear_backward(dy: Array, x: Array, weight: Array) -> tuple[Array, Array]:
     """dx = Wᵀ dy and dW = dy xᵀ: the sum over tokens happens inside the product."""
     dx = weight.swapaxes(1, 2) @ dy
@@ -64,6 +69,7 @@ def linear_backward(dy: Array, x: Array, weight: Array) -> tuple[Array, Array]:
     return dx, dy @ x.swapaxes(1, 2)
 
 
+@fused
 def affine_forward(x: Array, weight: Array, bias: Array) -> Array:
     """y = W x + b, for every token."""
     y = linear_forward(x, weight)
@@ -71,6 +77,7 @@ def affine_forward(x: Array, weight: Array, bias: Array) -> Array:
     return y
 
 
+@fused
 def affine_backward(dy: Array, x: Array, weight: Array) -> tuple[Array, Array, Array]:
     """dx and dW as without a bias, and db = Σ dy over the tokens."""
     return *linear_backward(dy, x, weight), sum_tokens(dy)
@@ -81,6 +88,7 @@ class Normed(NamedTuple):
     scale: Array  # (R, 1, N): 1 / √(variance + ε)
 
 
+@fused
 def norm_forward(x: Array, weight: Array, bias: Array) -> tuple[Array, Normed]:
     """y = weight · unit + bias, where unit = (x - mean) · scale over each token's features."""
     C = x.shape[1]
@@ -92,6 +100,7 @@ def norm_forward(x: Array, weight: Array, bias: Array) -> tuple[Array, Normed]:
     return y, Normed(unit, scale)
 
 
+@fused
 def norm_backward(dy: Array, normed: Normed, weight: Array) -> tuple[Array, Array, Array]:
     """dx = scale · (dunit - mean(dunit) - unit · mean(dunit · unit)), with dunit = weight · dy."""
     unit, scale = normed
@@ -116,6 +125,20 @@ def relu_backward(dy: Array, y: Array) -> Array:
     return dy
 
 
+@fused
+def expand_forward(x: Array, weight: Array, bias: Array) -> Array:
+    """hidden = max(W x + b, 0): the first half of the feed-forward layer."""
+    return relu_forward(affine_forward(x, weight, bias))
+
+
+@fused
+def contract_backward(dy: Array, hidden: Array, weight: Array) -> tuple[Array, Array, Array]:
+    """Back through its second half, y = W hidden + b, and on through the ReLU."""
+    dhidden, dweight, dbias = affine_backward(dy, hidden, weight)
+    return relu_backward(dhidden, hidden), dweight, dbias
+
+
+@fused
 def cross_entropy_forward(logits: Array, targets: Array) -> tuple[Array, Array]:
     """Each token's -log p(target), and p = softmax(logits). The targets are one-hot."""
     shifted = logits - logits.max(axis=1, keepdims=True)  # the same softmax, and no overflow
@@ -127,6 +150,7 @@ def cross_entropy_forward(logits: Array, targets: Array) -> tuple[Array, Array]:
     return sum_rows(shifted, -1.0)[:, 0], p  # (R, N), (R, V, N)
 
 
+@fused
 def cross_entropy_backward(dlosses: Array, p: Array, targets: Array) -> Array:
     """dlogits = (p - targets) · dloss, where dloss must be 0 for a token without a target."""
     dlogits = p - targets

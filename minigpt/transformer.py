@@ -11,14 +11,14 @@ from minigpt.layers import (
     Normed,
     affine_backward,
     affine_forward,
+    contract_backward,
     embedding_backward,
     embedding_forward,
+    expand_forward,
     linear_backward,
     linear_forward,
     norm_backward,
     norm_forward,
-    relu_backward,
-    relu_forward,
 )
 
 Tensors = Mapping[str, Array]  # name -> (R, ...)
@@ -56,8 +56,8 @@ def block_forward(
 
     ln2, normed2 = norm_forward(x, w[at + "ln2.weight"], w[at + "ln2.bias"])
     ln2 = tap(at + "ln2", ln2)
-    up = affine_forward(ln2, w[at + "ffn.up.weight"], w[at + "ffn.up.bias"])  # (R, 4C, N)
-    hidden = tap(at + "ffn.hidden", relu_forward(up))
+    hidden = expand_forward(ln2, w[at + "ffn.up.weight"], w[at + "ffn.up.bias"])  # (R, 4C, N)
+    hidden = tap(at + "ffn.hidden", hidden)
     ffn = affine_forward(hidden, w[at + "ffn.down.weight"], w[at + "ffn.down.bias"])  # (R, C, N)
     x = tap(at + "output", x + tap(at + "ffn", ffn))
     return x, Block(normed1, ln1, attended, mixed, normed2, ln2, hidden)
@@ -65,11 +65,11 @@ def block_forward(
 
 def block_backward(dx: Array, w: Tensors, at: str, kept: Block, dw: dict[str, Array]) -> Array:
     """Since x += f(x), dx is also f's output gradient, and what comes back through f is added."""
-    dhidden, dw[at + "ffn.down.weight"], dw[at + "ffn.down.bias"] = affine_backward(
+    dup, dw[at + "ffn.down.weight"], dw[at + "ffn.down.bias"] = contract_backward(
         dx, kept.hidden, w[at + "ffn.down.weight"]
     )
     dln2, dw[at + "ffn.up.weight"], dw[at + "ffn.up.bias"] = affine_backward(
-        relu_backward(dhidden, kept.hidden), kept.ln2, w[at + "ffn.up.weight"]
+        dup, kept.ln2, w[at + "ffn.up.weight"]
     )
     through_ffn, dw[at + "ln2.weight"], dw[at + "ln2.bias"] = norm_backward(
         dln2, kept.normed2, w[at + "ln2.weight"]

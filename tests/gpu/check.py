@@ -14,6 +14,7 @@ from minigpt import backend
 from tests.benchmark import race
 from tests.benchmark.__main__ import benchmark
 from tests.commands import ROOT
+from tests.gpu.namesakes import every_kernel_equals_its_namesake
 from tests.gpu.parity import CHECKS
 
 
@@ -24,7 +25,7 @@ def main():
     backend.choose("gpu")
     record = {"kind": "minigpt-listops GPU check", "format": 1, "parity": {}}
     record["cupy"] = backend.module("gpu").__version__
-    for check in CHECKS:
+    for check in every_kernel_equals_its_namesake, *CHECKS:
         try:
             check()
             outcome = "passed"

@@ -9,11 +9,13 @@ from types import ModuleType, SimpleNamespace
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from tests.gpu import host
+
 FUNCTIONS = {"concatenate", "empty_like", "flatnonzero", "minimum"}
 FUNCTIONS |= {"moveaxis", "stack", "where", "zeros_like"}
 METHODS = {"argmax", "astype", "copy", "fill", "max", "ravel", "reshape", "sum", "swapaxes"}
 METHODS |= {"transpose"}
-FIELDS = {"dtype", "ndim", "shape", "size"}
+FIELDS = {"dtype", "flags", "itemsize", "ndim", "shape", "size", "strides"}
 KEYWORDS = {"axis", "copy", "keepdims", "order", "out", "shape"}
 
 waits = []  # one entry for each time that the host would wait for the device
@@ -38,8 +40,8 @@ def _call(function, arguments, options):
 class DeviceArray(NDArrayOperatorsMixin):
     __cuda_array_interface__ = None
 
-    def __init__(self, host):
-        self._host = host
+    def __init__(self, array):
+        self._host = array
 
     def __array__(self, *arguments, **options):
         raise TypeError("implicit conversion to a NumPy array is not allowed")
@@ -67,6 +69,10 @@ class DeviceArray(NDArrayOperatorsMixin):
                 getattr(self._host, name), arguments, options
             )
         raise AttributeError(f"the double does not offer {name}")
+
+    @property
+    def data(self):
+        return SimpleNamespace(ptr=self._host.ctypes.data)
 
     def __getitem__(self, index):
         if isinstance(index, DeviceArray) and index.dtype == bool:
@@ -97,6 +103,9 @@ def module():
     cupy.cuda = SimpleNamespace(Device=lambda: SimpleNamespace(mem_info=(2**33, 2**33)))
     cupy.asarray = lambda x: x if isinstance(x, DeviceArray) else DeviceArray(np.array(x))
     cupy.arange = lambda count: DeviceArray(np.arange(count))
+    cupy.empty = lambda shape, dtype: DeviceArray(np.full(shape, np.nan, dtype))
+    cupy.ascontiguousarray = lambda x, dtype: DeviceArray(np.ascontiguousarray(_inner(x), dtype))
+    cupy.RawKernel = host.raw_kernel
     for name in FUNCTIONS:
         setattr(cupy, name, getattr(np, name))  # which hands device arrays back to the class
     return cupy

@@ -8,27 +8,16 @@ from experiments.lab.sweeps import flags, runs
 from experiments.lab.training import data
 from experiments.lab.training.loop import train
 from experiments.lab.training.state import first_state
-from minigpt import attention, backend
-from tests.gpu import double, parity
-
-
-@pytest.fixture
-def on_double(monkeypatch):
-    monkeypatch.setitem(sys.modules, "cupy", double.module())
-    caches = backend._filled, attention._mask
-    for cache in caches:
-        cache.cache_clear()
-    yield
-    for cache in caches:
-        cache.cache_clear()
+from minigpt import backend
+from tests.gpu import double, namesakes, parity
 
 
 @pytest.mark.parametrize("check", parity.CHECKS)
-def test_on_the_double(on_double, check):
+def test_on_the_double(on_double, without_kernels, check):
     check()
 
 
-@pytest.mark.parametrize("check", parity.CHECKS)
+@pytest.mark.parametrize("check", [*parity.CHECKS, namesakes.every_kernel_equals_its_namesake])
 def test_on_a_real_gpu(check):
     if obstacle := backend._no_gpu():
         pytest.skip(obstacle)
@@ -39,7 +28,7 @@ def test_stacked_runs_match_on_the_cpu_too():
     parity.stacked_runs_match_each_run_alone_on_the_cpu("cpu")
 
 
-def test_no_training_step_waits_for_the_device(on_double):
+def test_no_training_step_waits_for_the_device(on_double, without_kernels):
     settings = [flags.resolve(device="gpu", seed=seed, **parity.TINY) for seed in (0, 1)]
     states, sets = list(map(first_state, settings)), list(map(data.load, settings))
     double.waits.clear()
@@ -49,7 +38,7 @@ def test_no_training_step_waits_for_the_device(on_double):
     assert double.waits  # the scores at the end do
 
 
-def test_a_whole_run_saves_its_device(on_double, tmp_path, capsys):
+def test_a_whole_run_saves_its_device(on_double, without_kernels, tmp_path, capsys):
     record = runs.run(flags.resolve(device="auto", **parity.TINY), tmp_path)
     assert record["device"] == "gpu"
     assert "device: gpu" in capsys.readouterr().err

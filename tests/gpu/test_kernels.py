@@ -1,0 +1,20 @@
+import shutil
+
+import pytest
+
+from minigpt import adam, heads, kernels, layers
+from tests.gpu import host, namesakes
+
+
+@pytest.mark.skipif(not shutil.which(host.COMPILER), reason="there is no C++ compiler")
+@pytest.mark.parametrize("case", namesakes.QUICK, ids=lambda case: f"{case[0].__name__}-{case[1]}")
+def test_a_kernel_compiled_for_this_machine_equals_its_namesake(on_double, case):
+    namesakes.every_kernel_equals_its_namesake([case])
+
+
+def test_the_marked_formulas_are_those_with_a_kernel():
+    functions = [each for module in (layers, heads, adam) for each in vars(module).values()]
+    marked = {
+        f.__name__ for f in functions if getattr(f, "__code__", None) is layers.one_hot.__code__
+    }
+    assert marked == set(kernels.__all__)
