@@ -14,7 +14,7 @@ from experiments.lab import records
 from experiments.lab.records import Record
 from experiments.lab.sweeps import storing
 from experiments.lab.training import data
-from experiments.lab.training.loop import train
+from experiments.lab.training.loop import pauses
 from experiments.lab.training.settings import Settings
 from experiments.lab.training.state import State, first_state
 from experiments.lab.training.summary import summarise
@@ -81,19 +81,22 @@ def finish(
     if folders:  # claims each folder, and shows now that it can be written
         for folder, state in zip(folders, starts, strict=True):
             storing.save_checkpoint(folder, state)
-    for which, state in train(starts, sets, tick):
-        if state.stopped == "diverged":
-            yield which, state, None
-            continue
-        if folders and (every := state.settings.keep_every) and state.step % every == 0:
-            storing.save_model(folders[which] / "steps" / f"{state.step:06}.npz", state)
-        if state.stopped:
-            record = summarise(state, sets[which])
+    for paused in pauses(starts, sets, tick):
+        ended = {}
+        for which, state in paused.items():
+            if state.stopped == "diverged":
+                yield which, state, None
+                continue
+            if folders and (every := state.settings.keep_every) and state.step % every == 0:
+                storing.save_model(folders[which] / "steps" / f"{state.step:06}.npz", state)
+            if state.stopped:
+                ended[which] = state, sets[which]
+            elif folders and state.step % state.settings.checkpoint_every == 0:
+                storing.save_checkpoint(folders[which], state)
+        for which, record in zip(ended, summarise([*ended.values()]) if ended else (), strict=True):
             if folders:
-                storing.save_result(folders[which], state, record)
-            yield which, state, record
-        elif folders and state.step % state.settings.checkpoint_every == 0:
-            storing.save_checkpoint(folders[which], state)
+                storing.save_result(folders[which], paused[which], record)
+            yield which, paused[which], record
 
 
 def divergence(state: State) -> str:

@@ -9,9 +9,9 @@ import numpy as np
 
 from experiments.lab.training.batches import Batches
 from experiments.lab.training.data import Data
-from experiments.lab.training.review import CHECK_EVERY, review
+from experiments.lab.training.review import review
 from experiments.lab.training.settings import Settings
-from experiments.lab.training.state import State, from_device, on_device
+from experiments.lab.training.state import CHECK_EVERY, State, from_device, on_device
 from experiments.lab.training.summary import arithmetic
 
 
@@ -19,6 +19,14 @@ def train(
     starts: Sequence[State], data: Sequence[Data], tick: Callable[[int], Any] = lambda runs: None
 ) -> Iterator[tuple[int, State]]:
     """Yields (which run, its state) at every pause. `tick` hears how many runs each step moved."""
+    for paused in pauses(starts, data, tick):
+        yield from paused.items()
+
+
+def pauses(
+    starts: Sequence[State], data: Sequence[Data], tick: Callable[[int], Any]
+) -> Iterator[dict[int, State]]:
+    """The same, with the runs of one pause together."""
     states, settings = list(starts), starts[0].settings
     if any(stack_key(state.settings) != stack_key(settings) for state in states):
         raise ValueError("runs in one stack must share their shape, batch size and optimiser")
@@ -41,12 +49,14 @@ def train(
                 tokens += batch.counts
                 tick(len(going))
         moved = from_device(list(going.values()), stack, adam, losses, tokens, began)
+        paused = dict(zip(going, moved, strict=True))
 
-        for run, state in zip(going, moved, strict=True):
-            began = time.perf_counter()
-            state = review(state, data[run])
-            states[run] = replace(state, seconds=state.seconds + time.perf_counter() - began)
-            yield run, states[run]
+        began = time.perf_counter()
+        paused = review(paused, data)
+        seconds = (time.perf_counter() - began) / len(paused)
+        for run, state in paused.items():
+            states[run] = replace(state, seconds=state.seconds + seconds)
+        yield {run: states[run] for run in paused}
 
 
 def stack_key(s: Settings) -> Hashable:

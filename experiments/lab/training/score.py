@@ -1,20 +1,27 @@
-"""How well a model does on a set of equations: its losses, and what it writes."""
+"""How well a model does on a set of equations: its losses, and what it writes.
+
+A stack of models is scored in one go, each on named sets of its own, since on a GPU a pass costs
+little more for many rows than for few.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import listops
-import minigpt
 from experiments.lab.training.batches import cut, join
 from experiments.lab.training.data import expression_of
 from minigpt import GPT, backend
 from minigpt.backend import Array
+from minigpt.decode import generate_in_stack
+from minigpt.stack import Stack
 
 (END,) = listops.encode("e")
-LOSS_TOKENS = 2**15  # at a time; the losses do not depend on it
+LOSS_TOKENS = 2**15  # at a time, for each model; the losses do not depend on it
+Sets = Mapping[Any, Sequence[str]]  # name -> equations
 
 
 class Attempt(NamedTuple):
@@ -36,14 +43,22 @@ class Attempt(NamedTuple):
 
 
 def attempts(model: GPT, equations: Sequence[str]) -> list[Attempt]:
+    return attempts_in_stack(model.stack, [{"": equations}])[0][""]
+
+
+def attempts_in_stack(stack: Stack, sets: Sequence[Sets]) -> list[dict[Any, list[Attempt]]]:
     """The cap on a model's writing is twice the length of what it should write, plus 8."""
-    prompts = [listops.prompt_of(equation) for equation in equations]
-    limits = [2 * (len(e) - len(p)) + 8 for e, p in zip(equations, prompts, strict=True)]
-    written = minigpt.generate(model, [listops.encode(prompt) for prompt in prompts], limits, END)
-    return [
-        Attempt(equation, prompt + listops.decode(tokens))
-        for equation, prompt, tokens in zip(equations, prompts, written, strict=True)
-    ]
+    asked = [[(e, listops.prompt_of(e)) for e in chain(*own.values())] for own in sets]
+    prompts = [[listops.encode(prompt) for _, prompt in pairs] for pairs in asked]
+    limits = [np.array([2 * (len(e) - len(p)) + 8 for e, p in pairs], int) for pairs in asked]
+    written, found = generate_in_stack(stack, prompts, limits, END), []
+    for own, pairs, answers in zip(sets, asked, written, strict=True):
+        tried = (
+            Attempt(equation, prompt + listops.decode(tokens))
+            for (equation, prompt), tokens in zip(pairs, answers, strict=True)
+        )
+        found.append({name: list(islice(tried, len(each))) for name, each in own.items()})
+    return found
 
 
 def scores(tried: Sequence[Attempt]) -> dict[str, Any]:
@@ -78,49 +93,74 @@ def unseen(tried: Sequence[Attempt], training: Iterable[str]) -> list[Attempt]:
     return [attempt for attempt in tried if seen.isdisjoint(stages(attempt.equation))]
 
 
-def study_scores(model: GPT, equations: Sequence[str]) -> dict[str, Any]:
+def study_scores(tried: Sequence[Attempt], found: Mapping[str, float]) -> dict[str, Any]:
     """On the study's kind of test set. Its loss is on the characters that the model writes."""
-    found = scores(attempts(model, equations))
-    found["loss"] = losses(model, equations)["validation_loss_generated"]
-    return {f"study_{name}": value for name, value in found.items()}
+    both = scores(tried) | {"loss": found["validation_loss_generated"]}
+    return {f"study_{name}": value for name, value in both.items()}
 
 
 def losses(model: GPT, equations: Sequence[str], at_a_time: int = LOSS_TOKENS) -> dict[str, float]:
-    """Mean loss on every token, on the generated part, and on the answer alone."""
-    text, starts, lengths = join(equations)
-    found = _token_losses(model, text, starts, lengths, at_a_time)
-    place = np.arange(len(text)) - np.repeat(starts, lengths)
-    prompt_lengths = np.repeat([len(listops.prompt_of(each)) for each in equations], lengths)
-    return {
-        "validation_loss": float(found[place > 0].mean()),
-        "validation_loss_generated": float(found[place >= prompt_lengths].mean()),
-        "validation_loss_answer": float(found[starts + lengths - 2].mean()),
-    }
+    return losses_in_stack(model.stack, [{"": equations}], at_a_time)[0][""]
+
+
+def as_windows(equations: Sequence[str]) -> list[str]:
+    """The equations as one text, which is then scored in windows as long as the context."""
+    return ["".join(equations)]
 
 
 def window_loss(model: GPT, equations: Sequence[str]) -> float:
-    """Mean loss on the equations as one text, cut into windows as long as the context."""
-    return float(_token_losses(model, *join(["".join(equations)]), LOSS_TOKENS)[1:].mean())
+    return losses(model, as_windows(equations))["validation_loss"]
 
 
-def _token_losses(model: GPT, text: Array, starts: Array, lengths: Array, at_a_time: int) -> Array:
-    """Each part of the text starts at position 0. One longer than the context takes more rows."""
-    context = model.config.context
-    rows = sorted(
-        (min(context + 1, length - skip), start + skip)
-        for start, length in zip(starts.tolist(), lengths.tolist(), strict=True)
-        for skip in range(0, length - 1, context)
+def losses_in_stack(
+    stack: Stack, sets: Sequence[Sets], at_a_time: int = LOSS_TOKENS
+) -> list[dict[Any, dict[str, float]]]:
+    """Mean loss on every token, on the generated part, and on the answer alone."""
+    text, starts, lengths = join([each for own in sets for each in chain(*own.values())])
+    owners = np.repeat(np.arange(len(sets)), [sum(map(len, own.values())) for own in sets])
+    token_losses = _token_losses(stack, text, starts, lengths, owners, at_a_time)
+    found: list[dict[Any, dict[str, float]]] = []
+    for own in sets:
+        found.append({})
+        for name, equations in own.items():
+            mine, lengths = np.split(lengths, [len(equations)])
+            of_set, token_losses = np.split(token_losses, [mine.sum()])
+            ends = np.cumsum(mine)
+            place = np.arange(len(of_set)) - np.repeat(ends - mine, mine)
+            prompts = np.repeat([len(listops.prompt_of(each)) for each in equations], mine)
+            found[-1][name] = {
+                "validation_loss": float(of_set[place > 0].mean()),
+                "validation_loss_generated": float(of_set[place >= prompts].mean()),
+                "validation_loss_answer": float(of_set[ends - 2].mean()),
+            }
+    return found
+
+
+def _token_losses(
+    stack: Stack, text: Array, starts: Array, lengths: Array, owners: Array, at_a_time: int
+) -> Array:
+    """Of predicting the token at each place of the text, by the run that owns that part of it.
+
+    Each part starts at position 0. One longer than the context takes more rows.
+    """
+    context, device = stack.config.context, backend.device_of(stack.buffer)
+    rows: list[list[tuple[int, int]]] = [[] for _ in range(len(stack.buffer))]
+    for start, length, run in zip(starts.tolist(), lengths.tolist(), owners.tolist(), strict=True):
+        skips = range(0, length - 1, context)
+        rows[run] += [(min(context + 1, length - skip), start + skip) for skip in skips]
+    most = max(map(len, rows))
+    # (2, R, rows): lengths and starts, with like lengths together. A row of length 0 is padding.
+    table = np.array([[(0, 0)] * (most - len(own)) + sorted(own) for own in rows]).transpose(
+        2, 0, 1
     )
-    table = np.array(rows).T  # (2, rows): lengths and starts, like lengths together
-    on_device = backend.to_device(text, model.device)
-    token_losses = np.zeros(len(text))  # of predicting the token at each place
+    on_device, (row_lengths, row_starts) = (backend.to_device(x, device) for x in (text, table))
     size = max(1, at_a_time // context)
-    for first in range(0, len(rows), size):
-        part = table[:, first : first + size]
-        row_lengths, row_starts = backend.to_device(part[:, None], model.device)
-        batch = cut(on_device, row_starts, row_lengths, int(part[0].max()))
-        found = backend.to_host(model.stack.token_losses(*batch))[0]
-        columns = np.arange(1, found.shape[1] + 1)
-        inside = columns < part[0, :, None]
-        token_losses[(part[1, :, None] + columns)[inside]] = found[inside]
+    parts = [np.s_[:, first : first + size] for first in range(0, most, size)]
+    batches = (cut(on_device, row_starts[p], row_lengths[p], int(table[0][p].max())) for p in parts)
+    found = [stack.token_losses(*batch) for batch in batches]  # all of them before any wait
+    token_losses = np.zeros(len(text))
+    for part, each in zip(parts, map(backend.to_host, found), strict=True):
+        columns = np.arange(1, each.shape[2] + 1)
+        inside = columns < table[0][part][..., None]
+        token_losses[(table[1][part][..., None] + columns)[inside]] = each[inside]
     return token_losses

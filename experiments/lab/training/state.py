@@ -14,6 +14,8 @@ from minigpt.backend import Array
 from minigpt.config import tensor_shapes
 from minigpt.stack import Stack, split
 
+CHECK_EVERY = 100  # steps
+
 
 class Check(NamedTuple):
     """What the stop rule saw."""
@@ -43,6 +45,10 @@ class State:
     @property
     def step(self) -> int:
         return len(self.losses)
+
+    @property
+    def train_loss(self) -> float:
+        return float(self.losses[-CHECK_EVERY:].mean())
 
     @property
     def origin(self) -> float:
@@ -85,16 +91,26 @@ def first_state(settings: Settings, parent: Array | None = None) -> State:
     return State(settings, weights, np.zeros_like(weights), np.zeros_like(weights), np.zeros(0))
 
 
+def stacked(states: Sequence[State]) -> Stack:
+    return Stack(states[0].settings.config, _rows(states, "weights"))
+
+
+def _rows(states: Sequence[State], name: str) -> Array:
+    """One of each state's arrays, on the device: (R, P)."""
+    rows = np.stack([getattr(state, name) for state in states])
+    return backend.to_device(rows, states[0].settings.device)
+
+
 def on_device(states: Sequence[State]) -> tuple[Stack, Adam]:
     """The weights and the optimiser of runs that stand at the same step."""
     s = states[0].settings
-    weights, mean, square = (
-        backend.to_device(np.stack([getattr(state, name) for state in states]), s.device)
-        for name in ("weights", "mean", "square")
-    )
-    stack, frozen = Stack(s.config, weights), matching(s, "freeze")
+    stack, frozen = stacked(states), matching(s, "freeze")
     adam = Adam(stack, s.schedule, s.weight_decay, clip=s.clip or None, frozen=frozen)
-    adam.steps, adam.mean, adam.square = states[0].step, mean, square
+    adam.steps, adam.mean, adam.square = (
+        states[0].step,
+        _rows(states, "mean"),
+        _rows(states, "square"),
+    )
     return stack, adam
 
 

@@ -2,23 +2,27 @@
 
 import platform
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from importlib import metadata
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from experiments.lab.records import Record
 from experiments.lab.training import score
-from experiments.lab.training.data import WATCHED_EQUATIONS, Data
+from experiments.lab.training.data import WATCHED_EQUATIONS, Data, Equations
 from experiments.lab.training.digits import digit_measures
 from experiments.lab.training.settings import Settings
-from experiments.lab.training.state import State
+from experiments.lab.training.state import State, stacked
 from minigpt import backend
+from minigpt.backend import Array
+from minigpt.stack import split
 
+Run = tuple[State, Data]  # several at once share a shape, and are scored as one stack
 _THREADS = ThreadpoolController()
 
 
@@ -42,78 +46,127 @@ def heading(settings: Settings) -> Record:
 
 
 @arithmetic()
-def summarise(state: State, data: Data) -> Record:
-    began, settings = time.perf_counter(), state.settings
-    return {
-        **heading(settings),
-        **final_scores(state, data),
-        "at_stop": state.at_stop,
-        "training_data": data.facts,
-        "checks": [check._asdict() for check in state.checks],
-        "history": list(state.history),
-        "device": settings.device,
-        "versions": versions(settings.device),
-        "step_seconds": state.step_seconds,
-        "seconds": state.seconds + time.perf_counter() - began,
-    }
-
-
-def final_scores(state: State, data: Data) -> Record:
-    """The part of the record that depends on where the run ends."""
-    model = state.model()
-    on_file = score.attempts(model, data.file_held_out)
-    triples = {
-        task: {
-            kind: score.scores(score.attempts(model, each)) for kind, each in sets.items() if each
+def summarise(runs: Sequence[Run]) -> list[Record]:
+    began, found = time.perf_counter(), final_scores(runs)
+    return [
+        {
+            **heading(state.settings),
+            **scores,
+            "at_stop": state.at_stop,
+            "training_data": data.facts,
+            "checks": [check._asdict() for check in state.checks],
+            "history": list(state.history),
+            "device": state.settings.device,
+            "versions": versions(state.settings.device),
+            "step_seconds": state.step_seconds,
+            "seconds": state.seconds + (time.perf_counter() - began) / len(runs),
         }
-        for task, sets in data.triples.items()
-    }
-    at_best = None
-    if state.best is not None:
-        at_best = {"step": state.best_check.step}
-        at_best |= _test_scores(replace(state, weights=state.best), data)
-    digits = backend.to_host(model.parameters["token_embedding"])[:10]
-    return {
-        "steps": state.step,
-        "tokens": state.tokens,
-        "stopped": state.stopped,
-        "switched": state.switched,
-        **_test_scores(state, data),
-        "at_best": at_best,
-        "file_held_out": score.full_scores(on_file, model.config.context) if on_file else None,
-        "held_triples": triples or None,
-        # Through str, so that a float32 is written with no more digits than it has.
-        "digit_embeddings": [[float(str(x)) for x in row] for row in digits],
-    }
+        for (state, data), scores in zip(runs, found, strict=True)
+    ]
 
 
-def _test_scores(state: State, data: Data) -> Record:
-    settings, model = state.settings, state.model()
-    tried = {task: score.attempts(model, equations) for task, equations in data.test.items()}
-    by_task = {task: score.full_scores(each, settings.context) for task, each in tried.items()}
-    for task, equations in data.study_test.items():
-        by_task[task] |= score.study_scores(model, equations)
-    unseen = score.unseen(tried[settings.ops], chain(*data.train.values()))
-    found = by_task[settings.ops] | {
-        "accuracy_unseen": score.scores(unseen)["accuracy"] if unseen else None,
-        "unseen_count": len(unseen),
-        "by_task": by_task,
-        **score.losses(model, data.validation),
-    }
-    if settings.study_validation:
-        found["validation_loss_windows"] = score.window_loss(model, data.validation)
+def final_scores(runs: Sequence[Run]) -> list[Record]:
+    """The part of each record that depends on where the run ends."""
+    best = [(replace(s, weights=s.best), data) for s, data in runs if s.best is not None]
+    tested = _test_scores([*runs, *best])
+    at_best = iter(tested[len(runs) :])
+    return [
+        {
+            "steps": state.step,
+            "tokens": state.tokens,
+            "stopped": state.stopped,
+            "switched": state.switched,
+            **found,
+            "at_best": None
+            if state.best is None
+            else {"step": state.best_check.step} | next(at_best),
+            **others,
+            # Through str, so that a float32 is written with no more digits than it has.
+            "digit_embeddings": [[float(str(x)) for x in row] for row in _digits(state)],
+        }
+        for (state, _), found, others in zip(runs, tested, _other_scores(runs), strict=False)
+    ]
+
+
+def _test_scores(runs: Sequence[Run]) -> list[Record]:
+    stack = stacked([state for state, _ in runs])
+    study = [_as_study(data.study_test) for _, data in runs]
+    to_write = [data.test | own for (_, data), own in zip(runs, study, strict=True)]
+    to_read = [
+        own
+        | {
+            "rows": data.validation,
+            **({"windows": score.as_windows(data.validation)} if own else {}),
+        }
+        for (_, data), own in zip(runs, study, strict=True)
+    ]
+    written, read = score.attempts_in_stack(stack, to_write), score.losses_in_stack(stack, to_read)
+    found = []
+    for (state, data), tried, losses in zip(runs, written, read, strict=True):
+        ops, context = state.settings.ops, state.settings.context
+        by_task = {
+            t: score.full_scores(tried[t], context) | _study(t, tried, losses) for t in data.test
+        }
+        unseen = score.unseen(tried[ops], chain(*data.train.values()))
+        scores = by_task[ops] | {
+            "accuracy_unseen": score.scores(unseen)["accuracy"] if unseen else None,
+            "unseen_count": len(unseen),
+            "by_task": by_task,
+            **losses["rows"],
+        }
+        if "windows" in losses:
+            scores["validation_loss_windows"] = losses["windows"]["validation_loss"]
+        found.append(scores)
     return found
 
 
-def history_point(state: State, data: Data, train_loss: float) -> Record:
-    ops, model = state.settings.ops, state.model()
-    by_task = {task: score.scores(score.attempts(model, eqs)) for task, eqs in data.watched.items()}
-    for task, equations in data.study_test.items():
-        by_task[task] |= score.study_scores(model, equations[:WATCHED_EQUATIONS])
-    point: Record = {"step": state.step, "tokens": state.tokens, "train_loss": train_loss}
-    point |= score.losses(model, data.watched[ops]) | by_task[ops]
-    digits = digit_measures(backend.to_host(model.parameters["token_embedding"])[:10])
-    return point | {"digits": digits, "by_task": by_task}
+def _other_scores(runs: Sequence[Run]) -> Iterator[Record]:
+    """On the sets that only some runs have."""
+    sets = [
+        {(task, kind): each for task, kinds in data.triples.items() for kind, each in kinds.items()}
+        | {("file", ""): data.file_held_out}
+        for _, data in runs
+    ]
+    written = score.attempts_in_stack(stacked([state for state, _ in runs]), sets)
+    for (state, data), tried in zip(runs, written, strict=True):
+        on_file, context = tried["file", ""], state.settings.context
+        triples = {
+            task: {kind: score.scores(tried[task, kind]) for kind in kinds if kinds[kind]}
+            for task, kinds in data.triples.items()
+        }
+        yield {
+            "file_held_out": score.full_scores(on_file, context) if on_file else None,
+            "held_triples": triples or None,
+        }
+
+
+def history_points(runs: Sequence[Run]) -> Iterator[Record]:
+    stack = stacked([state for state, _ in runs])
+    study = [_as_study(data.study_test, WATCHED_EQUATIONS) for _, data in runs]
+    to_write = [data.watched | own for (_, data), own in zip(runs, study, strict=True)]
+    to_read = [
+        own | {"rows": data.watched[state.settings.ops]}
+        for (state, data), own in zip(runs, study, strict=True)
+    ]
+    written, read = score.attempts_in_stack(stack, to_write), score.losses_in_stack(stack, to_read)
+    for (state, data), tried, losses in zip(runs, written, read, strict=True):
+        by_task = {t: score.scores(tried[t]) | _study(t, tried, losses) for t in data.watched}
+        point: Record = {"step": state.step, "tokens": state.tokens, "train_loss": state.train_loss}
+        point |= losses["rows"] | by_task[state.settings.ops]
+        yield point | {"digits": digit_measures(_digits(state)), "by_task": by_task}
+
+
+def _as_study(sets: Mapping[str, Equations], most: int | None = None) -> dict[str, Sequence[str]]:
+    return {f"study {task}": equations[:most] for task, equations in sets.items()}
+
+
+def _study(task: str, tried: Mapping[str, Any], losses: Mapping[str, Any]) -> Record:
+    name = f"study {task}"
+    return score.study_scores(tried[name], losses[name]) if name in tried else {}
+
+
+def _digits(state: State) -> Array:
+    return split(state.weights, state.settings.config)["token_embedding"][:10]
 
 
 def versions(device: str) -> dict[str, str | None]:
