@@ -19,6 +19,9 @@ from tests.benchmark.contenders import Shape
 
 SHAPES = [Shape(24, 2, 32, 24), Shape(8, 2, 64, 128), Shape(32, 3, 64, 128), Shape(128, 3, 64, 128)]
 STACKS = [Shape(32, 2, 32, 24, runs=32), Shape(8, 2, 32, 24, runs=4)]
+# A GPU is timed on the study's own batch too.
+GPU_SHAPES = [SHAPES[0], Shape(32, 2, 128, 128), Shape(128, 3, 128, 128)]
+GPU_STACKS = [STACKS[0], Shape(16, 2, 128, 128, runs=32)]
 PARTS = ("steps", "stacks", "runs")
 
 
@@ -53,9 +56,10 @@ def benchmark(device, parts=PARTS, rounds=15, seconds=0.25, peers=race.PEERS):
     record = {"kind": "minigpt-listops benchmark", "format": 1, "hardware": hardware(device)}
     record["versions"] = {name: installed.get(name) for name in ("numpy", "torch", "jax")}
     print(record["hardware"], record["versions"], "\nshapes are width, layers, batch, length\n")
+    alone, stacked = (SHAPES, STACKS) if device == "cpu" else (GPU_SHAPES, GPU_STACKS)
     races = {
-        "steps": (SHAPES, ["minigpt", *peers]),
-        "stacks": (STACKS, ["minigpt", "minigpt, one by one", "PyTorch", "JAX"]),
+        "steps": (alone, ["minigpt", *peers]),
+        "stacks": (stacked, ["minigpt", "minigpt, one by one", "PyTorch", "JAX"]),
     }
     for part in filter(races.get, parts):
         shapes, names = races[part]
@@ -92,7 +96,7 @@ def main():
     flags = parser.parse_args()
     if flags.rounds < 2:
         parser.error("--rounds must be at least 2")
-    race.use_one_core()
+    race.confine(flags.device)
     record = benchmark(backend.choose(flags.device), flags.parts, flags.rounds)
     if flags.out:
         write_json(flags.out, record)

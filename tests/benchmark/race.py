@@ -15,9 +15,10 @@ PEERS = ("PyTorch", "torch.compile", "JAX")
 CHECKED_STEPS = 3  # the later losses depend on the gradients, the clipping and Adam
 
 
-def use_one_core():
-    """Children inherit this. Where the system cannot pin a process, JAX may use more cores."""
-    if hasattr(os, "sched_setaffinity"):
+def confine(device):
+    """To one core or to the GPU, for children too. Where the system cannot pin a process, JAX may
+    use more cores."""
+    if device == "cpu" and hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     os.environ |= {"OMP_NUM_THREADS": "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
@@ -57,13 +58,15 @@ def race(shape, names, device, rounds, seconds):
     context = multiprocessing.get_context("spawn")
     pipes, losses, absent = {}, {}, {}
     for name in (*names, "product"):
-        pipe, theirs = context.Pipe()
+        pipes[name], theirs = context.Pipe()
         context.Process(target=serve, args=(name, shape, device, theirs), daemon=True).start()
         theirs.close()
-        if isinstance(answer := pipe.recv(), str):
+    for name in list(pipes):
+        if isinstance(answer := pipes[name].recv(), str):
             absent[name] = answer
+            del pipes[name]
         else:
-            pipes[name], losses[name] = pipe, answer
+            losses[name] = answer
     del losses["product"]
     require_same_losses(losses)
 

@@ -38,7 +38,7 @@ def main():
     if set(record["parity"].values()) != {"passed"}:
         return 1
     # Without torch.compile and whole runs, which take minutes: the full benchmark has them.
-    race.use_one_core()
+    race.confine("gpu")
     timed = benchmark("gpu", ("stacks", "steps"), rounds=5, seconds=0.2, peers=("PyTorch", "JAX"))
     write_json(out, record | {"benchmark": timed})
     print(f"written to {out}")
