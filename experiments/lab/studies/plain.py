@@ -31,7 +31,7 @@ def grid(tasks: Iterable[str], widths: Iterable[int], seeds: int = 3, **own: Any
 paper, repeats = partial(grid, protocol="paper"), partial(grid, protocol="repeats")
 _WITHOUT_SUM = [task for task in TASKS if "sum" not in task]
 _MIXTURES = [task for task in TASKS if task.endswith(",sum")]
-_WIDE: dict[str, Any] = {"layers": 3, "steps": 6_000, "evaluate_every": 100}
+_WIDE: dict[str, Any] = {"layers": 3, "evaluate_every": 100}
 _PATIENT: dict[str, Any] = {"past_stop": True, "evaluate_every": 500}
 
 # In order of priority.
@@ -48,8 +48,10 @@ PARTS: Parts = {
     ],
     "paper-transfer": paper(["sum"], [24], 5, steps=25_000, **_PATIENT)
     + paper(["sum"], [48], 5, steps=25_000, **_PATIENT)[3:],
-    "paper-wide": paper(["sum", ALL3], [128], past_stop=True, **_WIDE)
-    + paper(["max"], [128], 1, **_WIDE),
+    # Sum alone starts late, and the probes need models that have learned it.
+    "paper-wide": paper(["sum"], [128], steps=15_000, past_stop=True, **_WIDE)
+    + paper([ALL3], [128], steps=6_000, past_stop=True, **_WIDE)
+    + paper(["max"], [128], 1, steps=6_000, **_WIDE),
     "paper-patience": paper(["sum"], [48], steps=40_000, **_PATIENT),
     "paper-tasks": paper([task for task in _MIXTURES if task != ALL3], [8, 12, 16, 24, 32])
     + paper([ALL3], [8])
