@@ -4,6 +4,7 @@ checkpoint.npz   while the run is unfinished: all that is needed to go on
 model.npz        the weights last saved
 result.json      the record, once the run is done
 steps/N.npz      the models kept on the way, if asked for
+measures.json    what the report needs of the final weights, if asked for
 """
 
 import json
@@ -21,6 +22,7 @@ Record = dict[str, Any]
 FORMAT, CHECKPOINT_FORMAT = 1, 2
 RESULT, CHECKPOINT, MODEL = "result.json", "checkpoint.npz", "model.npz"
 RESULT_KIND, CHECKPOINT_KIND = "minigpt-listops run record", "minigpt-listops checkpoint"
+MEASURES, MEASURES_KIND, MEASURES_FORMAT = "measures.json", "minigpt-listops model measures", 1
 COMMITTED = Path(__file__).resolve().parents[1] / "results" / "study"
 NEEDED = {"identity", "settings", "parameters", "steps", "accuracy", "exact", "baseline", "history"}
 NEEDED |= {"by_task", "training_data", "digit_embeddings", "held_triples", "seconds", "switched"}
@@ -65,6 +67,21 @@ def read_checkpoint(folder: Path) -> Record:
             rows = zip(steps, reversed(meta["checks"]), strict=False)
             meta |= {"checks": sorted((step, *row) for step, row in rows), "at_stop": None}
         return {"best": None} | arrays | meta | {"settings": settings_in(meta)}
+
+
+def read_measures(folder: Path, identity: str) -> Record:
+    path = folder / MEASURES
+    with damage(path):
+        found: Record = json.loads(path.read_bytes())
+    storage.check_format(path, found, MEASURES_KIND, MEASURES_FORMAT)
+    if found.get("identity") != identity:
+        raise ValueError(f"{path} is from another run: write it again with measure.py")
+    return found
+
+
+def write_measures(folder: Path, identity: str, measures: Record) -> None:
+    about = {"kind": MEASURES_KIND, "format": MEASURES_FORMAT, "identity": identity}
+    write_json(folder / MEASURES, about | measures)
 
 
 def write_record(folder: Path, record: Record) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 import listops
+from experiments.lab.records import MODEL, Record
 from experiments.lab.sweeps import storing
 from experiments.lab.training.data import held_out_for
 from experiments.lab.training.settings import Settings
@@ -17,6 +18,10 @@ from minigpt import GPT, Config
 
 class Unfit(ValueError):
     """The model cannot even read this prompt."""
+
+
+def has_weights(run: Record) -> bool:
+    return Path(run["folder"], MODEL).exists()
 
 
 @dataclass(frozen=True)
