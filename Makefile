@@ -11,10 +11,11 @@ TORCH := torch==2.13.0
 demo: $(VENV)/.base
 	$(BIN)/python -m experiments.demo
 
-# For your own runs: make report RESULTS=runs/mine
+# For your own runs: make report RESULTS=runs/mine. For figures to print: make report FORMAT=pdf
+FORMAT ?= png
 RESULTS ?= experiments/results/study
 report: $(VENV)/.base
-	$(BIN)/python -m experiments.report --results '$(RESULTS)' --out runs/report
+	$(BIN)/python -m experiments.report --results '$(RESULTS)' --format '$(FORMAT)' --out runs/report
 
 reproduce: $(VENV)/.base
 	$(BIN)/python -m experiments.reproduce --out runs/study

@@ -32,11 +32,12 @@ class Claim(NamedTuple):
     statement: str
     study: str  # where the study says it, and with which numbers
     rule: Rule
+    plain: str = ""  # the claim for a reader who does not know the study's terms
 
 
-def claim(id: str, study: str) -> Callable[[Rule], Claim]:
+def claim(id: str, study: str, plain: str = "") -> Callable[[Rule], Claim]:
     """Marks a rule, whose docstring is the claim."""
-    return lambda rule: Claim(id, " ".join((rule.__doc__ or "").split()), study, rule)
+    return lambda rule: Claim(id, " ".join((rule.__doc__ or "").split()), study, rule, plain)
 
 
 def tested(parts: Iterable[Part]) -> bool:
@@ -60,6 +61,7 @@ def judged(claim: Claim, setups: Iterable[Setup]) -> dict[str, Any]:
     return {
         "id": claim.id,
         "claim": claim.statement,
+        "plain": claim.plain or claim.statement,
         "study": claim.study,
         "outcome": outcome,
         "verdict": verdict,

@@ -49,8 +49,13 @@ class PowerLaw:
         value = float(weights @ self.y)
         return value, value - reach, value + reach
 
+    @property
+    def coefficient(self) -> float:
+        """The law's a. Like the exponent's value, it is NaN where there is no law."""
+        return math.exp(-self.line.intercept * self.exponent.value) if self.line else math.nan
+
     def __str__(self) -> str:
         if not self.line or math.isnan(b := self.exponent.value):
             return f"no power law in {len(self.x)} task(s)"
         fit = f"b {self.exponent}, R² {self.line.rvalue**2:.2f}, {len(self.x)} tasks"
-        return f"{math.exp(-self.line.intercept * b):.3g}·n^{b:.3f}: {fit}"
+        return f"{self.coefficient:.3g}·n^{b:.3f}: {fit}"

@@ -9,8 +9,9 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 
 from experiments.lab.analysis import history
 from experiments.lab.records import Record
@@ -27,6 +28,14 @@ OTHER_COLOURS += ["#DDCC77", "#CC6677", "#882255", "#AA4499"]
 COLOURS |= zip([task for task in TASKS if task not in COLOURS], OTHER_COLOURS, strict=True)
 # For lines that stand for something other than a task.
 SERIES = ("#000000", "#56B4E9", "#E69F00", "#882255", "#44AA99", "#332288", "#999933", "#AA4499")
+DPI = 110
+# Text stays text, and a figure that is saved again gives the same file.
+VECTOR: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": ""}
+FORMATS: dict[str, dict[str, Any]] = {
+    "png": {},
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+}
 
 
 def colour(task: str) -> str:
@@ -39,12 +48,19 @@ def panels(
     columns = min(columns, count)
     rows = -(-count // columns)
     figure = Figure((size[0] * columns, size[1] * rows + 0.3), layout="constrained")
-    axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
-    for each in axes:
-        each.spines[["top", "right"]].set_visible(False)
+    axes = grid_on(figure, rows, columns, **options)
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
+
+
+def grid_on(
+    figure: Figure | SubFigure, rows: int = 1, columns: int = 1, **options: Any
+) -> list[Axes]:
+    axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+    for each in axes:
+        each.spines[["top", "right"]].set_visible(False)
+    return axes
 
 
 def named(suffix: str, figure: Figure) -> Figure:
@@ -53,10 +69,11 @@ def named(suffix: str, figure: Figure) -> Figure:
     return figure
 
 
-def save(figure: Figure, path: Path) -> None:
+def save(figure: Figure, path: Path, dpi: int = DPI) -> None:
+    """In the format that the path's suffix names."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as file:
-        figure.savefig(file, format="png", dpi=110)
+    with replacing(path) as file, rc_context(VECTOR):
+        figure.savefig(file, format=path.suffix[1:], dpi=dpi, **FORMATS[path.suffix[1:]])
 
 
 def over_seeds(ax: Axes, values: Mapping[Any, Collection[float]], tint: str) -> None:
@@ -87,13 +104,18 @@ def heat_map(
 
 
 def over_time(
-    ax: Axes, runs: Sequence[Record], measure: Callable[[Record], float], tint: str, label: str
+    ax: Axes,
+    runs: Sequence[Record],
+    measure: Callable[[Record], float],
+    tint: str,
+    label: str,
+    linewidth: float = 1.3,
 ) -> None:
     """A line for each run, of a measure of each point in its history."""
     for at, run in enumerate(runs):
         steps, values = zip(*((p["step"], measure(p)) for p in run["history"]), strict=True)
         marker = "o" if len(steps) == 1 else None
-        ax.plot(steps, values, c=tint, marker=marker, linewidth=1.3, label=None if at else label)
+        ax.plot(steps, values, c=tint, marker=marker, lw=linewidth, label=None if at else label)
     ax.set_xlabel("training step")
     ax.locator_params(axis="x", nbins=5)
 
@@ -101,6 +123,15 @@ def over_time(
 def legend(ax: Axes) -> None:
     if ax.get_legend_handles_labels()[0]:
         ax.legend(edgecolor="none", framealpha=0.9, fontsize="small")
+
+
+def legend_above(figure: Figure | SubFigure, axes: Sequence[Axes], columns: int = 4) -> None:
+    """One for all the axes, with each label once."""
+    lines = {line.get_label(): line for ax in axes for line in ax.get_legend_handles_labels()[0]}
+    if lines:
+        figure.legend(
+            handles=lines.values(), loc="outside upper center", ncols=columns, frameon=False
+        )
 
 
 def learning_curves(groups: Mapping[str, Sequence[Record]], columns: int = 3) -> Figure:

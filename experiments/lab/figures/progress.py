@@ -1,7 +1,9 @@
 """The table and the figure of how runs learn over their training steps."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from experiments.lab.analysis import history
@@ -12,6 +14,18 @@ from experiments.lab.figures.tables import spread, table
 
 def name_of(shape: Shape) -> str:
     return f"width {shape[0]}, {shape[1]} layer{'s' * (shape[1] > 1)}"
+
+
+def draw_learning(ax: Axes, curve: Curve, task: str, tint: str, label: str) -> None:
+    """A line for each run, and at its end a hollow dot for our stricter test set."""
+    plots.over_time(ax, curve.done, partial(history.score, task=task), tint, label, 1)
+    for run in curve.done:
+        strict = history.score(run, task, strict=True)
+        ax.plot(run["steps"], strict, "o", color=tint, markersize=4.5, mfc="none", mew=0.8)
+        if task == "sum":
+            ax.axhline(history.score(run, task, "baseline"), c="0.5", linestyle=":", linewidth=0.8)
+    ax.set(ylim=(0, 1.03), ylabel="test accuracy")
+    ax.xaxis.set_major_formatter("{x:,.0f}")
 
 
 def learning(curves: Mapping[str, Curve], columns: int = 4) -> Iterator[str | Figure]:

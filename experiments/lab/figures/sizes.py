@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,7 +14,7 @@ from scipy.special import expit
 
 from experiments.lab.analysis.curves import Curve, present
 from experiments.lab.analysis.transitions import Transition
-from experiments.lab.figures.plots import colour, panels
+from experiments.lab.figures.plots import colour, legend_above, panels
 from experiments.lab.figures.tables import table
 
 EVERY_TOKEN = {"validation_loss": "every token"}
@@ -36,29 +37,43 @@ def transition_table(curves: Mapping[str, Curve]) -> str:
 
 def draw_accuracy(ax: Axes, curve: Curve, tint: str, label: str | None = None) -> None:
     """A dot for each run, the fitted sigmoid, and its midpoint with the interval or an arrow."""
-    sizes, base, fit = curve.parameters, curve.baseline, curve.transition
-    ax.plot(sizes, curve.accuracy, "o", color=tint, markersize=3.5, alpha=0.6)
+    ax.plot(curve.parameters, curve.accuracy, "o", color=tint, markersize=3.5, alpha=0.6)
     ax.plot([], [], "o-", color=tint, label=label)
-    ax.axhline(base, color=tint, linestyle=":", linewidth=1)
-    if isinstance(fit, Transition):
-        if fit.slope is not None:
-            x = np.geomspace(fit.smallest, fit.largest, 200)
-            ax.plot(x, base + (1 - base) * expit(fit.slope * np.log(x / fit.place)), color=tint)
-        draw_transition(ax, fit, (1 + base) / 2, tint)
+    ax.axhline(curve.baseline, color=tint, linestyle=":", linewidth=1)
+    draw_fit(ax, curve, tint)
     ax.set_ylim(0, 1.03)
     ax.set_xlabel(curve.size.replace("_", " "))
     ax.set_ylabel("test accuracy (dotted: guessing)")
 
 
-def draw_transition(ax: Axes, fit: Transition, at: float, tint: str, upright: bool = False) -> None:
-    """A diamond with its interval; a censored one is an arrowhead at the last size tried."""
+def draw_fit(ax: Axes, curve: Curve, tint: str, dashes: str = "-", **midpoint: Any) -> None:
+    base, fit = curve.baseline, curve.transition
+    if isinstance(fit, Transition):
+        if fit.slope is not None:
+            x = np.geomspace(fit.smallest, fit.largest, 200)
+            y = base + (1 - base) * expit(fit.slope * np.log(x / fit.place))
+            ax.plot(x, y, color=tint, linestyle=dashes)
+        draw_transition(ax, fit, (1 + base) / 2, tint, **midpoint)
+
+
+def draw_transition(
+    ax: Axes,
+    fit: Transition,
+    at: float,
+    tint: str,
+    upright: bool = False,
+    marker: str = "D",
+    markersize: float = 7,
+) -> None:
+    """A marker with its interval; a censored one is an arrowhead at the last size tried."""
     if fit.low is None or fit.high is None:
-        ends, marker = [], {"above": ">^", "below": "<v"}[fit.censored or ""][upright]
+        ends, markersize = [], 7
+        marker = {"above": ">^", "below": "<v"}[fit.censored or ""][upright]
     else:  # an interval that reaches past the sizes tried is cut off a little beyond them
-        ends, marker = [max(fit.low, fit.smallest / 1.5), min(fit.high, fit.largest * 1.5)], "D"
-    for sizes, style in (ends, "-"), ([fit.place], marker):
+        ends = [max(fit.low, fit.smallest / 1.5), min(fit.high, fit.largest * 1.5)]
+    for sizes, style, level in (ends, "-", 2), ([fit.place], marker, 3):
         x, y = ([at] * len(sizes), sizes) if upright else (sizes, [at] * len(sizes))
-        ax.plot(x, y, style, color=tint, markeredgecolor="black", markersize=7, linewidth=1.2)
+        ax.plot(x, y, style, c=tint, mec="black", mew=0.7, ms=markersize, lw=1.2, zorder=level)
 
 
 def accuracy_and_loss(
@@ -99,10 +114,7 @@ def accuracy_panels(
         if len(curves) > 1 and not one_legend:
             ax.legend(frameon=False, fontsize="small")
     if one_legend:
-        lines = {
-            line.get_label(): line for ax in axes for line in ax.get_legend_handles_labels()[0]
-        }
-        figure.legend(handles=lines.values(), loc="outside upper center", ncols=4, frameon=False)
+        legend_above(figure, axes)
     return figure
 
 

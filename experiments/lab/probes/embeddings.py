@@ -1,6 +1,6 @@
 """What a model's token embeddings say about the digits, and their figure."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,13 @@ from experiments.lab.training.digits import (
     components,
     cosines,
     digit_measures,
+    unit,
 )
 from listops.tokens import TOKENS
 from minigpt.backend import Array
 
 RELABELLINGS = 9_999
+PARITY_COLOURS = "#0072B2", "#D55E00"  # even, odd
 COLUMNS = ["band", "band_centred", "band_p", "order", "parity"]  # of a table
 
 
@@ -80,11 +82,37 @@ def side_by_side(models: Mapping[str, Array]) -> Figure:
     return drawn
 
 
+def draw_components(axes: Sequence[Axes], models: Sequence[Array]) -> None:
+    """On each axes in turn, component i + 1 against component i. The first model has the digits'
+    names, and the others lie behind it, each scaled to the same total variance."""
+    count, found = len(axes) + 1, []
+    for digits in models:
+        u, s, _ = np.linalg.svd(np.pad(centred(digits), ((0, 0), (0, count))), full_matrices=False)
+        found.append((u * unit(s))[:, :count])
+    places = np.array(found)  # (models, 10, components)
+    # A component's sign is arbitrary. The first model's rise with the digits; the others follow.
+    places[0] *= np.where((VALUES - 4.5) @ places[0] < 0, -1, 1)
+    places *= np.where((places * places[0]).sum(axis=1, keepdims=True) < 0, -1, 1)
+    shares = (places**2).sum(axis=1).mean(axis=0)
+    tints = [PARITY_COLOURS[digit % 2] for digit in VALUES]
+    for at, ax in enumerate(axes):
+        first, *others = places[:, :, at : at + 2]
+        for each in others:
+            ax.plot(*each.T, color="0.88", linewidth=0.6, zorder=0)
+            ax.scatter(each[:, 0], each[:, 1], s=7, c=tints, alpha=0.45, linewidths=0)
+        ax.plot(*first.T, color="0.6", linewidth=0.9)
+        for digit, (x, y) in enumerate(first):
+            ax.text(x, y, str(digit), color=tints[digit], ha="center", va="center", weight="bold")
+        across, up = (f"PC{n + 1} ({shares[n]:.0%})" for n in (at, at + 1))
+        ax.set(xlabel=across, ylabel=up, xticks=[], yticks=[])
+        ax.margins(0.1)
+
+
 def _draw_digits(ax: Axes, digits: Array, pair: tuple[int, int]) -> None:
     places, shares = components(digits)
     ax.plot(*places[:, pair].T, color="0.8", linewidth=1)
     for digit, (x, y) in enumerate(places[:, pair]):
-        tint = "#D55E00" if digit % 2 else "#0072B2"
+        tint = PARITY_COLOURS[digit % 2]
         ax.text(x, y, str(digit), color=tint, ha="center", va="center", weight="bold")
     across, up = (f"component {n + 1} ({shares[n]:.0%} of the variance)" for n in pair)
     ax.set(xlabel=across, ylabel=up)

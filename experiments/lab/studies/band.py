@@ -6,11 +6,13 @@ mixtures.py.
 
 from statistics import fmean
 
+from matplotlib.figure import SubFigure
 from scipy import stats
 
 from experiments.lab.analysis import Setup, Verdicts, claim, judge, mean, verdicts
 from experiments.lab.analysis.curves import at_one_shape, fitted, present, shape_of
-from experiments.lab.figures import plots, sizes, spread, table
+from experiments.lab.figures import emergence, plots, progress, sizes, spread, table
+from experiments.lab.figures.redrawn import Notes, panel, without_transition
 from experiments.lab.studies.question import Arms, Question, Shown, each_of
 from experiments.lab.studies.script import Study
 from kc.measure import TASKS
@@ -27,7 +29,11 @@ def _bands(curves: Setup) -> tuple[dict[str, dict[int, float]], str]:
     return {task: curve.digits("band_centred") for task, curve in some.items()}, f"centred band{at}"
 
 
-@claim("C6", "section 3.4, figure 4")
+@claim(
+    "C6",
+    "section 3.4, figure 4",
+    "Tasks whose models keep neighbouring digits close need fewer parameters.",
+)
 def earlier(curves: Setup) -> Verdicts:
     """The higher the band, the earlier the transition; sum alone is the outlier"""
     bands, name = _bands(curves)
@@ -65,6 +71,31 @@ def show(curves: Setup) -> Shown:
     yield figure
 
 
+@panel("4", "left", 4.4)
+def bands(part: SubFigure, curves: Setup) -> Notes:
+    """The band, the mean cosine between the embeddings of digits one and two apart, against the
+    transition. Hollow dots give it after the digits' mean is subtracted, which is what C6 is judged
+    on. Both are means over seeds, at the widest shape that all tasks share, or else at each task's
+    largest."""
+    (ax,), fits = plots.grid_on(part), fitted(curves)
+    models = at_one_shape({task: curves[task] for task in fits}, verdicts.FEWEST_SEEDS)
+    if shapes := [shape for curve in models.values() for shape in curve.shapes]:
+        ax.set_title(f"at {progress.name_of(shapes[0])}", fontsize="medium")
+    else:
+        models = {task: curves[task].at([*curves[task].shapes][-1]) for task in fits}
+        ax.set_title("at each task's largest shape", fontsize="medium")
+    means = {task: fmean(curve.digits("band").values()) for task, curve in models.items()}
+    for task, curve in models.items():
+        centred = fmean(curve.digits("band_centred").values())
+        ax.plot(fits[task].place, centred, "o", color=plots.colour(task), **emergence.HOLLOW)
+    emergence.against_transition(ax, means, fits)
+    emergence.label(ax, means, fits)
+    ax.margins(y=0.1)
+    ax.set_ylabel("mean cosine of near digits (hollow: centred)")
+    emergence.task_key(part, lines=False)
+    return without_transition(curves)
+
+
 def script_arms(this: Study) -> Arms:
     if this.given.at_width not in (None, *this.base["widths"]):
         raise ValueError(f"--at-width {this.given.at_width} is not among the widths")
@@ -72,4 +103,6 @@ def script_arms(this: Study) -> Arms:
 
 
 FLAGS = {"--at-width": {"type": int, "metavar": "W", "help": "default: the widest"}}
-QUESTION = Question(__doc__, each_of(TASKS), show, [earlier], flags=FLAGS, script_arms=script_arms)
+QUESTION = Question(
+    __doc__, each_of(TASKS), show, [earlier], flags=FLAGS, script_arms=script_arms, panels=[bands]
+)

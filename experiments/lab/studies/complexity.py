@@ -9,6 +9,8 @@ from dataclasses import replace
 from textwrap import fill
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
 from scipy import stats
 
 import kc
@@ -25,7 +27,8 @@ from experiments.lab.analysis.verdicts import (
     difference,
     judge,
 )
-from experiments.lab.figures import plots, sizes, table
+from experiments.lab.figures import emergence, plots, sizes, table
+from experiments.lab.figures.redrawn import Notes, panel, without_transition
 from experiments.lab.studies import plain
 from experiments.lab.studies.question import Question, Shown, each_of
 from experiments.lab.training import data
@@ -34,6 +37,8 @@ from kc.measure import TASKS, size
 from kc.tables import WAYS
 
 EXPONENT, NEAR_IT, FEWEST_TASKS = 0.34, (0.17, 0.68), 3
+COEFFICIENTS = {"symbolic": 13.5, "revised": 18}  # of the study's two laws
+STYLES = {"symbolic": "#0072B2", "numeric": "#D55E00"}  # blue and red, as in the study
 
 
 def _one_law(curves: Mapping[str, Curve], style: str) -> Verdicts:
@@ -58,13 +63,21 @@ def _one_law(curves: Mapping[str, Curve], style: str) -> Verdicts:
         yield Part(name, CONTRADICTED, found) if off else Part(name, UNDECIDED, found, runs)
 
 
-@claim("C3", "section 3.1, figure 1: KC = 13.5·n^0.34")
+@claim(
+    "C3",
+    "section 3.1, figure 1: KC = 13.5·n^0.34",
+    "The parameters needed grow as the cube of the length of a program that solves the task.",
+)
 def three_tasks(curves: Setup) -> Verdicts:
     """For max, med and sum, symbolic KC is a power of the transition n, with exponent 0.34"""
     return _one_law({task: curves[task] for task in plain.THREE}, "symbolic")
 
 
-@claim("C7", "sections 3.2 and 3.4, figures 2 and 4: KC = 18·n^0.34")
+@claim(
+    "C7",
+    "sections 3.2 and 3.4, figures 2 and 4: KC = 18·n^0.34",
+    "That law fits all 15 mixes of operations, if only sum alone is solved by a table.",
+)
 def all_tasks(curves: Setup) -> Verdicts:
     """Revised KC puts all 15 tasks on one power law, with exponent 0.34; neither style does"""
 
@@ -118,4 +131,66 @@ def show(curves: Setup) -> Shown:
     yield figure
 
 
-QUESTION = Question(__doc__, each_of(TASKS), show, [three_tasks, all_tasks])
+def _draw_kc(
+    ax: Axes, curves: Mapping[str, Curve], style: str, tint: str | None = None
+) -> dict[str, float]:
+    fits = fitted(curves)
+    found: dict[str, float] = {task: kc.complexity(task, style) for task in fits}
+    emergence.against_transition(ax, found, fits, tint)
+    ax.set(yscale="log", ylabel=f"{style} Kolmogorov complexity (bytes)")
+    return found
+
+
+def _draw_laws(ax: Axes, curves: Mapping[str, Curve], style: str) -> dict[str, float]:
+    """The tasks, our law through those that are not censored, and the study's."""
+    law = PowerLaw(found := _draw_kc(ax, curves, style), fitted(curves))
+    laws = {"the study": (COEFFICIENTS[style], EXPONENT, "--")}
+    if not math.isnan(law.exponent.value):
+        laws[f"our fit to {len(law.x)} tasks"] = law.coefficient, law.exponent.value, "-"
+    n = np.array(ax.get_xlim())
+    ends = COEFFICIENTS[style] * n**EXPONENT
+    heights = [*ends, *(kc.complexity(task, style) for task in curves)]
+    ax.set(xlim=n, ylim=(min(heights) / 1.25, max(heights) * 1.25))  # our fit may be far steeper
+    for name, (a, b, dashes) in laws.items():
+        ax.plot(n, a * n**b, dashes, c="0.3", lw=1, label=f"{name}: ${a:.3g}\\,n^{{{b:.2f}}}$")
+    sizes.plain_ticks(ax.yaxis)
+    plots.legend(ax)
+    return found
+
+
+@panel("1", "right")
+def law_of_three(part: SubFigure, curves: Setup) -> Notes:
+    """Symbolic Kolmogorov complexity (KC), the compressed size of a program that solves the task,
+    against the transition n. An arrowhead is a bound, and stays out of the fit."""
+    (ax,), three = plots.grid_on(part), {task: curves[task] for task in plain.THREE}
+    for task, y in _draw_laws(ax, three, "symbolic").items():
+        place = fitted(three)[task].place, y
+        ax.annotate(task, place, (0, -15), textcoords="offset points", ha="center")
+    return without_transition({f"{task} alone": curve for task, curve in three.items()})
+
+
+@panel("2", "right", 4.4)
+def both_styles(part: SubFigure, curves: Setup) -> Notes:
+    """Symbolic KC (blue) and numeric KC (red) against the transition, with the tasks' numbers."""
+    (ax,) = plots.grid_on(part)
+    for style, tint in STYLES.items():
+        emergence.label(ax, _draw_kc(ax, curves, style, tint), fitted(curves))
+        ax.plot([], [], "*", color=tint, markersize=9, label=style)
+    heights = [kc.complexity(task, style) for task in TASKS for style in STYLES]
+    ax.set(ylim=(min(heights) / 1.25, max(heights) * 1.25), ylabel="Kolmogorov complexity (bytes)")
+    sizes.plain_ticks(ax.yaxis)
+    plots.legend(ax)
+    return without_transition(curves)
+
+
+@panel("4", "right", 4.4)
+def revised_law(part: SubFigure, curves: Setup) -> Notes:
+    """Revised KC, which is symbolic for sum alone and numeric for every other task, against the
+    transition n. An arrowhead is a bound, and stays out of the fit."""
+    (ax,) = plots.grid_on(part)
+    emergence.label(ax, _draw_laws(ax, curves, "revised"), fitted(curves))
+    return without_transition(curves)
+
+
+PANELS = [law_of_three, both_styles, revised_law]
+QUESTION = Question(__doc__, each_of(TASKS), show, [three_tasks, all_tasks], panels=PANELS)

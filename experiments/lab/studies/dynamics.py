@@ -7,13 +7,17 @@ training steps. Add --keep-every 100 to keep the models too.
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from operator import itemgetter
+
+from matplotlib.figure import SubFigure
 
 from experiments.lab.analysis import ALL3, Setup, Verdicts, claim, history, verdicts
 from experiments.lab.analysis.curves import Curve, present, shared_shapes
 from experiments.lab.analysis.verdicts import Estimate, difference, judge, mean
 from experiments.lab.figures import plots, progress
+from experiments.lab.figures.redrawn import Notes, lacking, panel
 from experiments.lab.records import Record
 from experiments.lab.studies import plain
 from experiments.lab.studies.question import Question, Shown, each_of
@@ -43,7 +47,11 @@ def _shape(curves: Setup) -> tuple[int, int]:
     return max((s for s in shapes if WIDTH * curves.counts <= s[0] <= WIDTH), default=(WIDTH, 3))
 
 
-@claim("C8", "section 3.5, figure 5, at width 128")
+@claim(
+    "C8",
+    "section 3.5, figure 5, at width 128",
+    "A large model learns sum much sooner in a mix than alone.",
+)
 def sequence(curves: Setup) -> Verdicts:
     """All3 learns max, med, then sum within about 3,000 steps; sum alone starts much later"""
     shape = _shape(curves)
@@ -77,6 +85,28 @@ def show(curves: Setup) -> Shown:
     yield plots.named("loss", figure)
 
 
+@panel("5", "left", 5.6)
+def wide_models(part: SubFigure, curves: Setup) -> Notes:
+    """Loss and accuracy while wide models train, with a line for each seed. All3 is tested on each
+    of its operations, and the loss is on what the model writes. A hollow dot is the last score on
+    our stricter test set, and the dotted line is guessing on sums."""
+    loss, accuracy = plots.grid_on(part, 2, sharex=True)
+    shape = _shape(curves)
+    joint, alone = (curves[task].at(shape) for task in (ALL3, "sum"))
+    lines = [(joint, t, ALL3 if t == "sum" else t, f"all3, on {t}") for t in plain.THREE]
+    for curve, task, like, name in [*lines, (alone, "sum", "sum", "sum alone")]:
+        written = partial(history.score, task=task, measure="study_loss", strict=True)
+        plots.over_time(loss, curve.done, written, plots.colour(like), name, 1)
+        progress.draw_learning(accuracy, curve, task, plots.colour(like), name)
+    loss.set(ylim=(0, None), xlabel="", ylabel="test loss")
+    loss.set_title(progress.name_of(shape), fontsize="medium")
+    plots.legend_above(part, [loss], 2)
+    missing = (name for name, curve in (("all3", joint), ("sum", alone)) if not curve.done)
+    return lacking(f"No runs at {progress.name_of(shape)}", missing)
+
+
 ARMS = each_of([*plain.THREE, ALL3])
 DEFAULTS = {"widths": [WIDTH], "layers": [1, 2, 3], "evaluate_every": 100}
-QUESTION = Question(__doc__, ARMS, show, [sequence], uses="all", defaults=DEFAULTS)
+QUESTION = Question(
+    __doc__, ARMS, show, [sequence], uses="all", defaults=DEFAULTS, panels=[wide_models]
+)

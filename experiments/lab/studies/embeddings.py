@@ -3,35 +3,71 @@
 The study's figure 3. The full grid has 9 runs under repeats, at the study's width of 128.
 """
 
+from collections.abc import Callable, Mapping
+from statistics import fmean
+
 import numpy as np
+from matplotlib.figure import SubFigure
 
 from experiments.lab.analysis import ALL3, Setup, Verdicts, claim, history, verdicts
 from experiments.lab.analysis.curves import Curve, shape_of, shared_shapes
 from experiments.lab.analysis.verdicts import difference, judge
-from experiments.lab.figures import progress, table
-from experiments.lab.probes import embeddings
-from experiments.lab.records import MODEL, Record
+from experiments.lab.figures import plots, progress, table
+from experiments.lab.figures.redrawn import Notes, lacking, panel
+from experiments.lab.probes import embeddings, measures
+from experiments.lab.records import Record
 from experiments.lab.studies.question import Question, Shown, each_of
+from experiments.lab.training.digits import cosines
+from listops.tokens import TOKENS
 from minigpt.backend import Array
 
 STUDYS_SHAPE = (128, 3)
 DEFAULTS = {"protocol": "repeats", "widths": [128], "layers": [3]}
 
 
-def learned(curves: Setup, stored: bool = False) -> dict[str, Curve]:
-    """Every model that has learned; of all3 and sum, only those at the study's shape if it has
-    enough of both. `stored` leaves out those whose weights are gone."""
-
-    def usable(run: Record) -> bool:
-        return history.learned(run) and (not stored or (run["folder"] / MODEL).exists())
-
-    found = {task: curve.where(usable) for task, curve in curves.items()}
+def learned(curves: Setup, usable: Callable[[Record], bool] = bool) -> dict[str, Curve]:
+    """Every usable model that has learned; of all3 and sum, only those at the study's shape if it
+    has enough of both."""
+    found = {task: curve.where(history.learned).where(usable) for task, curve in curves.items()}
     if STUDYS_SHAPE in shared_shapes([found[ALL3], found["sum"]], verdicts.FEWEST_SEEDS):
         found |= {task: found[task].at(STUDYS_SHAPE) for task in (ALL3, "sum")}
     return found
 
 
-@claim("C5", "section 3.3, figure 3")
+def pictured(curves: Setup, usable: Callable[[Record], bool] = bool) -> dict[str, Curve]:
+    """For a figure, each task's models of one shape: one that all3 and sum share, the study's, or
+    else the largest. If none of a task's has learned, it shows those at the study's shape."""
+    found = {}
+    for task, curve in curves.items():
+        good = curve.where(history.learned).where(usable)
+        found[task] = good if good.runs else curve.at(STUDYS_SHAPE).where(usable)
+    shared = shared_shapes([found[ALL3], found["sum"]])
+    return {
+        task: c.at(
+            max([*c.shapes][::-1], key=lambda s: (s in shared, s == STUDYS_SHAPE), default=None)
+        )
+        for task, c in found.items()
+    }
+
+
+def described(models: Curve) -> str:
+    seeds = f"{len(models.runs)} seed{'s' * (len(models.runs) > 1)}"
+    return f"{progress.name_of(shape_of(models.runs[0]))}, {seeds}"
+
+
+def shortfall(models: Mapping[str, Curve]) -> Notes:
+    yield from lacking("No model to show", (name for name, c in models.items() if not c.runs))
+    failed = (name for name, c in models.items() if not all(map(history.learned, c.runs)))
+    yield from lacking(
+        f"Not learned to {history.LEARNED:.0%}, so shown for comparison only", failed
+    )
+
+
+@claim(
+    "C5",
+    "section 3.3, figure 3",
+    "Models of max or of a mix arrange the digits like numbers; models of sum alone do not.",
+)
 def structure(curves: Setup) -> Verdicts:
     """Max and all3 models order the digits, all3 also splits parity, and sum models do neither"""
     models = learned(curves)
@@ -55,5 +91,45 @@ def show(curves: Setup) -> Shown:
     yield embeddings.side_by_side(widest)
 
 
+@panel("3", height=6.4)
+def digit_structure(part: SubFigure, curves: Setup) -> Notes:
+    """The token embeddings of models of max, of sum and of all3. The first two columns give the
+    cosines between all symbols and between the digits, as means over seeds. The accuracy in
+    brackets is on our stricter test set. The other columns give the digits on pairs of principal
+    components, with their shares of the variance. Odd digits are orange. The first seed is
+    labelled, and the others are the faint dots."""
+    models = pictured(curves)
+    rows = {"max": models["max"], "sum": models["sum"], "all3": models[ALL3]}
+    for row, (name, curve) in zip(
+        part.subfigures(3, squeeze=False).flat, rows.items(), strict=True
+    ):
+        if not curve.runs:
+            row.suptitle(f"{name}: no model to show", fontsize="medium", x=0.01, ha="left")
+            continue
+        scores = (
+            fmean(history.score(r, curve.task, strict=x) for r in curve.runs) for x in (False, True)
+        )
+        title = "{}: accuracy {:.1%} ({:.1%}); ".format(name, *scores) + described(curve)
+        row.suptitle(title, fontsize="medium", x=0.01, ha="left")
+        axes = plots.grid_on(row, 1, 5)
+        digits = [np.array(run["digit_embeddings"]) for run in curve.runs]
+        symbols = [measures.of(run).token_cosines for run in curve.runs if measures.available(run)]
+        for ax, matrices in zip(axes, (symbols, list(map(cosines, digits))), strict=False):
+            if not matrices:
+                ax.set_axis_off()
+                continue
+            image = ax.imshow(mean := np.mean(matrices, axis=0), "RdBu_r", vmin=-1, vmax=1)
+            for axis in ax.xaxis, ax.yaxis:
+                axis.set_ticks(range(len(mean)), list(TOKENS[: len(mean)]))
+            ax.tick_params(length=0, pad=2, labelsize=8 if len(mean) == 10 else 5.5)
+        row.colorbar(image, ax=axes[1], label="cosine", ticks=[-1, 0, 1], shrink=0.85)
+        embeddings.draw_components(axes[2:], digits)
+        if len(symbols) < len(digits):
+            yield f"The first panel of {name} has {len(symbols)} of its {len(digits)} seeds."
+    yield from shortfall(rows)
+
+
 ARMS = each_of(["max", ALL3, "sum"])
-QUESTION = Question(__doc__, ARMS, show, [structure], uses="all", defaults=DEFAULTS)
+QUESTION = Question(
+    __doc__, ARMS, show, [structure], uses="all", defaults=DEFAULTS, panels=[digit_structure]
+)

@@ -48,7 +48,9 @@ def slope(curves: Setup, what: str = COMPLEXITY) -> Verdicts:
     yield judge(f"slope of log n on {what}, above 0", found, above=0)
 
 
-@claim("C14", "appendix D, figures 10 and 11")
+@claim(
+    "C14", "appendix D, figures 10 and 11", "Deeper and longer expressions need more parameters."
+)
 def grows(curves: Setup) -> Verdicts:
     """Transitions grow with operands + depth and with length; equal sums give similar ones"""
     yield from (*slope(curves, SUM), *slope(curves, LENGTH))

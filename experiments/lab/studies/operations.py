@@ -43,13 +43,21 @@ def _leads(curves: Setup, losses: Mapping[str, str]) -> Verdicts:
         yield judge(name, mean(by_seed, f"{tasks} across the transition"), above=0)
 
 
-@claim("C1", "section 3, figures 1 and 13")
+@claim(
+    "C1",
+    "section 3, figures 1 and 13",
+    "As models grow, accuracy jumps while the loss falls smoothly.",
+)
 def jumps(curves: Setup) -> Verdicts:
     """Accuracy jumps with size while loss falls smoothly"""
     return _leads(curves, LOSSES)
 
 
-@claim("C2", "section 3, figure 1")
+@claim(
+    "C2",
+    "section 3, figure 1",
+    "Max is learned by smaller models than median, and median than sum.",
+)
 def order(curves: Setup) -> Verdicts:
     """Transitions are ordered max < med < sum"""
     return (before(f"{a} before {b}", curves[a], curves[b]) for a, b in pairwise(plain.THREE))

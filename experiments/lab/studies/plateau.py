@@ -1,18 +1,70 @@
 """Does sum alone fail for lack of parameters, or for lack of training steps?
 
 Survival curves of the step at which it leaves a plateau, by shape. A run that ends first is
-censored: it counts until its last step. The full grid has 20 runs under repeats.
+censored: it counts until its last step. Runs that went on past the stop rule are also drawn step
+by step. The full grid has 20 runs under repeats.
 """
 
+from collections.abc import Iterator
 from itertools import cycle
 
-from experiments.lab.analysis import Setup
+from matplotlib.figure import Figure
+
+from experiments.lab.analysis import Curve, Setup, history
 from experiments.lab.analysis.history import first_steps, survival
-from experiments.lab.figures import plots, progress, table
+from experiments.lab.figures import plots, progress, spread, table
 from experiments.lab.studies.question import Question, Shown, each_of
 
 # Sum rests first at guessing, and again near 40%.
 PLATEAUS = {"leaves guessing (25%)": 0.25, "leaves the second plateau (60%)": 0.6}
+
+
+def _past_the_stop(curves: Setup) -> dict[str, Curve]:
+    """By shape, the runs that went on after the stop rule had fired. The longest come first."""
+    went_on = curves["sum"].where(lambda run: run.get("at_stop"))
+    shapes = sorted(went_on.shapes, key=lambda s: -max(r["steps"] for r in went_on.at(s).runs))
+    return {progress.name_of(shape): went_on.at(shape) for shape in shapes}
+
+
+def answer(curves: Setup) -> Iterator[str]:
+    """For each shape, from the seeds that went furthest."""
+    if curves.counts and not _past_the_stop(curves):
+        yield "No run of sum alone at the study's setting has gone on past the stop rule."
+    for shape, curve in _past_the_stop(curves).items():
+        steps = max(run["steps"] for run in curve.runs)
+        runs = [run for run in curve.runs if run["steps"] == steps]
+        learn, leave = (
+            sum(history.first_at(run, "sum", level) is not None for run in runs)
+            for level in (history.LEARNED, min(PLATEAUS.values()))
+        )
+        if any(history.score(run["at_stop"], "sum") >= history.LEARNED for run in runs):
+            said = "some seeds have learned sum before the stop rule fires"
+        elif learn:
+            said = "the model is large enough for sum, and the stop rule ends it too soon"
+        elif leave:
+            said = "more training helps, but not enough to learn sum"
+        else:
+            said = "more training does not help, as far as it was tried"
+        fired = ", ".join(f"{run['at_stop']['steps']:,}" for run in runs)
+        then = spread(history.score(run["at_stop"], "sum") for run in runs)
+        yield (
+            f"At {shape}, {said}. The rule fired at training step {fired}, at a mean accuracy of "
+            f"{then}. At step {steps:,} it is {spread(history.score(run, 'sum') for run in runs)}. "
+            f"By then {leave} of {len(runs)} seeds had left guessing, and {learn} had reached "
+            f"{history.LEARNED:.0%}."
+        )
+
+
+def _patience(shapes: dict[str, Curve]) -> Figure:
+    figure, axes = plots.panels(len(shapes), 3, size=(5.5, 3.6), sharey=True)
+    for ax, (shape, curve) in zip(axes, shapes.items(), strict=True):
+        progress.draw_learning(ax, curve, "sum", plots.colour("sum"), "sum alone, one seed")
+        stops = [(r["at_stop"]["steps"], history.score(r["at_stop"], "sum")) for r in curve.runs]
+        ax.plot(*zip(*stops, strict=True), "x", color="black", label="the stop rule fires")
+        ax.plot([], [], "o", color=plots.colour("sum"), mfc="none", label="stricter test set")
+        ax.set(title=shape, ylabel="test accuracy (dotted: guessing)")
+    plots.legend_above(figure, axes)
+    return plots.named("patience", figure)
 
 
 def show(curves: Setup) -> Shown:
@@ -22,6 +74,8 @@ def show(curves: Setup) -> Shown:
         for shape, c in shapes.items()
     ]
     yield table(["step, by seed, at which sum", *PLATEAUS, "missing"], rows)
+    if went_on := _past_the_stop(curves):
+        yield _patience(went_on)
 
     figure, axes = plots.panels(len(PLATEAUS), size=(5.5, 4), sharey=True)
     for ax, (title, level) in zip(axes, PLATEAUS.items(), strict=True):
@@ -37,4 +91,4 @@ def show(curves: Setup) -> Shown:
 
 
 DEFAULTS = {"protocol": "repeats", "widths": [16, 24, 32, 64], "seeds": 5}
-QUESTION = Question(__doc__, each_of(["sum"]), show, uses="all", defaults=DEFAULTS)
+QUESTION = Question(__doc__, each_of(["sum"]), show, uses="all", defaults=DEFAULTS, answer=answer)

@@ -11,6 +11,7 @@ from experiments.lab.analysis.curves import at_one_shape, traits
 from experiments.lab.analysis.findings import Claim, Rule, Setup
 from experiments.lab.analysis.results import ALL3, Results, command
 from experiments.lab.figures import progress
+from experiments.lab.figures.redrawn import Panel
 from experiments.lab.studies import plain, script
 from experiments.lab.studies.script import Exhibit, Study
 from experiments.lab.sweeps.sweep import child_of, folder_of
@@ -53,7 +54,9 @@ class Question:
     defaults: Mapping[str, Any] = field(default_factory=dict)  # of its script's flags
     flags: Mapping[str, Any] = field(default_factory=dict)  # its own, with argparse's options
     script_arms: Callable[[Study], Arms] | None = None  # if those flags change the arms
-    headline: Callable[[Sequence[Setup]], Figure | None] | None = None  # for the page's top
+    headline: Callable[[Sequence[Setup]], Figure | None] | None = None  # of all baselines
+    panels: Sequence[Panel] = ()  # those of the study's figures that it supplies
+    answer: Callable[[Setup], Iterable[str]] = lambda curves: ()  # in sentences, for the page
 
     def setups(self, results: Results) -> list[Setup]:
         return [self._filled(s, results, self.arms, named) for s, named in self._baselines()]

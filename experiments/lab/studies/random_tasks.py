@@ -18,7 +18,11 @@ TASKS = RANDOM | {"max,med,sum-uniform": ALL3, "sum-symmetric": "sum", "prod": "
 ARMS = each_of([ALL3, "sum"]) | {task: {"ops": task, "table_seed": OWN_TABLES} for task in TASKS}
 
 
-@claim("C13", "appendix F lists these runs, but the text gives no result, so there is none to test")
+@claim(
+    "C13",
+    "appendix F lists these runs, but the text gives no result, so there is none to test",
+    "Tasks with a shuffled order or a random table need more parameters.",
+)
 def unstated(curves: Setup) -> Verdicts:
     """With random orders and tables, tasks need more parameters"""
     yield from ()

@@ -55,15 +55,19 @@ class Exhibit:
     """What a question shows under one baseline."""
 
     def __init__(self, name: str, shown: Iterable[str | Figure], setup: Setup) -> None:
-        shown = list(shown)
+        shown, self.setup = list(shown), setup
         self.caption = f"Under {setup.budget}."  # a finding holds for its data and its budget
         self.text = "\n\n".join(each for each in shown if isinstance(each, str))
         figures = (each for each in shown if isinstance(each, Figure))
         self.figures = {f"{name}_{f.get_label()}".rstrip("_") + ".png": f for f in figures}
 
-    def save_figures(self, out: Path) -> None:
-        for file, figure in self.figures.items():
+    def captioned(self) -> dict[str, Figure]:
+        for figure in self.figures.values():
             figure.supxlabel(self.caption, fontsize="small", wrap=True, parse_math=False)
+        return self.figures
+
+    def save_figures(self, out: Path) -> None:
+        for file, figure in self.captioned().items():
             plots.save(figure, out / file)
 
 

@@ -22,7 +22,11 @@ def savings(curves: Setup, tasks: Sequence[str] = ("max", "med")) -> Verdicts:
         yield before(f"{task} with steps before without", *(curves[task, kind] for kind in KINDS))
 
 
-@claim("C12", "section 2.2, figure 7")
+@claim(
+    "C12",
+    "section 2.2, figure 7",
+    "Without written reasoning steps, even models of 10 million parameters fail.",
+)
 def harder(curves: Setup) -> Verdicts:
     """Without reasoning steps, sums are harder, and models of over 10 million still fail"""
     yield from savings(curves, ["sum", ALL3])

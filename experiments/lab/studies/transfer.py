@@ -11,9 +11,21 @@ from textwrap import fill
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import SubFigure
 
-from experiments.lab.analysis import Curve, Setup, Verdicts, claim, history, judge, mean, present
+from experiments.lab.analysis import (
+    ALL3,
+    Curve,
+    Setup,
+    Verdicts,
+    claim,
+    history,
+    judge,
+    mean,
+    present,
+)
 from experiments.lab.figures import plots, progress, spread, table
+from experiments.lab.figures.redrawn import Notes, lacking, panel
 from experiments.lab.probes.embeddings import band_over_control
 from experiments.lab.records import Record
 from experiments.lab.studies import plain
@@ -47,7 +59,11 @@ def _sums_at(run: Record, step: int) -> float:
     return history.score(next(later, run), "sum")
 
 
-@claim("C9", "section 3.5, figure 5: with 7 times fewer parameters")
+@claim(
+    "C9",
+    "section 3.5, figure 5: with 7 times fewer parameters",
+    "A model too small to learn sum alone learns it after max and median.",
+)
 def teaches(curves: Setup) -> Verdicts:
     """Ramping from max and med teaches sum at widths 48 and 24, where sum alone fails"""
     for width in WIDTHS:
@@ -71,7 +87,9 @@ def _change(run: Record, task: str) -> float:
     return history.score(run["history"][-1], task) - history.score(start, task)
 
 
-@claim("C10", "section 3.5")
+@claim(
+    "C10", "section 3.5", "It then forgets max and median, but still treats the digits as numbers."
+)
 def forgets(curves: Setup) -> Verdicts:
     """After that ramp, max and med start to be forgotten, but the digits stay number-like"""
     curve = _ramped(curves).where(history.learned)
@@ -104,6 +122,29 @@ def show(curves: Setup) -> Shown:
     yield plots.named("digits", figure)
 
 
+@panel("5", "right", 5.6)
+def small_models(part: SubFigure, curves: Setup) -> Notes:
+    """Small models that train on max and med, and then ramp to sum, beside sum alone. A triangle
+    marks where a seed's ramp began."""
+    axes = plots.grid_on(part, len(WIDTHS), sharex=True)
+    for ax, width in zip(axes, sorted(WIDTHS, reverse=True), strict=True):
+        ramped, alone = (curve.at((width, LAYERS)) for curve in (_ramped(curves), curves[ALONE]))
+        for task in "max", "med":
+            progress.draw_learning(ax, ramped, task, plots.colour(task), f"ramp, on {task}")
+        progress.draw_learning(ax, alone, "sum", plots.colour("sum"), ALONE)
+        progress.draw_learning(ax, ramped, "sum", plots.colour(ALL3), "ramp, on sum")
+        began = [run["switched"] for run in ramped.done if run["switched"]]
+        ax.plot(began, [0.02] * len(began), "^", color="black", markersize=4)
+        ax.set_title(progress.name_of((width, LAYERS)), fontsize="medium")
+        ax.label_outer()
+        missing = (name for name, curve in (("the ramp", ramped), (ALONE, alone)) if not curve.done)
+        yield from lacking(f"No runs at width {width}", missing)
+    # Sum alone may go on for far longer, which is another question's matter.
+    if ends := [run["steps"] for run in _ramped(curves).done]:
+        axes[0].set_xlim(0, 1.03 * max(ends))
+    plots.legend_above(part, axes, 2)
+
+
 def script_arms(this: Study) -> Arms:
     waits = this.given.schedule == "stop-rule"
     if waits and this.given.switch:
@@ -133,4 +174,5 @@ QUESTION = Question(
         "--switch": {"type": positive, "metavar": "STEP", "help": f"default {SWITCH}"},
     },
     script_arms=script_arms,
+    panels=[small_models],
 )

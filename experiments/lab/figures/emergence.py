@@ -1,0 +1,138 @@
+"""Panels in the study's manner: parameters run along the x axis, and a star marks a transition.
+
+Internal.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
+from matplotlib.lines import Line2D
+
+from experiments.lab.analysis import Curve, present, shape_of
+from experiments.lab.analysis.transitions import Transition
+from experiments.lab.figures import plots, sizes
+from kc.measure import TASKS
+
+LAYER_MARKS = "voshPX"  # for 1 to 6 layers
+DASHES = ("-", "--", ":", "-.")  # for 1 to 4 operations
+STAR: dict[str, Any] = {"marker": "*", "markersize": 13}
+HOLLOW: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": 0.8}
+
+
+def mark(label: str, marker: str = "", color: str = "0.3", **style: Any) -> Line2D:
+    """An entry for a legend."""
+    style.setdefault("linestyle", "")
+    return Line2D([], [], label=label, marker=marker, color=color, **style)
+
+
+def numbered(task: str) -> str:
+    return f"{TASKS.index(task) + 1}  {task}"
+
+
+def dashes(task: str) -> str:
+    return DASHES[task.count(",")]
+
+
+def layer_counts(curves: Mapping[str, Curve]) -> list[int]:
+    return sorted({layers for curve in curves.values() for _, layers in curve.shapes})
+
+
+def _layers(count: int) -> str:
+    return f"{count} layer{'s' * (count > 1)}"
+
+
+def _layer_mark(count: int) -> str:
+    return LAYER_MARKS[(count - 1) % len(LAYER_MARKS)]
+
+
+def accuracy(ax: Axes, curves: Mapping[str, Curve], crowded: bool = False) -> None:
+    """Each shape's mean over seeds, and the fit. Unless `crowded`, also the seeds' range, the mean
+    on our stricter test set, and the accuracy of guessing as a line."""
+    for curve in present(curves).values():
+        tint = plots.colour(curve.task)
+        rows = zip(
+            curve.shapes.items(), curve.accuracy, replace(curve, strict=True).accuracy, strict=True
+        )
+        for ((_, layers), size), seeds, strict in rows:
+            style: dict[str, Any] = {"color": tint, "marker": _layer_mark(layers)}
+            ax.plot(size, np.nanmean(seeds), markersize=2.5 if crowded else 4.5, **style)
+            if not crowded:
+                ax.plot([size] * 2, [np.nanmin(seeds), np.nanmax(seeds)], c=tint, linewidth=0.7)
+                ax.plot(size, np.nanmean(strict), markersize=4.5, **style, **HOLLOW)
+        reach, guessing = (0.03, "-") if crowded else (1, ":")
+        ax.axhline(curve.baseline, xmax=reach, color=tint, linestyle=guessing, linewidth=0.8)
+        sizes.draw_fit(ax, curve, tint, dashes(curve.task) if crowded else "-", **STAR)
+    ax.set(ylim=(0, 1.03), xlabel="parameters", ylabel="test accuracy")
+    span(ax, curves)
+
+
+def span(ax: Axes, curves: Mapping[str, Curve]) -> None:
+    if found := present(curves):
+        sizes.span_all(ax, found.values())
+    else:
+        ax.set_xticks([])
+
+
+def marks(curves: Mapping[str, Curve]) -> list[Line2D]:
+    """What the marks of `accuracy` stand for, beside the tasks' colours."""
+    return [
+        *(mark(_layers(n), _layer_mark(n), markersize=4.5) for n in layer_counts(curves)),
+        mark("stricter test set", "o", markersize=4.5, **HOLLOW),
+        mark("guessing", linestyle=":", linewidth=0.8),
+        *transition_marks(),
+    ]
+
+
+def transition_marks() -> list[Line2D]:
+    return [mark("transition", "*", markersize=9), mark("beyond the sizes tried", ">")]
+
+
+def by_layers(part: SubFigure, curves: Mapping[str, Curve], crowded: bool = False) -> None:
+    """`accuracy` again, with a panel and fits of its own for each number of layers."""
+    counts = layer_counts(curves)
+    axes = plots.grid_on(part, 1, len(counts) or 1, sharey=True)
+    for ax, count in zip(axes, counts, strict=False):
+        own = {n: c.where(lambda run: shape_of(run)[1] == count) for n, c in curves.items()}  # noqa: B023
+        accuracy(ax, own, crowded)
+        span(ax, curves)
+        ax.set_title(_layers(count), fontsize="medium")
+        ax.label_outer()
+
+
+def against_transition(
+    ax: Axes, y: Mapping[str, float], fits: Mapping[str, Transition], tint: str | None = None
+) -> None:
+    """A quantity of each task against its transition, with the task's number."""
+    for task in (task for task in y if task in fits):
+        sizes.draw_transition(ax, fits[task], y[task], tint or plots.colour(task), **STAR)
+    ax.set(xscale="log", xlabel="transition (parameters)")
+    if not fits:
+        ax.set_xlim(1e3, 1e5)
+    sizes.plain_ticks(ax.xaxis)
+
+
+def label(ax: Axes, y: Mapping[str, float], fits: Mapping[str, Transition]) -> None:
+    """Each task's number. Neighbours, which often have the same KC, take turns above and below."""
+    tasks = sorted((task for task in y if task in fits), key=lambda task: fits[task].place)
+    for at, task in enumerate(tasks):
+        text, place = str(TASKS.index(task) + 1), (fits[task].place, y[task])
+        offset = (0, -13) if at % 2 else (0, 8)
+        ax.annotate(text, place, offset, textcoords="offset points", size=7.5, ha="center")
+
+
+def key(part: SubFigure, handles: list[Line2D], columns: int = 5) -> None:
+    """Above the whole figure."""
+    part.figure.legend(
+        handles=handles, loc="outside upper center", ncols=columns, frameon=False, fontsize="small"
+    )
+
+
+def task_key(part: SubFigure, lines: bool = True) -> None:
+    """All 15 tasks with their numbers, so that a number means the same in every figure."""
+    styles = {t: {"linestyle": dashes(t)} if lines else STAR | {"markersize": 9} for t in TASKS}
+    handles = [mark(numbered(t), color=plots.colour(t), **styles[t]) for t in TASKS]
+    key(part, handles + transition_marks(), 6)
