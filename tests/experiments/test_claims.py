@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,11 +10,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import kc
-from experiments.lab import studies
+from experiments.lab import records, studies
 from experiments.lab.analysis import ALL3, Estimate, Setup, findings, verdicts
 from experiments.lab.analysis.results import Results
 from experiments.lab.analysis.verdicts import CONTRADICTED, SUPPORTED, UNDECIDED
-from experiments.lab.studies import sublayers
+from experiments.lab.probes.measures import summarised
 from experiments.lab.studies.plain import THREE
 from experiments.lab.training.settings import under
 from kc.measure import TASKS
@@ -144,19 +143,18 @@ def parts(name, runs):
     ("true", "seeds", "verdict"),
     [(True, 3, SUPPORTED), (False, 3, CONTRADICTED), (True, 2, UNDECIDED), (True, 0, UNDECIDED)],
 )
-def test_each_rule_gives_each_verdict(name, true, seeds, verdict, tmp_path, monkeypatch):
-    runs, probed = globals()[name.lower()](true, seeds), {}
+def test_each_rule_gives_each_verdict(name, true, seeds, verdict, tmp_path):
+    runs = globals()[name.lower()](true, seeds)
     for each in runs if name == "C11" else ():
-        folder = each["folder"] = tmp_path / each["identity"]
-        folder.mkdir()
-        (folder / "model.npz").touch()
-        s = each["settings"]
+        s, each["folder"] = each["settings"], tmp_path / each["identity"]
         lean = (s["ops"] == ALL3) * (1 if true else -1) * (1 + wobble(s["seed"]) / 50)
-        last = {
-            n: SimpleNamespace(values=np.array([x])) for n, x in [("attn", lean), ("ffn", -lean)]
-        }
-        probed[folder] = sublayers.Probed([None, last], np.array([0.5, lean / 4]))
-    monkeypatch.setattr(sublayers, "probe", probed.get)
+        layers = [
+            {n: summarised(np.array([x]))._asdict() for n, x in [("attn", y), ("ffn", -y)]}
+            | {"operand_share": share}
+            for y, share in [(-lean, 0.5), (lean, lean / 4)]
+        ]
+        kept = {"token_cosines": [], "layers": layers}
+        records.write_measures(each["folder"], each["identity"], kept)
 
     found = finding(name, runs)
     assert found["verdict"] == verdict

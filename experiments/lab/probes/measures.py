@@ -54,7 +54,8 @@ def of(run: Record) -> Measures:
     with records.damage(folder / records.MEASURES):
         layers = [{n: Ratios(**each[n]) for n in sublayers.SUBLAYERS} for each in found["layers"]]
         shares = np.array([each["operand_share"] for each in found["layers"]], float)
-        return Measures(np.array(found["token_cosines"], float), layers, shares)
+        pairs = spatial.distance.squareform(np.array(found["token_cosines"], float), "tomatrix")
+        return Measures(pairs + np.eye(len(pairs)), layers, shares)
 
 
 def fresh(folder: Path) -> Record:
@@ -63,7 +64,7 @@ def fresh(folder: Path) -> Record:
     matrix = cosines(stored.model.parameters["token_embedding"])
     compared = stored.settings.ops in COMPARED and not stored.settings.no_steps
     return {
-        "token_cosines": matrix.round(3).tolist(),
+        "token_cosines": matrix[np.triu_indices_from(matrix, 1)].round(3).tolist(),
         "layers": _layers(stored) if compared else [],
     }
 
