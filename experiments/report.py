@@ -10,20 +10,18 @@ from pathlib import Path
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
-from dataclasses import replace
-
 from tqdm import tqdm
 
-from experiments.lab import records, studies
-from experiments.lab.analysis import results
-from experiments.lab.analysis.curves import traits
-from experiments.lab.analysis.findings import judged
+from experiments.lab import records
 from experiments.lab.figures.plots import FORMATS
 from experiments.lab.report import opening, page, sections
-from experiments.lab.report.pictures import Pictures, supplied
+from experiments.lab.report.pictures import Pictures
+from experiments.lab.report.pieces import Job, Report
+from experiments.lab.sweeps import flags, workers
 from listops import console
 
 TITLE = "How many parameters does ListOps need?"
+MOST_WORKERS = 8  # each reads every record, and the slowest piece sets the pace beyond that
 
 
 def main() -> None:
@@ -42,42 +40,36 @@ def main() -> None:
     parser.add_argument(
         "--format", choices=FORMATS, default="png", help="of the figures, beside the page's PNGs"
     )
+    parser.add_argument("--workers", type=flags.positive, metavar="N", help="default: all cores")
     given = parser.parse_args()
-    questions = {name: studies.load(name) for name in studies.NAMES}
-    if given.baseline:
-        settings = records.read_record(given.baseline)["settings"]
-        own = {n: settings[n] for n in (*traits(settings), "steps", "protocol") if n != "ops"}
-        own["study_validation"] = settings.get("study_validation")
-        for name, question in questions.items():
-            questions[name] = replace(question, baselines={**question.baselines, "own": own})
-    found = results.read(given.results)
+    report = Report(given.results, given.baseline, Pictures(given.out, given.format))
+    questions, found = report.questions, report.results
     given.out.mkdir(parents=True, exist_ok=True)
     for folder, reason in found.left_out.items():
         print(f"left out: {folder}: {reason}", file=sys.stderr)
 
-    pictures = Pictures(given.out, given.format)
-    asked = [(question, question.setups(found)) for question in questions.values()]
-    findings: list[records.Record] = []
-    blocks: list[page.Html] = []
-    for name, (question, setups) in zip(
-        tqdm(questions, "questions", leave=False), asked, strict=True
-    ):
-        own_findings = [judged(claim, setups) for claim in question.claims]
-        blocks += sections.section(name, question, setups, own_findings, pictures)
-        findings += own_findings
+    jobs: list[Job] = [(Report.section, name) for name in questions]
+    jobs += [(Report.figure, number) for number in report.figures]
+    jobs += [(Report.main_figure, number) for number in report.figures[:1]]
+    jobs += [(Report.headline, name) for name, each in questions.items() if each.headline]
+    count = given.workers or min(workers.cores(), MOST_WORKERS)
+    made = dict(tqdm(report.make_all(jobs, count), "page", len(jobs), leave=False, disable=None))
+
+    def blocks(kind: object) -> list[page.Html]:
+        return [block for job in jobs if job[0] is kind for block in made[job].blocks]
+
+    findings = [each for job in jobs for each in made[job].findings]
     findings.sort(key=lambda each: (len(each["id"]), each["id"]))  # C9 before C10
-    figures = supplied(asked)
-    main_figure = pictures.responsive("1", figures["1"]) if "1" in figures else None
-    top = [
-        opening.screen(findings, main_figure),
+    body = [
+        opening.screen(findings, blocks(Report.main_figure)),
         *sections.contents(found, questions),
-        *sections.figures(figures, pictures),
-        *sections.robustness(asked, findings, pictures),
+        *sections.figures(blocks(Report.figure)),
+        *sections.robustness(blocks(Report.headline), findings),
+        *blocks(Report.section),
+        *sections.best_checks(found),
+        *sections.runs(found),
     ]
-    document = page.document(
-        TITLE, [*top, *blocks, *sections.best_checks(found), *sections.runs(found)]
-    )
-    records.write_text(given.out / "index.html", document)
+    records.write_text(given.out / "index.html", page.document(TITLE, body))
     records.write_findings(given.out / "claims.json", findings)
     for each in findings:
         print(f"{each['id']:<4}{each['outcome']:<19}{each['claim']}")

@@ -1,5 +1,6 @@
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from experiments.lab.sweeps import workers
 
@@ -19,4 +20,5 @@ def empty_figures():
     """For figures that are rendered in another test: that is the slow part. It can be undone."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Figure, "savefig", lambda *_, **__: None)
+        patch.setattr(ConstrainedLayoutEngine, "execute", lambda *_: None)
         yield patch

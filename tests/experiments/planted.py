@@ -47,7 +47,7 @@ def curve(ops, midpoint, seeds=3, *, slope=3, loss_slope=1, on_sums=None, embedd
     found = []
     for seed in range(seeds):
         for width in WIDTHS:
-            shape = {name: more[name] for name in ("protocol", "context") if name in more}
+            shape = {name: more[name] for name in ("protocol", "context", "layers") if name in more}
             size = under(width=width, **shape).parameter_count(embeddings)
             x, y = (np.log(size / n) + 0.01 * wobble(seed) for n in (midpoint, on_sums or midpoint))
             on = {"sum": 0.1 + 0.9 * expit(slope * y)} if on_sums else None

@@ -33,7 +33,7 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
-        self.targets += [value for key, value in attributes if key in ("src", "href")]
+        self.targets += [value for key, value in attributes if key in ("src", "srcset", "href")]
         self.ids |= {value for key, value in attributes if key == "id"}
 
     def handle_data(self, text):
@@ -57,13 +57,15 @@ def summary_of(figure):
     ]
 
 
-def test_the_docs_and_each_script_agree_with_the_report(tmp_path, monkeypatch):
+def test_the_docs_and_each_script_agree_with_the_report(tmp_path, monkeypatch, empty_figures):
     """In one test, since all three rest on the same fits and probes."""
-    monkeypatch.setattr(Figure, "savefig", lambda f, file, **_: file.write(b"%r" % summary_of(f)))
-    output_of("report", "--out", tmp_path / "report", run=script)
+    empty_figures.setattr(Figure, "savefig", lambda f, file, **_: file.write(b"%r" % summary_of(f)))
+    output_of("report", "--out", tmp_path / "report", "--workers", 1, run=script)
     page = checked_page(tmp_path / "report")
     claims = json.loads((tmp_path / "report/claims.json").read_bytes())
     assert [each["id"] for each in claims] == [f"C{n}" for n in range(1, 15)]
+    opening = page.text.partition("This page rests on")[0]
+    assert all(f"{each['id']}{each['plain']}{each['outcome']}" in opening for each in claims)
 
     findings = (ROOT / "docs/findings.md").read_text("utf-8")
     stated = re.findall(r"^\| (C\d+) \|[^|]*\| \*\*([\w ]+)\*\*", findings, re.MULTILINE)
@@ -83,7 +85,9 @@ def test_the_docs_and_each_script_agree_with_the_report(tmp_path, monkeypatch):
     drawn, reported = (
         {p.name: p.read_bytes() for p in f.glob("*.png")} for f in (out, tmp_path / "report")
     )
-    assert drawn | {"headline.png": reported["headline.png"]} == reported
+    own = {"headline.png", "narrow.png", "figure-1-layers.png", "figure-2-layers.png"}
+    own |= {f"figure-{n}.png" for n in range(1, 7)}
+    assert drawn | {name: reported[name] for name in own} == reported
 
 
 def test_the_committed_records_are_all_planned_all_used_all_listed_and_small(tmp_path):
@@ -117,15 +121,14 @@ def test_a_recorded_run_trains_again_to_the_same_result(tmp_path):
     assert now["accuracy"] == pytest.approx(then["accuracy"], abs=0.05)
 
 
-def test_a_users_own_runs_get_a_report_and_their_names_stay_text(tmp_path):
+def test_a_users_own_runs_get_a_report_and_their_names_stay_text(tmp_path, empty_figures):
     for width in 4, 6, 8:
         runs.run(tiny(ops="max", width=width), tmp_path / "mine" / str(width))
     (tmp_path / "mine" / "<script>&").mkdir()
     (tmp_path / "mine" / "<script>&" / "checkpoint.npz").touch()
     saved = contents(tmp_path / "mine")
-    said = output_of(
-        "report", "--results", tmp_path / "mine", "--out", tmp_path / "report", run=script
-    )
+    flags = "--results", tmp_path / "mine", "--out", tmp_path / "report", "--workers", 1
+    said = output_of("report", *flags, run=script)
     assert "3 runs: 14 not tested" in said
     page = checked_page(tmp_path / "report")
     assert "<script>&: unfinished" in page.text and "--steps 30" in page.text
@@ -138,15 +141,14 @@ def test_a_folder_without_runs_is_refused_and_nothing_is_written(tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-def test_a_baseline_of_the_users_own_is_judged_for_robustness(tmp_path, empty_figures):
+def test_a_baseline_of_the_users_own_is_judged_for_robustness(tmp_path, monkeypatch):
     own = {"steps": 500, "batch": 8}
     for run in planted.curve("max", 3e3, **own) + planted.curve("med", 9e3, **own):
         folder = tmp_path / "mine" / run.pop("folder")
         records.write_record(folder, dict.fromkeys(records.NEEDED, 0) | run)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(studies, "NAMES", ["operations"])
-        flags = "--results", tmp_path / "mine", "--baseline", folder, "--out", tmp_path
-        output_of("report", *flags, run=script)
+    monkeypatch.setattr(studies, "NAMES", ["operations"])
+    flags = "--results", tmp_path / "mine", "--baseline", folder, "--out", tmp_path
+    output_of("report", *flags, "--workers", 2, run=script)  # the one test with real workers
     order = json.loads((tmp_path / "claims.json").read_bytes())[1]
     assert (order["outcome"], order["parts"][0]["verdict"]) == ("not tested", "supported")
     assert "500 steps of 8" in order["parts"][0]["budget"]
@@ -176,6 +178,7 @@ def test_a_new_question_appears_in_its_script_in_reproduce_and_in_the_report(
     trained = contents(out)
     output_of("question", "ties", "--recorded", "--out", out, run=script)
     assert trained.items() < contents(out).items()
+    monkeypatch.setattr(studies, "NAMES", ["ties"])
     assert "X1" in output_of("report", "--results", out, "--out", tmp_path / "report", run=script)
     assert "Does the tie matter?" in checked_page(tmp_path / "report").text
     assert (out / "ties.png").read_bytes() == (tmp_path / "report/ties.png").read_bytes()

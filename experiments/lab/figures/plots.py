@@ -72,6 +72,11 @@ def named(suffix: str, figure: Figure) -> Figure:
 def save(figure: Figure, path: Path, dpi: int = DPI) -> None:
     """In the format that the path's suffix names."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    # Laid out once, and for every format alike. Left to savefig, that costs a further drawing.
+    if engine := figure.get_layout_engine():
+        figure.set_dpi(dpi)
+        engine.execute(figure)
+        figure.set_layout_engine(None)
     with replacing(path) as file, rc_context(VECTOR):
         figure.savefig(file, format=path.suffix[1:], dpi=dpi, **FORMATS[path.suffix[1:]])
 

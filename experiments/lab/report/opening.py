@@ -22,7 +22,7 @@ def tally(words: Iterable[str], order: Sequence[str] = OUTCOMES) -> str:
     return ", ".join(f"{counts[word]} {word}" for word in order if counts[word])
 
 
-def screen(findings: Sequence[Record], main_figure: Html | None) -> Html:
+def screen(findings: Sequence[Record], main_figure: Sequence[Html]) -> Html:
     equation = listops.equation(IN_SYMBOLS)
     prompt = listops.prompt_of(equation)
     task = tag(
@@ -39,7 +39,7 @@ def screen(findings: Sequence[Record], main_figure: Html | None) -> Html:
     shown = [task]
     if main_figure:
         more = tag("a", "All figures, with full captions", href="#figures")
-        shown.append(tag("figure", main_figure, tag("figcaption", HOW_TO_READ, more, ".")))
+        shown.append(tag("figure", *main_figure, tag("figcaption", HOW_TO_READ, more, ".")))
     rows = (
         tag(
             "tr",

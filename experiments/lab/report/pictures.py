@@ -1,6 +1,6 @@
 """The page's figures as files. Internal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,6 @@ from experiments.lab.analysis import Setup
 from experiments.lab.figures import plots, redrawn
 from experiments.lab.figures.redrawn import Panel
 from experiments.lab.report.page import Html, tag
-from experiments.lab.studies.question import Question
 
 Panels = Sequence[tuple[Panel, Setup]]
 
@@ -24,7 +23,7 @@ class Pictures:
 
     def save(self, figure: Figure, file: str, about: str, dpi: int = plots.DPI) -> Html:
         wanted = Path(file).with_suffix(f".{self.format}").name
-        for name in {file, wanted}:
+        for name in dict.fromkeys([file, wanted]):
             plots.save(figure, self.out / name, dpi)
         return tag("a", tag("img", src=file, alt=about), href=wanted)
 
@@ -37,13 +36,6 @@ class Pictures:
         plots.save(redrawn.compose(panels, stacked=True), self.out / "narrow.png", redrawn.DPI)
         narrow = tag("source", srcset="narrow.png", media="(max-width: 40rem)")
         return tag("picture", narrow, tag("img", src=f"figure-{number}.png", alt=caption(panels)))
-
-
-def supplied(questions: Iterable[tuple[Question, Sequence[Setup]]]) -> dict[str, Panels]:
-    """The study's figures in order, each with its panels from left to right."""
-    found = [(p, s) for each, setups in questions for p in each.panels for s in setups if s.counts]
-    found.sort(key=lambda pair: (pair[0].figure, pair[0].side))
-    return {p.figure: [pair for pair in found if pair[0].figure == p.figure] for p, _ in found}
 
 
 def caption(panels: Panels) -> str:

@@ -51,28 +51,25 @@ def _title(name: str, question: Question) -> str:
     return (question.about or name).partition("\n\n")[0]
 
 
-def figures(supplied: Mapping[str, Panels], pictures: Pictures) -> Blocks:
+def figures(drawn: Iterable[Html]) -> Blocks:
     yield tag("h2", "The study's figures, redrawn", id="figures")
     yield tag("p", FIGURES)
-    for number, panels in supplied.items():
-        said = tag("figcaption", tag("b", f"{_name(number)}. "), caption(panels))
-        yield tag("figure", pictures.redraw(number, panels), said, id=f"figure-{number}")
+    yield from drawn
+
+
+def figure(number: str, panels: Panels, pictures: Pictures) -> Html:
+    said = tag("figcaption", tag("b", f"{_name(number)}. "), caption(panels))
+    return tag("figure", pictures.redraw(number, panels), said, id=f"figure-{number}")
 
 
 def _name(number: str) -> str:
     return f"Figure {number.replace('-', ', by ')}"
 
 
-def robustness(
-    questions: Iterable[tuple[Question, Sequence[Setup]]],
-    findings: Sequence[Record],
-    pictures: Pictures,
-) -> Blocks:
+def robustness(headlines: Iterable[Html], findings: Sequence[Record]) -> Blocks:
     yield tag("h2", "How robust are the claims?", id="robustness")
     yield tag("p", ROBUSTNESS)
-    drawn = (each.headline(setups) for each, setups in questions if each.headline)
-    for at, figure in enumerate(filter(None, drawn)):
-        yield pictures.save(figure, f"headline{at or ''}.png", "The main tasks under each protocol")
+    yield from headlines
     rows = []
     for each in findings:
         others = groupby((p for p in each["parts"] if not p["counts"]), itemgetter("baseline"))
