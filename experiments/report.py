@@ -60,8 +60,9 @@ def main() -> None:
 
     findings = [each for job in jobs for each in made[job].findings]
     findings.sort(key=lambda each: (len(each["id"]), each["id"]))  # C9 before C10
+    answers = [each for job in jobs for each in made[job].answers]
     body = [
-        opening.screen(findings, blocks(Report.main_figure)),
+        opening.screen(findings, blocks(Report.main_figure), answers),
         *sections.contents(found, questions),
         *sections.figures(blocks(Report.figure)),
         *sections.robustness(blocks(Report.headline), findings),

@@ -5,13 +5,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from matplotlib.text import Text
+from scipy.spatial.distance import pdist
 
+import listops
 from experiments.lab import records, studies
 from experiments.lab.analysis import ALL3
 from experiments.lab.analysis.results import Results
-from experiments.lab.figures import plots, redrawn
+from experiments.lab.figures import labels, plots, redrawn
 from experiments.lab.probes import measures
-from experiments.lab.report import sections
+from experiments.lab.report import opening, sections
 from experiments.lab.report.pictures import Pictures
 from experiments.lab.report.pieces import Report
 from tests.experiments import planted
@@ -102,3 +104,16 @@ def test_the_best_check_is_listed_only_where_it_differs():
     page = "".join(sections.best_checks(Results(runs)))
     assert "seed 0" in page and "0.090" in page and "0.410" in page and "5,500" in page
     assert "seed 1" not in page and "1 of 2" in page
+
+
+def test_the_pages_example_is_worked_out_as_the_models_do():
+    asked, *steps = map(listops.parse, opening.EXAMPLE)
+    assert listops.equation(asked).startswith(f"s{asked}>{steps[0]}>{steps[1]}=")
+
+
+def test_labels_of_points_that_coincide_keep_apart():
+    _, (ax,) = plots.panels(1)
+    ax.set(xlim=(0, 2), ylim=(0, 2))
+    labels.place(ax, [(str(number), 1, 1) for number in range(15)])
+    offsets = [(0, 0), *(text.xyann for text in ax.texts)]
+    assert len(offsets) == 16 and pdist(offsets).min() >= labels.ROOM

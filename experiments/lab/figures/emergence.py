@@ -14,12 +14,15 @@ from matplotlib.lines import Line2D
 
 from experiments.lab.analysis import Curve, present, shape_of
 from experiments.lab.analysis.transitions import Transition
-from experiments.lab.figures import plots, sizes
+from experiments.lab.figures import labels, plots, sizes
+from experiments.lab.figures.redrawn import WIDTH
 from kc.measure import TASKS
 
 LAYER_MARKS = "voshPX"  # for 1 to 6 layers
 DASHES = ("-", "--", ":", "-.")  # for 1 to 4 operations
 STAR: dict[str, Any] = {"marker": "*", "markersize": 13}
+SMALL_STAR: dict[str, Any] = {"marker": "*", "markersize": 9.5, "linewidth": 0.6}
+CROWD = 5  # tasks
 HOLLOW: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": 0.8}
 
 
@@ -65,16 +68,18 @@ def accuracy(ax: Axes, curves: Mapping[str, Curve], crowded: bool = False) -> No
                 ax.plot(size, np.nanmean(strict), markersize=4.5, **style, **HOLLOW)
         reach, guessing = (0.03, "-") if crowded else (1, ":")
         ax.axhline(curve.baseline, xmax=reach, color=tint, linestyle=guessing, linewidth=0.8)
-        sizes.draw_fit(ax, curve, tint, dashes(curve.task) if crowded else "-", **STAR)
+        line, star = (dashes(curve.task), SMALL_STAR) if crowded else ("-", STAR)
+        sizes.draw_fit(ax, curve, tint, line, **star)
     ax.set(ylim=(0, 1.03), xlabel="parameters", ylabel="test accuracy")
     span(ax, curves)
+    sizes.plain_ticks(ax.xaxis, widest=1_000)
 
 
 def span(ax: Axes, curves: Mapping[str, Curve]) -> None:
     if found := present(curves):
         sizes.span_all(ax, found.values())
     else:
-        ax.set_xticks([])
+        ax.set(xscale="log", xlim=(1e3, 1e5))
 
 
 def marks(curves: Mapping[str, Curve]) -> list[Line2D]:
@@ -104,28 +109,31 @@ def by_layers(part: SubFigure, curves: Mapping[str, Curve], crowded: bool = Fals
 
 
 def against_transition(
-    ax: Axes, y: Mapping[str, float], fits: Mapping[str, Transition], tint: str | None = None
+    ax: Axes,
+    y: Mapping[str, float],
+    fits: Mapping[str, Transition],
+    tint: str | None = None,
+    **style: Any,
 ) -> None:
-    """A quantity of each task against its transition, with the task's number."""
-    for task in (task for task in y if task in fits):
-        sizes.draw_transition(ax, fits[task], y[task], tint or plots.colour(task), **STAR)
+    """A quantity of each task against its transition."""
+    style = (STAR if len(y) < CROWD else SMALL_STAR) | style
+    for task in y:
+        sizes.draw_transition(ax, fits[task], y[task], tint or plots.colour(task), **style)
     ax.set(xscale="log", xlabel="transition (parameters)")
     if not fits:
         ax.set_xlim(1e3, 1e5)
-    sizes.plain_ticks(ax.xaxis)
+    sizes.plain_ticks(ax.xaxis, widest=1_000)
 
 
-def label(ax: Axes, y: Mapping[str, float], fits: Mapping[str, Transition]) -> None:
-    """Each task's number. Neighbours, which often have the same KC, take turns above and below."""
-    tasks = sorted((task for task in y if task in fits), key=lambda task: fits[task].place)
-    for at, task in enumerate(tasks):
-        text, place = str(TASKS.index(task) + 1), (fits[task].place, y[task])
-        offset = (0, -13) if at % 2 else (0, 8)
-        ax.annotate(text, place, offset, textcoords="offset points", size=7.5, ha="center")
+def label(ax: Axes, fits: Mapping[str, Transition], *heights: Mapping[str, float]) -> None:
+    """The points of `against_transition`, with the tasks' numbers."""
+    points = [(str(TASKS.index(t) + 1), fits[t].place, y[t]) for y in heights for t in y]
+    labels.place(ax, points)
 
 
 def key(part: SubFigure, handles: list[Line2D], columns: int = 5) -> None:
-    """Above the whole figure."""
+    """Above the whole figure. `columns` is for its full width."""
+    columns = int(columns * part.figure.get_figwidth() / WIDTH)
     part.figure.legend(
         handles=handles, loc="outside upper center", ncols=columns, frameon=False, fontsize="small"
     )
@@ -133,6 +141,6 @@ def key(part: SubFigure, handles: list[Line2D], columns: int = 5) -> None:
 
 def task_key(part: SubFigure, lines: bool = True) -> None:
     """All 15 tasks with their numbers, so that a number means the same in every figure."""
-    styles = {t: {"linestyle": dashes(t)} if lines else STAR | {"markersize": 9} for t in TASKS}
+    styles = {t: {"linestyle": dashes(t)} if lines else SMALL_STAR for t in TASKS}
     handles = [mark(numbered(t), color=plots.colour(t), **styles[t]) for t in TASKS]
     key(part, handles + transition_marks(), 6)

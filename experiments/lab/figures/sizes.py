@@ -64,6 +64,7 @@ def draw_transition(
     upright: bool = False,
     marker: str = "D",
     markersize: float = 7,
+    linewidth: float = 1.2,
 ) -> None:
     """A marker with its interval; a censored one is an arrowhead at the last size tried."""
     if fit.low is None or fit.high is None:
@@ -73,7 +74,7 @@ def draw_transition(
         ends = [max(fit.low, fit.smallest / 1.5), min(fit.high, fit.largest * 1.5)]
     for sizes, style, level in (ends, "-", 2), ([fit.place], marker, 3):
         x, y = ([at] * len(sizes), sizes) if upright else (sizes, [at] * len(sizes))
-        ax.plot(x, y, style, c=tint, mec="black", mew=0.7, ms=markersize, lw=1.2, zorder=level)
+        ax.plot(x, y, style, c=tint, mec="k", mew=0.6, ms=markersize, lw=linewidth, zorder=level)
 
 
 def accuracy_and_loss(
@@ -157,10 +158,10 @@ def key(figure: Figure, fits: Mapping[str, Transition], tint: str | None = None)
     )
 
 
-def plain_ticks(axis: Axis) -> None:
-    """2,000 on a log axis, and not 2 × 10³."""
+def plain_ticks(axis: Axis, widest: float = 100) -> None:
+    """2,000 on a log axis, and not 2 × 10³. Up to that ratio of its ends, a decade has two."""
     low, high = axis.get_view_interval()
-    subs = (1, 3) if high < 100 * low else (1,)
+    subs = (1, 3) if high < widest * low else (1,)
     axis.set_major_locator(LogLocator(subs=subs) if high > 10 * low else MaxNLocator(4))
     axis.set_major_formatter("{x:,.0f}")
     axis.set_minor_locator(NullLocator())  # each tick is slow to lay out

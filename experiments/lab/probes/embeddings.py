@@ -82,6 +82,24 @@ def side_by_side(models: Mapping[str, Array]) -> Figure:
     return drawn
 
 
+def draw_cosines(ax: Axes, matrices: Sequence[Array], zoomed: bool = False) -> None:
+    """Their mean. A zoomed scale spans only the cosines between different tokens."""
+    if not matrices:
+        ax.set_axis_off()
+        return
+    mean = np.mean(matrices, axis=0)
+    apart = mean[np.triu_indices_from(mean, 1)]
+    low, high = (apart.min(), apart.max()) if zoomed else (-1, 1)
+    image = ax.imshow(mean, "Reds" if zoomed else "RdBu_r", vmin=low, vmax=high)
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_ticks(range(len(mean)), list(TOKENS[: len(mean)]))
+    ax.tick_params(length=0, pad=2, labelsize=7.5 if zoomed else 5.5)
+    ax.set_xlabel("cosine, digits" if zoomed else "cosine, all symbols")
+    bar = ax.figure.colorbar(image, ax.inset_axes((1.03, 0, 0.05, 1)), ticks=[low, high])
+    bar.set_ticklabels([f"{round(x, 2):g}".replace("-", "−") for x in (low, high)])
+    bar.ax.tick_params(length=0, pad=1.5, labelsize=7)
+
+
 def draw_components(axes: Sequence[Axes], models: Sequence[Array]) -> None:
     """On each axes in turn, component i + 1 against component i. The first model has the digits'
     names, and the others lie behind it, each scaled to the same total variance."""
@@ -98,9 +116,8 @@ def draw_components(axes: Sequence[Axes], models: Sequence[Array]) -> None:
     for at, ax in enumerate(axes):
         first, *others = places[:, :, at : at + 2]
         for each in others:
-            ax.plot(*each.T, color="0.88", linewidth=0.6, zorder=0)
             ax.scatter(each[:, 0], each[:, 1], s=7, c=tints, alpha=0.45, linewidths=0)
-        ax.plot(*first.T, color="0.6", linewidth=0.9)
+        ax.plot(*first.T, color="0.75", linewidth=0.8)
         for digit, (x, y) in enumerate(first):
             ax.text(x, y, str(digit), color=tints[digit], ha="center", va="center", weight="bold")
         across, up = (f"PC{n + 1} ({shares[n]:.0%})" for n in (at, at + 1))

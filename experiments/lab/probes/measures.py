@@ -3,6 +3,7 @@
 A file of these measures stands in for the weights. To change one, raise `records.MEASURES_FORMAT`.
 """
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -94,15 +95,17 @@ def summarised(values: Array) -> Ratios:
     return Ratios(float(values.mean()), float(values.var()), int(bins.min()), counts)
 
 
-def aligned(samples: Sequence[Ratios]) -> tuple[Array, Array]:
+def aligned(samples: Sequence[Ratios], most_bins: int | None = None) -> tuple[Array, Array]:
     """Shared bin edges, and the counts between them, (samples, bins)."""
     first = min(each.first_bin for each in samples)
-    counts = np.zeros(
-        (len(samples), max(s.first_bin + len(s.counts) for s in samples) - first), int
-    )
+    span = max(each.first_bin + len(each.counts) for each in samples) - first
+    merged = math.ceil(span / (most_bins or span))
+    counts = np.zeros((len(samples), math.ceil(span / merged)), int)
     for row, each in zip(counts, samples, strict=True):
-        row[each.first_bin - first :][: len(each.counts)] = each.counts
-    return (first + np.arange(counts.shape[1] + 1)) * BIN, counts
+        np.add.at(
+            row, (each.first_bin - first + np.arange(len(each.counts))) // merged, each.counts
+        )
+    return (first + merged * np.arange(counts.shape[1] + 1)) * BIN, counts
 
 
 def pooled(samples: Sequence[Ratios]) -> Ratios:

@@ -3,17 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-import listops
 from experiments.lab.analysis.findings import OUTCOMES
 from experiments.lab.records import Record
 from experiments.lab.report.page import Html, badge, tag
 
 STUDY = "The Role of Task Complexity in Emergent Abilities of Small Language Models"
-EXAMPLE, IN_SYMBOLS = "sum(1, 2, sum(3, 4))", "(%12(%34))"
+EXAMPLE = "max(3, sum(7, 8))", "max(3, 5)", "5"
 HOW_TO_READ = (
-    "Left: how often models of each size give the right answer. A star marks the transition, the "
-    "size that gets halfway from guessing to always right. Right: the length of a program that "
-    "solves the task, against that size. "
+    "The first panel shows how often models of each size give the right answer. A star marks the "
+    "transition: the size that gets halfway from guessing to always right. The second sets that "
+    "size against KC, the length of a program that solves the task. "
 )
 
 
@@ -22,19 +21,19 @@ def tally(words: Iterable[str], order: Sequence[str] = OUTCOMES) -> str:
     return ", ".join(f"{counts[word]} {word}" for word in order if counts[word])
 
 
-def screen(findings: Sequence[Record], main_figure: Sequence[Html]) -> Html:
-    equation = listops.equation(IN_SYMBOLS)
-    prompt = listops.prompt_of(equation)
+def screen(
+    findings: Sequence[Record], main_figure: Sequence[Html], answers: Sequence[Html]
+) -> Html:
+    asked, step, answer = (tag("code", text) for text in EXAMPLE)
     task = tag(
         "p",
         "In ListOps, a tiny GPT works out nested expressions of digits under max, min, median "
-        f"(med) and sum modulo 10. For {EXAMPLE} it reads ",
-        tag("code", prompt),
-        " and must write ",
-        tag("code", equation.removeprefix(prompt)),
-        ": one reasoning step for each operation, and then the answer. The study ",
+        "(med) and sum modulo 10. Given ",
+        *(asked, ", it must write the reasoning step ", step, " and then the answer ", answer),
+        ". The study ",
         tag("i", STUDY),
-        " (2024) asks how large a model must be to learn this. We repeat its experiments.",
+        " (2024) asks how large a model must be to learn this. We repeat its experiments, and "
+        "judge its claims on runs at its own setting.",
     )
     shown = [task]
     if main_figure:
@@ -50,5 +49,12 @@ def screen(findings: Sequence[Record], main_figure: Sequence[Html]) -> Html:
         for each in findings
     )
     outcomes = tally(each["outcome"] for each in findings)
-    said = tag("p", tag("b", "The study's claims, at its own setting: "), f"{outcomes}.")
-    return tag("div", tag("div", *shown), tag("div", said, tag("table", *rows)), class_="opening")
+    said = tag("p", tag("b", "The study's claims: "), f"{outcomes}.")
+    return tag(
+        "div", tag("div", *shown, *answers), tag("div", said, tag("table", *rows)), class_="opening"
+    )
+
+
+def answered(name: str, title: str, sentence: str) -> Html:
+    """A question of our own, in brief."""
+    return tag("p", tag("a", tag("b", title), href=f"#{name}"), f" {sentence}")

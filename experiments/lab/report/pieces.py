@@ -11,7 +11,7 @@ from experiments.lab.analysis import results
 from experiments.lab.analysis.curves import traits
 from experiments.lab.analysis.findings import Setup, judged
 from experiments.lab.records import Record
-from experiments.lab.report import sections
+from experiments.lab.report import opening, sections
 from experiments.lab.report.page import Html
 from experiments.lab.report.pictures import Panels, Pictures
 from experiments.lab.studies.question import Question
@@ -21,6 +21,7 @@ from experiments.lab.sweeps import workers
 class Piece(NamedTuple):
     blocks: Sequence[Html]
     findings: Sequence[Record] = ()
+    answers: Sequence[Html] = ()  # for the opening screen
 
 
 Job = tuple[Callable[["Report", str], Piece], str]  # a method below, and a question or a figure
@@ -66,7 +67,10 @@ class Report:
     def section(self, name: str) -> Piece:
         question, setups = self.questions[name], self.setups(name)
         findings = [judged(claim, setups) for claim in question.claims]
-        return Piece([*sections.section(name, question, setups, findings, self.pictures)], findings)
+        blocks = list(sections.section(name, question, setups, findings, self.pictures))
+        said = [sentence for setup in setups if setup.counts for sentence in question.answer(setup)]
+        title = sections.title(name, question)
+        return Piece(blocks, findings, [opening.answered(name, title, each) for each in said[:1]])
 
     def figure(self, number: str) -> Piece:
         return Piece([sections.figure(number, self.panels(number), self.pictures)])

@@ -42,12 +42,12 @@ def contents(results: Results, questions: Mapping[str, Question]) -> Blocks:
         count = f"Runs in the folder that are in no figure or verdict: {len(results.left_out):,}"
         yield tag("p", tag("a", count, href="#left-out"), ".")
     titles = {"figures": "The study's figures, redrawn", "robustness": "How robust are the claims?"}
-    titles |= {name: _title(name, question) for name, question in questions.items()}
+    titles |= {name: title(name, question) for name, question in questions.items()}
     titles |= {"best-check": "The best check against the last", "runs": "All runs"}
-    yield folded("Contents", bullets(tag("a", title, href=f"#{n}") for n, title in titles.items()))
+    yield folded("Contents", bullets(tag("a", text, href=f"#{n}") for n, text in titles.items()))
 
 
-def _title(name: str, question: Question) -> str:
+def title(name: str, question: Question) -> str:
     return (question.about or name).partition("\n\n")[0]
 
 
@@ -86,7 +86,7 @@ def section(
     findings: Iterable[Record],
     pictures: Pictures,
 ) -> Blocks:
-    yield tag("h2", _title(name, question), id=name)
+    yield tag("h2", title(name, question), id=name)
     yield from (tag("p", sentence) for setup in setups for sentence in question.answer(setup))
     if numbers := sorted({p.figure for p in question.panels for s in setups if s.counts}):
         links = (x for n in numbers for x in (" ", tag("a", _name(n), href=f"#figure-{n}"), "."))

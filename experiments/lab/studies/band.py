@@ -89,9 +89,9 @@ def bands(part: SubFigure, curves: Setup) -> Notes:
         centred = fmean(curve.digits("band_centred").values())
         ax.plot(fits[task].place, centred, "o", color=plots.colour(task), **emergence.HOLLOW)
     emergence.against_transition(ax, means, fits)
-    emergence.label(ax, means, fits)
     ax.margins(y=0.1)
-    ax.set_ylabel("mean cosine of near digits (hollow: centred)")
+    emergence.label(ax, fits, means)
+    ax.set_ylabel("band (hollow: centred band)")
     emergence.task_key(part, lines=False)
     return without_transition(curves)
 

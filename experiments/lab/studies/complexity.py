@@ -7,10 +7,12 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
+from matplotlib.ticker import LogLocator
 from scipy import stats
 
 import kc
@@ -38,7 +40,10 @@ from kc.tables import WAYS
 
 EXPONENT, NEAR_IT, FEWEST_TASKS = 0.34, (0.17, 0.68), 3
 COEFFICIENTS = {"symbolic": 13.5, "revised": 18}  # of the study's two laws
-STYLES = {"symbolic": "#0072B2", "numeric": "#D55E00"}  # blue and red, as in the study
+STYLES: dict[str, dict[str, Any]] = {  # blue and red, as in the study
+    "symbolic": {"tint": "#0072B2", "marker": "*", "markersize": 11},
+    "numeric": {"tint": "#D55E00", "marker": "o", "markersize": 4},
+}
 
 
 def _one_law(curves: Mapping[str, Curve], style: str) -> Verdicts:
@@ -76,7 +81,7 @@ def three_tasks(curves: Setup) -> Verdicts:
 @claim(
     "C7",
     "sections 3.2 and 3.4, figures 2 and 4: KC = 18·n^0.34",
-    "That law fits all 15 mixes of operations, if only sum alone is solved by a table.",
+    "One such law fits all 15 mixes of operations, if sum alone uses a lookup table.",
 )
 def all_tasks(curves: Setup) -> Verdicts:
     """Revised KC puts all 15 tasks on one power law, with exponent 0.34; neither style does"""
@@ -131,13 +136,13 @@ def show(curves: Setup) -> Shown:
     yield figure
 
 
-def _draw_kc(
-    ax: Axes, curves: Mapping[str, Curve], style: str, tint: str | None = None
-) -> dict[str, float]:
+def _draw_kc(ax: Axes, curves: Mapping[str, Curve], style: str, **marks: Any) -> dict[str, float]:
     fits = fitted(curves)
     found: dict[str, float] = {task: kc.complexity(task, style) for task in fits}
-    emergence.against_transition(ax, found, fits, tint)
-    ax.set(yscale="log", ylabel=f"{style} Kolmogorov complexity (bytes)")
+    emergence.against_transition(ax, found, fits, **marks)
+    ax.set(yscale="log", ylabel=f"{style} KC (bytes)")
+    sizes.plain_ticks(ax.yaxis)
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
     return found
 
 
@@ -153,7 +158,6 @@ def _draw_laws(ax: Axes, curves: Mapping[str, Curve], style: str) -> dict[str, f
     ax.set(xlim=n, ylim=(min(heights) / 1.25, max(heights) * 1.25))  # our fit may be far steeper
     for name, (a, b, dashes) in laws.items():
         ax.plot(n, a * n**b, dashes, c="0.3", lw=1, label=f"{name}: ${a:.3g}\\,n^{{{b:.2f}}}$")
-    sizes.plain_ticks(ax.yaxis)
     plots.legend(ax)
     return found
 
@@ -165,20 +169,22 @@ def law_of_three(part: SubFigure, curves: Setup) -> Notes:
     (ax,), three = plots.grid_on(part), {task: curves[task] for task in plain.THREE}
     for task, y in _draw_laws(ax, three, "symbolic").items():
         place = fitted(three)[task].place, y
-        ax.annotate(task, place, (0, -15), textcoords="offset points", ha="center")
+        offset = (0, -15) if task == "max" else (0, 9)  # max and med lie close together
+        ax.annotate(task, place, offset, textcoords="offset points", ha="center")
     return without_transition({f"{task} alone": curve for task, curve in three.items()})
 
 
 @panel("2", "right", 4.4)
 def both_styles(part: SubFigure, curves: Setup) -> Notes:
-    """Symbolic KC (blue) and numeric KC (red) against the transition, with the tasks' numbers."""
+    """Symbolic KC (blue) and numeric KC (red) against the transition, with the tasks' numbers.
+    Where a task has no sum, the two nearly coincide."""
     (ax,) = plots.grid_on(part)
-    for style, tint in STYLES.items():
-        emergence.label(ax, _draw_kc(ax, curves, style, tint), fitted(curves))
-        ax.plot([], [], "*", color=tint, markersize=9, label=style)
+    symbolic, numeric = (_draw_kc(ax, curves, style, **marks) for style, marks in STYLES.items())
+    for style, marks in STYLES.items():
+        ax.plot([], [], marks["marker"], c=marks["tint"], ms=marks["markersize"], label=style)
     heights = [kc.complexity(task, style) for task in TASKS for style in STYLES]
-    ax.set(ylim=(min(heights) / 1.25, max(heights) * 1.25), ylabel="Kolmogorov complexity (bytes)")
-    sizes.plain_ticks(ax.yaxis)
+    ax.set(ylim=(min(heights) / 1.25, max(heights) * 1.4), ylabel="KC (bytes)")
+    emergence.label(ax, fitted(curves), numeric, {t: y for t, y in symbolic.items() if "sum" in t})
     plots.legend(ax)
     return without_transition(curves)
 
@@ -188,7 +194,7 @@ def revised_law(part: SubFigure, curves: Setup) -> Notes:
     """Revised KC, which is symbolic for sum alone and numeric for every other task, against the
     transition n. An arrowhead is a bound, and stays out of the fit."""
     (ax,) = plots.grid_on(part)
-    emergence.label(ax, _draw_laws(ax, curves, "revised"), fitted(curves))
+    emergence.label(ax, fitted(curves), _draw_laws(ax, curves, "revised"))
     return without_transition(curves)
 
 

@@ -18,7 +18,6 @@ from experiments.lab.probes import embeddings, measures
 from experiments.lab.records import Record
 from experiments.lab.studies.question import Question, Shown, each_of
 from experiments.lab.training.digits import cosines
-from listops.tokens import TOKENS
 from minigpt.backend import Array
 
 STUDYS_SHAPE = (128, 3)
@@ -91,13 +90,13 @@ def show(curves: Setup) -> Shown:
     yield embeddings.side_by_side(widest)
 
 
-@panel("3", height=6.4)
+@panel("3", height=5.9)
 def digit_structure(part: SubFigure, curves: Setup) -> Notes:
     """The token embeddings of models of max, of sum and of all3. The first two columns give the
-    cosines between all symbols and between the digits, as means over seeds. The accuracy in
-    brackets is on our stricter test set. The other columns give the digits on pairs of principal
-    components, with their shares of the variance. Odd digits are orange. The first seed is
-    labelled, and the others are the faint dots."""
+    cosines between all symbols and between the digits, as means over seeds; the second has a scale
+    of its own. The other columns give the digits on pairs of principal components, with their
+    shares of the variance. Odd digits are orange. The first seed is labelled, and the others are
+    the faint dots. The accuracy in brackets is on our stricter test set."""
     models = pictured(curves)
     rows = {"max": models["max"], "sum": models["sum"], "all3": models[ALL3]}
     for row, (name, curve) in zip(
@@ -114,15 +113,8 @@ def digit_structure(part: SubFigure, curves: Setup) -> Notes:
         axes = plots.grid_on(row, 1, 5)
         digits = [np.array(run["digit_embeddings"]) for run in curve.runs]
         symbols = [measures.of(run).token_cosines for run in curve.runs if measures.available(run)]
-        for ax, matrices in zip(axes, (symbols, list(map(cosines, digits))), strict=False):
-            if not matrices:
-                ax.set_axis_off()
-                continue
-            image = ax.imshow(mean := np.mean(matrices, axis=0), "RdBu_r", vmin=-1, vmax=1)
-            for axis in ax.xaxis, ax.yaxis:
-                axis.set_ticks(range(len(mean)), list(TOKENS[: len(mean)]))
-            ax.tick_params(length=0, pad=2, labelsize=8 if len(mean) == 10 else 5.5)
-        row.colorbar(image, ax=axes[1], label="cosine", ticks=[-1, 0, 1], shrink=0.85)
+        embeddings.draw_cosines(axes[0], symbols)
+        embeddings.draw_cosines(axes[1], list(map(cosines, digits)), zoomed=True)
         embeddings.draw_components(axes[2:], digits)
         if len(symbols) < len(digits):
             yield f"The first panel of {name} has {len(symbols)} of its {len(digits)} seeds."

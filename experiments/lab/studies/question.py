@@ -56,7 +56,8 @@ class Question:
     script_arms: Callable[[Study], Arms] | None = None  # if those flags change the arms
     headline: Callable[[Sequence[Setup]], Figure | None] | None = None  # of all baselines
     panels: Sequence[Panel] = ()  # those of the study's figures that it supplies
-    answer: Callable[[Setup], Iterable[str]] = lambda curves: ()  # in sentences, for the page
+    # Paragraphs for the page. The first at the study's setting is also on its opening screen.
+    answer: Callable[[Setup], Iterable[str]] = lambda curves: ()
 
     def setups(self, results: Results) -> list[Setup]:
         return [self._filled(s, results, self.arms, named) for s, named in self._baselines()]

@@ -28,7 +28,7 @@ from experiments.lab.probes.stored import StoredModel, has_weights
 from experiments.lab.studies.embeddings import DEFAULTS, described, learned, pictured, shortfall
 from experiments.lab.studies.question import Question, Shown, each_of
 
-TASKS = measures.COMPARED
+TASKS, BARS = measures.COMPARED, 45
 NAMES = {ALL3: "all3", "sum": "sum"}
 TITLES = {"attn": "attention", "ffn": "feed-forward layer"}
 
@@ -68,17 +68,16 @@ def _draw_ratios(axes: Sequence[Axes], sides: Mapping[str, Curve]) -> None:
     for ax, (sublayer, title) in zip(axes, TITLES.items(), strict=True):
         ax.set(xlabel="log(‖output‖ / ‖input‖)", ylabel="density")
         if pooled := [_last_layer(curve, sublayer) for curve in sides.values()]:
-            edges, counts = measures.aligned(pooled)
-            heights = counts / counts.sum(axis=1, keepdims=True) / measures.BIN
+            edges, counts = measures.aligned(pooled, BARS)
+            heights = counts / counts.sum(axis=1, keepdims=True) / np.diff(edges)
             for (label, curve), height in zip(sides.items(), heights, strict=True):
                 tint = plots.colour(curve.task)
                 ax.stairs(height, edges, fill=True, color=tint, alpha=0.45, label=label)
         if len(pooled) == 2:
-            middles = edges[1:] - measures.BIN / 2
+            middles = (edges[1:] + edges[:-1]) / 2
             ax.plot(middles, np.subtract(*heights), color="black", lw=1.1, label="all3 − sum")
-            title += f": Cohen's d = {measures.compare(*pooled)['cohens_d']:.2f}".replace(
-                "= -", "= −"
-            )
+            effect = f"{measures.compare(*pooled)['cohens_d']:.2f}".replace("-", "−")
+            title += f": Cohen's d = {effect}"
         ax.axhline(0, color="0.6", linewidth=0.6)
         ax.set_title(title, fontsize="medium")
 

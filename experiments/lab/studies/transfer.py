@@ -88,7 +88,9 @@ def _change(run: Record, task: str) -> float:
 
 
 @claim(
-    "C10", "section 3.5", "It then forgets max and median, but still treats the digits as numbers."
+    "C10",
+    "section 3.5",
+    "That model forgets max and median, but still treats the digits as numbers.",
 )
 def forgets(curves: Setup) -> Verdicts:
     """After that ramp, max and med start to be forgotten, but the digits stay number-like"""
