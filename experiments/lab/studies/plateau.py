@@ -5,14 +5,15 @@ censored: it counts until its last step. Runs that went on past the stop rule ar
 by step. The full grid has 20 runs under repeats.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle
 
 from matplotlib.figure import Figure
 
 from experiments.lab.analysis import Curve, Setup, history
 from experiments.lab.analysis.history import first_steps, survival
-from experiments.lab.figures import plots, progress, spread, table
+from experiments.lab.figures import plots, progress, table
+from experiments.lab.records import Record
 from experiments.lab.studies.question import Question, Shown, each_of
 
 # Sum rests first at guessing, and again near 40%.
@@ -26,33 +27,45 @@ def _past_the_stop(curves: Setup) -> dict[str, Curve]:
     return {progress.name_of(shape): went_on.at(shape) for shape in shapes}
 
 
+def _reaching(runs: Sequence[Record], level: float) -> int:
+    return sum(history.first_at(run, "sum", level) is not None for run in runs)
+
+
+def _in_brief(shape: str, runs: Sequence[Record]) -> str:
+    learn, leave = _reaching(runs, history.LEARNED), _reaching(runs, min(PLATEAUS.values()))
+    if any(history.score(run["at_stop"], "sum") >= history.LEARNED for run in runs):
+        said = "neither: some seeds learn sum before the study's stop rule ends training"
+    elif learn:
+        said = "the model is large enough, and the study's stop rule ends training too soon"
+    elif leave:
+        said = "training past the study's stop rule helps, but not enough to learn sum"
+    else:
+        said = "training past the study's stop rule does not help, as far as it was tried"
+    return (
+        f"At {shape}, {said}. Within {runs[0]['steps']:,} training steps, {leave} of {len(runs)} "
+        f"seeds leave guessing, and {learn} reach {history.LEARNED:.0%}."
+    )
+
+
+def _in_detail(shape: str, runs: Sequence[Record]) -> str:
+    def scores(ends: Iterable[Record], strict: bool = False) -> str:
+        return ", ".join(f"{history.score(end, 'sum', strict=strict):.2f}" for end in ends)
+
+    stops = [run["at_stop"] for run in runs]
+    fired = ", ".join(f"{stop['steps']:,}" for stop in stops)
+    return (
+        f"Seed by seed at {shape}: the rule fired at training steps {fired}, with accuracies of "
+        f"{scores(stops)}. At step {runs[0]['steps']:,} they are {scores(runs)}, and on our "
+        f"stricter test set {scores(runs, strict=True)}."
+    )
+
+
 def answer(curves: Setup) -> Iterator[str]:
     """For each shape, from the seeds that went furthest."""
-    if curves.counts and not _past_the_stop(curves):
-        yield "No run of sum alone at the study's setting has gone on past the stop rule."
     for shape, curve in _past_the_stop(curves).items():
         steps = max(run["steps"] for run in curve.runs)
         runs = [run for run in curve.runs if run["steps"] == steps]
-        learn, leave = (
-            sum(history.first_at(run, "sum", level) is not None for run in runs)
-            for level in (history.LEARNED, min(PLATEAUS.values()))
-        )
-        if any(history.score(run["at_stop"], "sum") >= history.LEARNED for run in runs):
-            said = "some seeds have learned sum before the stop rule fires"
-        elif learn:
-            said = "the model is large enough for sum, and the stop rule ends it too soon"
-        elif leave:
-            said = "more training helps, but not enough to learn sum"
-        else:
-            said = "more training does not help, as far as it was tried"
-        fired = ", ".join(f"{run['at_stop']['steps']:,}" for run in runs)
-        then = spread(history.score(run["at_stop"], "sum") for run in runs)
-        yield (
-            f"At {shape}, {said}. The rule fired at training step {fired}, at a mean accuracy of "
-            f"{then}. At step {steps:,} it is {spread(history.score(run, 'sum') for run in runs)}. "
-            f"By then {leave} of {len(runs)} seeds had left guessing, and {learn} had reached "
-            f"{history.LEARNED:.0%}."
-        )
+        yield from (_in_brief(shape, runs), _in_detail(shape, runs))
 
 
 def _patience(shapes: dict[str, Curve]) -> Figure:
