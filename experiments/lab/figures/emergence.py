@@ -15,13 +15,14 @@ from matplotlib.lines import Line2D
 from experiments.lab.analysis import Curve, present, shape_of
 from experiments.lab.analysis.transitions import Transition
 from experiments.lab.figures import labels, plots, sizes
-from experiments.lab.figures.redrawn import WIDTH
+from experiments.lab.figures.redrawn import WIDTH, Notes, lacking
 from kc.measure import TASKS
 
-LAYER_MARKS = "voshPX"  # for 1 to 6 layers
+LAYER_MARKS = "vosDPX"  # for 1 to 6 layers
 DASHES = ("-", "--", ":", "-.")  # for 1 to 4 operations
 STAR: dict[str, Any] = {"marker": "*", "markersize": 13}
 SMALL_STAR: dict[str, Any] = {"marker": "*", "markersize": 9.5, "linewidth": 0.6}
+WIDEST = 300  # ratio of an axis' ends, for two ticks a decade
 CROWD = 5  # tasks
 HOLLOW: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": 0.8}
 
@@ -72,7 +73,6 @@ def accuracy(ax: Axes, curves: Mapping[str, Curve], crowded: bool = False) -> No
         sizes.draw_fit(ax, curve, tint, line, **star)
     ax.set(ylim=(0, 1.03), xlabel="parameters", ylabel="test accuracy")
     span(ax, curves)
-    sizes.plain_ticks(ax.xaxis, widest=1_000)
 
 
 def span(ax: Axes, curves: Mapping[str, Curve]) -> None:
@@ -80,6 +80,7 @@ def span(ax: Axes, curves: Mapping[str, Curve]) -> None:
         sizes.span_all(ax, found.values())
     else:
         ax.set(xscale="log", xlim=(1e3, 1e5))
+    sizes.plain_ticks(ax.xaxis, WIDEST)
 
 
 def marks(curves: Mapping[str, Curve]) -> list[Line2D]:
@@ -96,16 +97,22 @@ def transition_marks() -> list[Line2D]:
     return [mark("transition", "*", markersize=9), mark("beyond the sizes tried", ">")]
 
 
-def by_layers(part: SubFigure, curves: Mapping[str, Curve], crowded: bool = False) -> None:
+def by_layers(part: SubFigure, curves: Mapping[str, Curve], crowded: bool = False) -> Notes:
     """`accuracy` again, with a panel and fits of its own for each number of layers."""
-    counts = layer_counts(curves)
-    axes = plots.grid_on(part, 1, len(counts) or 1, sharey=True)
+    counts, curves = layer_counts(curves), present(curves)
+    rows = 1 + (len(counts) > 1)
+    axes = plots.grid_on(part, rows, -(-len(counts) // rows) or 1)
+    for spare in axes[len(counts) :]:
+        spare.remove()
     for ax, count in zip(axes, counts, strict=False):
         own = {n: c.where(lambda run: shape_of(run)[1] == count) for n, c in curves.items()}  # noqa: B023
         accuracy(ax, own, crowded)
         span(ax, curves)
         ax.set_title(_layers(count), fontsize="medium")
-        ax.label_outer()
+        if len(missing := [n for n in own if not own[n].runs]) > len(own) / 2:
+            yield from lacking(f"With {_layers(count)}, only", present(own))
+        else:
+            yield from lacking(f"Lacking with {_layers(count)}", missing)
 
 
 def against_transition(
@@ -122,7 +129,7 @@ def against_transition(
     ax.set(xscale="log", xlabel="transition (parameters)")
     if not fits:
         ax.set_xlim(1e3, 1e5)
-    sizes.plain_ticks(ax.xaxis, widest=1_000)
+    sizes.plain_ticks(ax.xaxis, WIDEST)
 
 
 def label(ax: Axes, fits: Mapping[str, Transition], *heights: Mapping[str, float]) -> None:
@@ -131,16 +138,15 @@ def label(ax: Axes, fits: Mapping[str, Transition], *heights: Mapping[str, float
     labels.place(ax, points)
 
 
-def key(part: SubFigure, handles: list[Line2D], columns: int = 5) -> None:
+def key(part: SubFigure, handles: list[Line2D], columns: int = 6) -> None:
     """Above the whole figure. `columns` is for its full width."""
     columns = int(columns * part.figure.get_figwidth() / WIDTH)
-    part.figure.legend(
-        handles=handles, loc="outside upper center", ncols=columns, frameon=False, fontsize="small"
-    )
+    style: dict[str, Any] = {"frameon": False, "fontsize": "small", "columnspacing": 1}
+    part.figure.legend(handles=handles, loc="outside upper center", ncols=columns, **style)
 
 
 def task_key(part: SubFigure, lines: bool = True) -> None:
     """All 15 tasks with their numbers, so that a number means the same in every figure."""
     styles = {t: {"linestyle": dashes(t)} if lines else SMALL_STAR for t in TASKS}
     handles = [mark(numbered(t), color=plots.colour(t), **styles[t]) for t in TASKS]
-    key(part, handles + transition_marks(), 6)
+    key(part, handles + transition_marks())

@@ -16,9 +16,11 @@ def name_of(shape: Shape) -> str:
     return f"width {shape[0]}, {shape[1]} layer{'s' * (shape[1] > 1)}"
 
 
-def draw_learning(ax: Axes, curve: Curve, task: str, tint: str, label: str) -> None:
+def draw_learning(
+    ax: Axes, curve: Curve, task: str, tint: str, label: str, width: float = 1
+) -> None:
     """A line for each run, and at its end a hollow dot for our stricter test set."""
-    plots.over_time(ax, curve.done, partial(history.score, task=task), tint, label, 1)
+    plots.over_time(ax, curve.done, partial(history.score, task=task), tint, label, width)
     for run in curve.done:
         strict = history.score(run, task, strict=True)
         ax.plot(run["steps"], strict, "o", color=tint, markersize=4.5, mfc="none", mew=0.8)

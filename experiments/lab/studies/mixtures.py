@@ -65,12 +65,12 @@ def main_tasks(part: SubFigure, curves: Setup) -> Notes:
     return _main_key(part, _main_tasks(curves))
 
 
-@panel("1-layers", height=3.4)
+@panel("1-layers", height=6)
 def main_tasks_by_layers(part: SubFigure, curves: Setup) -> Notes:
     """The left panel of figure 1, with each layer count drawn and fitted apart. A fit takes three
     sizes."""
-    emergence.by_layers(part, _main_tasks(curves))
-    return _main_key(part, _main_tasks(curves))
+    yield from emergence.by_layers(part, _main_tasks(curves))
+    yield from _main_key(part, _main_tasks(curves))
 
 
 @panel("2", "left", 4.4)
@@ -83,12 +83,12 @@ def every_task(part: SubFigure, curves: Setup) -> Notes:
     return without_transition(curves)
 
 
-@panel("2-layers", height=3.7)
+@panel("2-layers", height=6.2)
 def every_task_by_layers(part: SubFigure, curves: Setup) -> Notes:
     """The left panel of figure 2, with each layer count drawn and fitted apart."""
-    emergence.by_layers(part, curves, crowded=True)
+    yield from emergence.by_layers(part, curves, crowded=True)
     emergence.task_key(part)
-    return without_transition(curves)
+    yield from without_transition(curves)
 
 
 PANELS = [main_tasks, main_tasks_by_layers, every_task, every_task_by_layers]

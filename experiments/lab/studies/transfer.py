@@ -132,7 +132,7 @@ def small_models(part: SubFigure, curves: Setup) -> Notes:
     for ax, width in zip(axes, sorted(WIDTHS, reverse=True), strict=True):
         ramped, alone = (curve.at((width, LAYERS)) for curve in (_ramped(curves), curves[ALONE]))
         for task in "max", "med":
-            progress.draw_learning(ax, ramped, task, plots.colour(task), f"ramp, on {task}")
+            progress.draw_learning(ax, ramped, task, plots.colour(task), f"ramp, on {task}", 0.5)
         progress.draw_learning(ax, alone, "sum", plots.colour("sum"), ALONE)
         progress.draw_learning(ax, ramped, "sum", plots.colour(ALL3), "ramp, on sum")
         began = [run["switched"] for run in ramped.done if run["switched"]]
