@@ -66,7 +66,7 @@ def accuracy(ax: Axes, curves: Mapping[str, Curve], crowded: bool = False) -> No
             ax.plot(size, np.nanmean(seeds), markersize=2.5 if crowded else 4.5, **style)
             if not crowded:
                 ax.plot([size] * 2, [np.nanmin(seeds), np.nanmax(seeds)], c=tint, linewidth=0.7)
-                ax.plot(size, np.nanmean(strict), markersize=4.5, **style, **HOLLOW)
+                ax.plot(size, np.nanmean(strict), markersize=3.5, alpha=0.5, **style, **HOLLOW)
         reach, guessing = (0.03, "-") if crowded else (1, ":")
         ax.axhline(curve.baseline, xmax=reach, color=tint, linestyle=guessing, linewidth=0.8)
         line, star = (dashes(curve.task), SMALL_STAR) if crowded else ("-", STAR)

@@ -42,36 +42,36 @@ def _in_brief(shape: str, runs: Sequence[Record]) -> str:
     else:
         said = "training past the study's stop rule does not help, as far as it was tried"
     return (
-        f"At {shape}, {said}. Within {runs[0]['steps']:,} training steps, {leave} of {len(runs)} "
-        f"seeds leave guessing, and {learn} reach {history.LEARNED:.0%}."
+        f"At {shape}, {said}. In runs of up to {max(run['steps'] for run in runs):,} training "
+        f"steps, {leave} of {len(runs)} seeds leave guessing, and {learn} reach "
+        f"{history.LEARNED:.0%}."
     )
 
 
 def _in_detail(shape: str, runs: Sequence[Record]) -> str:
     def scores(ends: Iterable[Record], strict: bool = False) -> str:
-        return ", ".join(f"{history.score(end, 'sum', strict=strict):.2f}" for end in ends)
+        return "; ".join(f"{history.score(end, 'sum', strict=strict):.2f}" for end in ends)
 
     stops = [run["at_stop"] for run in runs]
-    fired = ", ".join(f"{stop['steps']:,}" for stop in stops)
+    fired, ended = ("; ".join(f"{end['steps']:,}" for end in ends) for ends in (stops, runs))
     return (
         f"Seed by seed at {shape}: the rule fired at training steps {fired}, with accuracies of "
-        f"{scores(stops)}. At step {runs[0]['steps']:,} they are {scores(runs)}, and on our "
+        f"{scores(stops)}. At steps {ended} they are {scores(runs)}, and on our "
         f"stricter test set {scores(runs, strict=True)}."
     )
 
 
 def answer(curves: Setup) -> Iterator[str]:
-    """For each shape, from the seeds that went furthest."""
     for shape, curve in _past_the_stop(curves).items():
-        steps = max(run["steps"] for run in curve.runs)
-        runs = [run for run in curve.runs if run["steps"] == steps]
-        yield from (_in_brief(shape, runs), _in_detail(shape, runs))
+        yield from (_in_brief(shape, curve.runs), _in_detail(shape, curve.runs))
 
 
 def _patience(shapes: dict[str, Curve]) -> Figure:
     figure, axes = plots.panels(len(shapes), 3, size=(5.5, 3.6), sharey=True)
     for ax, (shape, curve) in zip(axes, shapes.items(), strict=True):
-        progress.draw_learning(ax, curve, "sum", plots.colour("sum"), "sum alone, one seed")
+        progress.draw_learning(
+            ax, curve, "sum", plots.colour("sum"), "sum alone, a line for each seed"
+        )
         stops = [(r["at_stop"]["steps"], history.score(r["at_stop"], "sum")) for r in curve.runs]
         ax.plot(*zip(*stops, strict=True), "x", color="black", label="the stop rule fires")
         ax.plot([], [], "o", color=plots.colour("sum"), mfc="none", label="stricter test set")
