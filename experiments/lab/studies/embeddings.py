@@ -117,7 +117,7 @@ def digit_structure(part: SubFigure, curves: Setup) -> Notes:
         embeddings.draw_cosines(axes[1], list(map(cosines, digits)), zoomed=True)
         embeddings.draw_components(axes[2:], digits)
         if len(symbols) < len(digits):
-            yield f"The first panel of {name} has {len(symbols)} of its {len(digits)} seeds."
+            yield f"Seeds in the first panel of {name}: {len(symbols)} of {len(digits)}."
     yield from shortfall(rows)
 
 

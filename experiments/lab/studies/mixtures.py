@@ -77,7 +77,8 @@ def main_tasks_by_layers(part: SubFigure, curves: Setup) -> Notes:
 def every_task(part: SubFigure, curves: Setup) -> Notes:
     """Accuracy against model size for all 15 tasks, with layer counts pooled. Lines are solid for
     one operation, dashed for two, dotted for three and dash-dotted for four. Small marks are means
-    over seeds, stars are transitions, and the ticks at the left edge show guessing."""
+    over seeds, shaped by layer count as in figure 1. Stars are transitions, and the ticks at the
+    left edge show guessing."""
     emergence.accuracy(plots.grid_on(part)[0], curves, crowded=True)
     emergence.task_key(part)
     return without_transition(curves)
