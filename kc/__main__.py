@@ -2,8 +2,13 @@
 
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
-from statistics import fmean
+
+if __name__ == "__main__":
+    from listops.console import starting
+
+    starting()
 
 import listops
 from kc import tables, trial
@@ -21,6 +26,9 @@ def check(path: Path, task: Task, style: str, seconds: float) -> int:
     tree = trial.read_program(path)
     if found := breaches(tree, style):
         print("\n".join(f"{path}: {breach}" for breach in found))
+        with suppress(RecursionError):  # which is one of the breaches
+            size = gzip_size(normalise(tree))
+            print(f"{size} bytes, normalised and compressed, but it was not run; ours has {ours}")
         return 1
     program = normalise(tree)
     if failure := trial.smallest_failure(program, task, seconds):
@@ -33,11 +41,11 @@ def check(path: Path, task: Task, style: str, seconds: float) -> int:
 
 
 def print_combined(path: str, task: Task) -> None:
-    values = []
+    total = count = 0.0
     for row in listops.read(path):
         with at_line(path, row.line):
-            values.append(combined_complexity(row.expression, task))
-    print(f"{fmean(values):.2f} is the mean combined complexity of {len(values):,} expressions")
+            total, count = total + combined_complexity(row.expression, task), count + 1
+    print(f"{total / count:.2f} is the mean combined complexity of {count:,.0f} expressions")
 
 
 def main() -> int:

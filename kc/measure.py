@@ -11,7 +11,9 @@ from statistics import fmean
 
 from kc.programs import PLAIN, SPELLINGS, gzip_size, spelled
 from listops import Expression, Task, parse
-from listops.operations import STANDARD
+from listops.errors import BadInput
+from listops.expressions import with_plain_medians
+from listops.operations import STANDARD, as_task
 
 TASKS = [",".join(names) for size in range(1, 5) for names in combinations(PLAIN, size)]
 COMPRESSORS: dict[str, Callable[[str], int]] = {
@@ -25,7 +27,7 @@ COMPRESSORS: dict[str, Callable[[str], int]] = {
 
 def complexity(task: Task | str, style: str = "symbolic") -> int:
     """A task's KC in bytes. The style is symbolic, numeric or revised."""
-    return size(Task(task) if isinstance(task, str) else task, style)
+    return size(as_task(task), style)
 
 
 @lru_cache(maxsize=2048)
@@ -40,14 +42,15 @@ def revised_style(task: Task) -> str:
     return "symbolic" if task.name == "sum" else "numeric"
 
 
-def combined_complexity(expression: Expression | str, task: Task = STANDARD) -> float:
+def combined_complexity(expression: Expression | str, task: Task | str = STANDARD) -> float:
     """0.2 × (characters + depth + operations + distinct operations + Σ count × symbolic KC)."""
-    tree = parse(expression) if isinstance(expression, str) else expression
+    task = as_task(task)
+    tree = with_plain_medians(parse(str(expression)), task)
     text = str(tree)
     counts = Counter(part[0] for part in text.split("(")[1:])
     names = dict(zip(task.symbols, task.operations, strict=True))
     if unknown := set(counts) - set(names):
-        raise ValueError(f"the operator {min(unknown)!r} is not in the task {task.name}")
+        raise BadInput(f"the operator {min(unknown)!r} is not in the task {task.name}")
     programs = sum(
         count * complexity(Task(names[symbol], task.table_seed, task.median))
         for symbol, count in counts.items()
@@ -56,7 +59,7 @@ def combined_complexity(expression: Expression | str, task: Task = STANDARD) -> 
 
 
 def mean_combined_complexity(
-    expressions: Iterable[Expression | str], task: Task = STANDARD
+    expressions: Iterable[Expression | str], task: Task | str = STANDARD
 ) -> float:
     return fmean(combined_complexity(expression, task) for expression in expressions)
 

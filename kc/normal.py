@@ -44,7 +44,7 @@ def without_notes(tree: ast.Module) -> ast.Module:
 
 
 def normalise(tree: ast.Module) -> str:
-    """For a program that keeps the rules."""
+    """The result is sure to run like the program only if that keeps the rules."""
     tree = without_notes(tree)
     _shorten_names(tree)
     lines = [line for line in ast.unparse(tree).splitlines() if line]
@@ -78,8 +78,14 @@ def _shorten_names(tree: ast.AST) -> None:
     new["strict"] = "strict"  # zip's keyword
     fields = {ast.Name: "id", ast.arg: "arg", ast.keyword: "arg", ast.FunctionDef: "name"}
 
+    def is_use(node: ast.AST) -> bool:
+        return isinstance(node, ast.keyword) or isinstance(getattr(node, "ctx", None), ast.Load)
+
+    named = [(n, getattr(n, fields[type(n)])) for n in ast.walk(tree) if type(n) in fields]
+    own = {name for node, name in named if not is_use(node)}  # one from outside keeps its length
+
     def visit(node: ast.AST) -> None:
-        if (field := fields.get(type(node))) and (name := getattr(node, field)):
+        if (field := fields.get(type(node))) and (name := getattr(node, field)) in own:
             if name not in new:
                 new[name] = next(letters)
             setattr(node, field, new[name])
@@ -100,7 +106,7 @@ def _tighten(line: str) -> str:
 
 
 def _bare_tuple(line: str) -> str:
-    if not line.endswith(")"):
+    if not line.endswith(")") or line.startswith("@"):
         return line
     (statement,) = ast.parse(line).body
     value = getattr(statement, "value", None)

@@ -6,14 +6,17 @@ import inspect
 import textwrap
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
 from kc.normal import normalise, without_notes
 from kc.solvers import numeric, parser, symbolic
 from kc.solvers.symbolic import DIGITS
-from listops import Task
+from listops import Task, generate
+from listops.errors import BadInput
+from listops.operations import as_task
 
 STYLES = ("symbolic", "numeric")
 PLAIN = ("max", "min", "med", "sum")
@@ -27,19 +30,39 @@ def gzip_size(text: str) -> int:
 
 def source(task: Task | str, style: str = "symbolic") -> str:
     """The text that is measured, run by the tests and read by the rule checker."""
-    return spelled(Task(task) if isinstance(task, str) else task, style, SPELLINGS[0])
+    return spelled(as_task(task), style, SPELLINGS[0])
 
 
 @lru_cache(maxsize=512)
 def spelled(task: Task, style: str, spelling: str) -> str:
     if style not in STYLES:
-        raise ValueError(f"style must be symbolic or numeric, not {style!r}")
+        raise BadInput(f"style must be symbolic or numeric, not {style!r}")
     for name in task.operations:
-        if name == "med-floor" or (style == "numeric" and name not in PLAIN):
-            raise ValueError(f"{name} has no {style} solver")
+        _require_solver(replace(task, name=name), style, spelling)
     # With a median in the task, max and min may be cheaper to read off its ranking.
     texts = (_assemble(task, style, spelling, share) for share in (False, True))
     return min(texts, key=gzip_size)
+
+
+@lru_cache(maxsize=512)
+def _require_solver(single: Task, style: str, spelling: str) -> None:
+    """The parts are chosen by symbol, so a new or a changed operation may get one that is wrong."""
+    if single.symbols not in "+-/%*" or (style == "numeric" and single.name not in PLAIN):
+        raise BadInput(f"{single.name} has no {style} solver")
+    space: dict[str, Any] = {}
+    exec(_assemble(single, style, spelling, False), space)  # our own parts, and no user's text
+    short = ("".join(each) for count in (1, 2, 3) for each in product(DIGITS, repeat=count))
+    longer = (text[2:-1] for text in generate(single, 200, depth=1, operands=7))
+    for digits in chain(short, longer):
+        text, right = (
+            f"({single.symbols}{digits})",
+            single.apply(single.symbols, [*map(int, digits)]),
+        )
+        if (found := space["solve"](text)) != str(right):
+            raise BadInput(
+                f"{single.name} has no {style} solver: for {text} ours gives {found}, "
+                f"but the operation gives {right}; see kc/solvers"
+            )
 
 
 def _assemble(task: Task, style: str, spelling: str, share_ranking: bool) -> str:

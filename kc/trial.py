@@ -13,13 +13,15 @@ import listops
 from kc.normal import without_notes
 from kc.rules import BUILT_INS
 from listops import Expression, Node, Task
+from listops.errors import BadInput
 from listops.expressions import DIGITS, MAX_NESTING
 
 MAX_BYTES = 100_000
 
 # Prints a dot before each case, so that the one that never ends can be named.
 RUNNER = """
-import builtins, json, sys
+import builtins, faulthandler, json, sys
+faulthandler.dump_traceback_later(float(sys.argv[1]) + 1, exit=True)  # should its parent be killed
 if sys.platform == "linux":
     import resource
     resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
@@ -51,16 +53,16 @@ def read_program(path: Path) -> ast.Module:
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
-        raise ValueError(f"{path} is longer than the limit of {MAX_BYTES:,} bytes")
+        raise BadInput(f"{path} is longer than the limit of {MAX_BYTES:,} bytes")
     try:
         tree = without_notes(ast.parse(content.decode("utf-8-sig")))
         compile(tree, path, "exec")  # finds what parsing does not, such as a stray return
     except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text") from None
+        raise BadInput(f"{path} is not UTF-8 text") from None
     except SyntaxError as error:
-        raise ValueError(f"{path}, line {error.lineno or 1}: {error.msg}") from None
+        raise BadInput(f"{path}, line {error.lineno or 1}: {error.msg}") from None
     except (RecursionError, MemoryError):
-        raise ValueError(f"{path} is nested too deeply to read") from None
+        raise BadInput(f"{path} is nested too deeply to read") from None
     return tree
 
 
@@ -110,7 +112,7 @@ def _first_failure(program: str, task: Task, texts: list[str], seconds: float) -
     message = json.dumps([program, BUILT_INS, pairs]).encode()
     timed_out = False
     try:
-        command = [sys.executable, "-I", "-c", RUNNER]
+        command = [sys.executable, "-I", "-c", RUNNER, str(seconds)]
         output = subprocess.run(command, input=message, capture_output=True, timeout=seconds).stdout
     except subprocess.TimeoutExpired as late:
         output, timed_out = late.stdout or b"", True

@@ -5,7 +5,7 @@ import sys
 
 from listops import console
 from listops.equations import equation
-from listops.expressions import evaluate
+from listops.expressions import evaluate, with_plain_medians
 from listops.files import Row, at_line, read
 from listops.generator import SPLITS, generate
 from listops.operations import OPERATIONS, STANDARD, Task
@@ -30,8 +30,9 @@ def print_equations(flags: argparse.Namespace, task: Task) -> int:
 
 def print_answers(flags: argparse.Namespace, task: Task) -> int:
     def solve(row: Row) -> int:
-        answer = evaluate(row.expression, task)
-        print(equation(row.expression, task) if flags.steps else answer)
+        tree = row.expression if "~" in task.symbols else with_plain_medians(row.expression, task)
+        answer = evaluate(tree, task)
+        print(equation(tree, task) if flags.steps else answer)
         return answer
 
     if flags.file is None:
@@ -75,7 +76,9 @@ def main() -> int:
     solve = commands.add_parser("solve", help="print answers, one a line, and check any labels")
     source = solve.add_mutually_exclusive_group(required=True)
     source.add_argument("expression", nargs="?", help="in any notation, such as 'max(3, 7)'")
-    source.add_argument("--file", help="expressions, one a line, with or without labels")
+    source.add_argument(
+        "--file", help="expressions, one a line, with or without labels; - is stdin"
+    )
     solve.add_argument("--steps", action="store_true", help="print the whole equation")
     solve.add_argument("--ops", default=STANDARD.name, help="the task that the symbols belong to")
     solve.set_defaults(action=print_answers)

@@ -1,12 +1,18 @@
 """How every command of the project reports bad input: one line, a non-zero exit, no traceback."""
 
 import argparse
+import io
 import os
+import signal
 import sys
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
-BAD_INPUT = 2  # 1 is for a check that ran and failed
+from listops.errors import BadInput, Notice
+
+BAD_INPUT, INTERRUPTED = 2, 130  # 1 is for a check that ran and failed
 
 
 class Parser(argparse.ArgumentParser):
@@ -16,23 +22,75 @@ class Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, formatter_class=layout, **options)
 
     def error(self, message: str) -> NoReturn:
-        raise ValueError(f"{message} (see --help)")
+        raise BadInput(f"{message} (see --help)")
+
+
+def starting() -> None:
+    """Before a command's slow imports. Until `run`, there is nothing for Ctrl-C to tidy up."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _end_at_once)
+
+
+def _end_at_once(*_: object) -> None:
+    os._exit(_fail("interrupted", INTERRUPTED))  # an import may turn an exception into another
 
 
 def run(main: Callable[[], int | None]) -> NoReturn:
+    sys.stderr = sys.stderr or io.StringIO()
     try:
-        status = main()
+        if signal.getsignal(signal.SIGINT) is _end_at_once:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        if sys.stdout is None:
+            raise BadInput("standard output is closed; to discard it, send it to /dev/null")
+        with notices_as_lines():
+            status = main()
         sys.stdout.flush()
     except BrokenPipeError:  # the reader has seen enough, as with `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_output()
         status = 141
     except KeyboardInterrupt:
-        status = _fail("interrupted", 130)
-    except OSError as error:
-        status = _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except (ValueError, MemoryError, FloatingPointError) as error:
-        status = _fail(str(error) or "out of memory")
+        status = _fail("interrupted", INTERRUPTED)
+    except Exception as error:
+        if is_bug(error):
+            raise
+        status = _fail(cause_of(error))
+        try:
+            print(end="", flush=True)
+        except OSError:  # a full disk, which Python would report again as it exits
+            _discard_output()
     sys.exit(status)
+
+
+def is_bug(error: BaseException) -> bool:
+    """Anything but bad input, a fault of the machine, or a run that diverged."""
+    expected = OSError, MemoryError, FloatingPointError
+    return not (isinstance(error, expected) or hasattr(error, "is_bad_input"))
+
+
+def cause_of(error: BaseException) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error) or ("out of memory" if isinstance(error, MemoryError) else repr(error))
+
+
+@contextmanager
+def notices_as_lines() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", Notice)  # each text once
+        usual = warnings.showwarning
+
+        def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
+            if category is Notice:
+                print("note:", message, file=sys.stderr)
+            else:
+                usual(message, category, *place)
+
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield
+
+
+def _discard_output() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(message: str, status: int = BAD_INPUT) -> int:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
+from listops.errors import BadInput
 from listops.expressions import MAX_LINE, Expression
-from listops.operations import STANDARD, Task
+from listops.operations import STANDARD, Task, as_task
 
 PROMPT = re.compile(r"[^>=]*[>=]")
 FLAT = re.compile(r"\(.[0-9]+\)")
@@ -13,7 +14,7 @@ DIGIT = re.compile(r"[0-9]")
 NOT_SYMBOLS = "not an expression in symbols, such as (%12(%34)): call parse on the text first"
 
 
-def steps(expression: Expression | str, task: Task = STANDARD) -> list[str]:
+def steps(expression: Expression | str, task: Task | str = STANDARD) -> list[str]:
     """What is left after each step: (%12(%34)) gives (%127) and 0."""
     value_of = _flat_values(task)
     text, results, length = str(expression), [], 0
@@ -24,13 +25,15 @@ def steps(expression: Expression | str, task: Task = STANDARD) -> list[str]:
         results.append(text)
         length += len(text) + 1
         if length > MAX_LINE:
-            raise ValueError(f"the steps are longer than the limit of {MAX_LINE:,} characters")
+            raise BadInput(f"the steps are longer than the limit of {MAX_LINE:,} characters")
     if not DIGIT.fullmatch(text):
-        raise ValueError(NOT_SYMBOLS)
+        raise BadInput(NOT_SYMBOLS)
     return results
 
 
-def equation(expression: Expression | str, task: Task = STANDARD, with_steps: bool = True) -> str:
+def equation(
+    expression: Expression | str, task: Task | str = STANDARD, with_steps: bool = True
+) -> str:
     """What a model sees: s(%12(%34))>(%127)>0=0e with steps, s(%12(%34))=0e without."""
     text = str(expression)
     if with_steps:
@@ -39,7 +42,7 @@ def equation(expression: Expression | str, task: Task = STANDARD, with_steps: bo
     else:
         line = f"s{text}={_answer(text, task)}e"
     if len(line) > MAX_LINE:
-        raise ValueError(f"the equation is longer than the limit of {MAX_LINE:,} characters")
+        raise BadInput(f"the equation is longer than the limit of {MAX_LINE:,} characters")
     return line
 
 
@@ -47,28 +50,29 @@ def prompt_of(equation: str) -> str:
     """The start of an equation, up to and with the first > or =."""
     match = PROMPT.match(equation)
     if match is None:
-        raise ValueError("not an equation: it has neither > nor =")
+        raise BadInput("not an equation: it has neither > nor =")
     return match[0]
 
 
-def _answer(text: str, task: Task) -> str:
+def _answer(text: str, task: Task | str) -> str:
     """The last step alone. All flat operations go at once, so long texts stay quick."""
     value_of = _flat_values(task)
     while not DIGIT.fullmatch(text):
         text, replaced = FLAT.subn(lambda flat: value_of(flat[0]), text)
         if not replaced:
-            raise ValueError(NOT_SYMBOLS)
+            raise BadInput(NOT_SYMBOLS)
     return text
 
 
 @lru_cache(maxsize=32)
-def _flat_values(task: Task) -> Callable[[str], str]:
+def _flat_values(task: Task | str) -> Callable[[str], str]:
     """(%34) -> 7, remembered: a training set holds the same few thousand over and over."""
+    apply = as_task(task).apply
 
     @lru_cache(maxsize=16384)
     def value_of(flat: str) -> str:
         if not FLAT.fullmatch(flat):
-            raise ValueError(NOT_SYMBOLS)
-        return str(task.apply(flat[1], [int(digit) for digit in flat[2:-1]]))
+            raise BadInput(NOT_SYMBOLS)
+        return str(apply(flat[1], [int(digit) for digit in flat[2:-1]]))
 
     return value_of

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, TypeAlias
 
-from listops.operations import STANDARD, Task
+from listops.operations import STANDARD, Task, as_task, digit
 
 DIGITS = "0123456789"
 MAX_NESTING = 200
@@ -15,15 +15,25 @@ class Node(NamedTuple):
 
     def __str__(self) -> str:
         """In symbols, such as (%12(%34))."""
-        return f"({self.symbol}{''.join(map(str, self.operands))})"
+        parts = [str(each if isinstance(each, Node) else digit(each)) for each in self.operands]
+        return f"({self.symbol}{''.join(parts)})"
 
 
 Expression: TypeAlias = int | Node
 
 
-def evaluate(expression: Expression, task: Task = STANDARD) -> int:
-    if isinstance(expression, int):
-        return expression
+def evaluate(expression: Expression, task: Task | str = STANDARD) -> int:
     if isinstance(expression, str):
         raise TypeError("evaluate takes a tree: call parse on the text first")
+    if not isinstance(expression, Node):
+        return digit(expression)
+    task = as_task(task)
     return task.apply(expression.symbol, [evaluate(each, task) for each in expression.operands])
+
+
+def with_plain_medians(tree: Expression, task: Task) -> Expression:
+    """The original dataset's median becomes the task's where they agree: on an odd count."""
+    if not isinstance(tree, Node) or "med" not in task.operations:
+        return tree
+    symbol = "/" if tree.symbol == "~" and len(tree.operands) % 2 else tree.symbol
+    return Node(symbol, tuple([with_plain_medians(each, task) for each in tree.operands]))

@@ -1,25 +1,28 @@
-"""Files of expressions, read one line at a time."""
+"""Files of expressions, read one row at a time."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from os import PathLike
-from pathlib import Path
 from typing import NamedTuple
 
-from listops.expressions import MAX_LINE, Expression
+from listops import tables
+from listops.errors import BadInput, notice
+from listops.expressions import Expression
 from listops.parser import parse_with_answer
+from listops.tables import Lines
 
-# No expression holds a quote, and a label is one digit at one end of the line. So the separator
-# next to the label is all that needs finding, whether or not a spreadsheet has quoted the cells.
-HEADER = re.compile(r'"?(source|target)"? *([\t,;]) *"?(?!\1)(?:source|target)"?', re.IGNORECASE)
-LABEL = re.compile(r"([0-9])(?:\.0+)?")
+# What a header may call the two columns, in any letter case. The first of each outranks the rest.
+SOURCES = ("source", "expression", "equation", "input", "sequence", "text")
+TARGETS = ("target", "label", "answer", "result", "output")
 LAYOUTS = (
     "a file starts with an expression, a label and an expression, or the header Source, Target"
 )
-LABEL_FIRST = re.compile(r'"? *[0-9][0-9.]* *"? *([\t,;])')
-LABEL_LAST = re.compile(r'[])]"? *[\t,;] *"?[0-9]"?$')
-EMPTY_CELLS = " \xa0\t\r\n,;"
+LABEL = re.compile(r"([0-9])(?:\.0++)?")
+LABEL_FIRST = re.compile(r'"? *+[0-9][0-9.]*+ *+"? *+([\t,;])')
+LABEL_LAST = re.compile(r'[])]"? *+[\t,;] *+"?[0-9]"?$')
+NUMBERED_COLUMNS = re.compile(r'"?0"?(?:[\t,;]"?1"?)?')  # pandas' header, if it was given none
 
 
 class Row(NamedTuple):
@@ -28,80 +31,113 @@ class Row(NamedTuple):
     label: int | None
 
 
-class Layout(NamedTuple):
-    separator: str | None = None  # None: the line is the expression
-    header: bool = False
-    label_last: bool = False
+class Header(NamedTuple):
+    separator: str
+    columns: int
+    source: int
+    target: int | None
 
 
 def read(path: str | PathLike[str]) -> Iterator[Row]:
     """The rows of a file in any layout. A fault is a ValueError that names its line."""
-    layout, found = None, False
-    for number, line in _lines(path):
-        if layout is None:
-            layout = _layout(line)
-            if layout.header:
-                continue
-        try:
-            row = _row(number, line, layout)
-        except ValueError as error:
-            hint = "" if found or layout.separator else f"; {LAYOUTS}"
-            raise ValueError(f"{path}, line {number}: {error}{hint}") from None
-        found = True
-        yield row
-    if not found:
-        raise ValueError(f"{path}: the file holds no expressions")
+    lines, row = tables.lines(path), None
+    if first := next(lines, None):
+        number, line = first
+        with at_line(path, number):
+            header = _header(line)
+        if NUMBERED_COLUMNS.fullmatch(line.rstrip(tables.EMPTY_CELLS)):
+            notice(f"{path}, line {number} is read as an expression, but it may be a header")
+        labelled = LABEL_FIRST.match(line.rstrip(tables.EMPTY_CELLS).lstrip())
+        for number, line in lines if header else chain([first], lines):
+            with at_line(path, number, "" if row or header or labelled else f"; {LAYOUTS}"):
+                if header:
+                    text, label = _by_header(line, lines, header)
+                else:
+                    text, label = _by_place(line, labelled[1] if labelled else None)
+                row = _row(number, text, label)
+            yield row
+    if row is None:
+        raise BadInput(f"{path}: the file holds no expressions")
 
 
 @contextmanager
-def at_line(path: str | PathLike[str], number: int) -> Iterator[None]:
-    """Adds the place to any ValueError raised inside."""
+def at_line(path: str | PathLike[str], number: int, hint: str = "") -> Iterator[None]:
+    """Adds the place to any bad input that is found inside."""
     try:
         yield
-    except ValueError as error:
-        raise ValueError(f"{path}, line {number}: {error}") from None
+    except tables.Unreadable:  # which has its own
+        raise
+    except BadInput as error:
+        raise BadInput(f"{path}, line {number}: {error}{hint}") from None
 
 
-def _lines(path: str | PathLike[str]) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, with their numbers and without empty cells at the end."""
-    with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
-            if len(line.rstrip("\n")) > MAX_LINE:
-                fault = f"longer than the limit of {MAX_LINE:,} characters"
-                raise ValueError(f"{path}, line {number}: {fault}")
-            if "\ufffd" in line or "\0" in line:
-                raise ValueError(f"{path}, line {number}: not UTF-8 text; save the file as UTF-8")
-            if line.replace('""', "").strip().strip(EMPTY_CELLS):
-                yield number, line.rstrip(EMPTY_CELLS).lstrip(" \xa0")
+def _header(line: str) -> Header | None:
+    for separator in tables.SEPARATORS:
+        names = [name.lower().rstrip(tables.EMPTY_CELLS) for name in tables.cells(line, separator)]
+        if (source := _column(names, SOURCES, "expressions")) is not None:
+            if len(names) == 1:  # then any comma belongs to the expression
+                separator = "\t"
+            return Header(separator, len(names), source, _column(names, TARGETS, "labels"))
+    return None
 
 
-def _layout(line: str) -> Layout:
-    if header := HEADER.fullmatch(line.strip()):
-        return Layout(header[2], header=True, label_last=header[1].lower() == "source")
-    labelled = LABEL_FIRST.match(line.strip())
-    return Layout(labelled[1] if labelled else None)
+def _column(names: list[str], known: tuple[str, ...], what: str) -> int | None:
+    wanted = known[:1] if known[0] in names else known
+    found = [at for at, name in enumerate(names) if name in wanted]
+    if len(found) > 1:
+        first, second, *_ = (f"{at + 1} ({names[at]})" for at in found)
+        raise BadInput(
+            f"columns {first} and {second} could each hold the {what}; "
+            f"name just one of them {known[0].title()}"
+        )
+    return found[0] if found else None
 
 
-def _row(number: int, line: str, layout: Layout) -> Row:
-    if layout.separator is None:
+def _by_header(line: str, following: Lines, header: Header) -> tuple[str, str | None]:
+    cells, source = tables.cells(line, header.separator, following), header.source
+    if header.separator != ";":  # in max(1, 2) without quotes, the comma ends no cell
+        depth = 0
+        for end in range(source, len(cells)):
+            depth += sum(map(cells[end].count, "([")) - sum(map(cells[end].count, ")]X"))
+            if depth <= 0:
+                cells[source : end + 1] = [header.separator.join(cells[source : end + 1])]
+                break
+    filled = max((at + 1 for at, cell in enumerate(cells) if cell.strip(",;")), default=0)
+    if filled > header.columns:
+        raise BadInput(
+            f"more text than the header has columns: {filled} cells, not {header.columns}"
+        )
+    cells += [""] * header.columns
+    if header.target is None:
+        return cells[source], None
+    if not cells[header.target]:
+        raise BadInput(f"expected a label and an expression with {header.separator!r} between")
+    return cells[source], cells[header.target]
+
+
+def _by_place(line: str, separator: str | None) -> tuple[str, str | None]:
+    """Without a header: the expression alone, or a label and then the expression."""
+    line = line.rstrip(tables.EMPTY_CELLS)
+    if separator is None:
         if LABEL_LAST.search(line):
-            raise ValueError("labels after the expressions need the header Source and Target")
-        return Row(number, *parse_with_answer(_cell(line)))
-    if layout.label_last:
-        text, separator, label = line.strip().rpartition(layout.separator)
-    else:
-        label, separator, text = line.strip().partition(layout.separator)
-    if not separator:
-        raise ValueError(f"expected a label and an expression with {layout.separator!r} between")
-    if not (digit := LABEL.fullmatch(_cell(label))):
-        raise ValueError(f"a label is one digit, not {label[:20]!r}")
-    label = digit[1]
-    expression, answer = parse_with_answer(_cell(text))
-    if answer not in (None, int(label)):
-        raise ValueError(f"the label is {label}, but the equation states {answer}")
-    return Row(number, expression, int(label))
+            raise BadInput("labels after the expressions need the header Source and Target")
+        return line, None
+    label, found, text = line.strip().partition(separator)
+    if not found:
+        raise BadInput(f"expected a label and an expression with {separator!r} between")
+    return text, label
 
 
-def _cell(text: str) -> str:
-    text = text.strip()
+def _row(number: int, text: str, label: str | None) -> Row:
+    digit = None if label is None else LABEL.fullmatch(_bare(label))
+    if label is not None and not digit:
+        raise BadInput(f"a label is one digit, not {label[:20]!r}")
+    expression, answer = parse_with_answer(_bare(text))
+    if digit and answer not in (None, int(digit[1])):
+        raise BadInput(f"the label is {digit[1]}, but the equation states {answer}")
+    return Row(number, expression, int(digit[1]) if digit else answer)
+
+
+def _bare(text: str) -> str:
+    text = text.rstrip(tables.EMPTY_CELLS).strip()
     return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' else text

@@ -5,27 +5,35 @@ from collections.abc import Callable, Iterator
 from hashlib import blake2b
 from itertools import islice
 
+from listops.errors import BadInput
 from listops.expressions import DIGITS, MAX_LINE, MAX_NESTING, Expression
-from listops.operations import Task, stream
+from listops.operations import Task, as_task, stream
+from listops.parser import parse
 
 NESTING_CHANCE = 0.25
 FRUITLESS_DRAWS = 100_000  # in a row, before a search gives up
+MAX_DISTINCT = 50_000_000  # each is remembered, in about 100 bytes
 SPLITS = ("train", "validation", "test")
 SPLIT_OF_TENTH = ("train",) * 8 + ("validation", "test")
 
 
-class RanOut(ValueError):
+class RanOut(BadInput):
     """There are fewer expressions of the kind than were asked for."""
 
 
 def split_of(expression: Expression | str) -> str:
-    """Train, validation or test, from a tree or its text in symbols and from nothing else."""
-    digest = blake2b(str(expression).encode(), digest_size=8).digest()
+    """Train, validation or test, from the tree alone. A text may be in any notation."""
+    return split_of_symbols(str(parse(str(expression))))
+
+
+def split_of_symbols(text: str) -> str:
+    """Internal, and quicker: for what is known to be an expression in symbols."""
+    digest = blake2b(text.encode(), digest_size=8).digest()
     return SPLIT_OF_TENTH[int.from_bytes(digest) % 10]
 
 
 def generate(
-    task: Task,
+    task: Task | str,
     count: int,
     *,
     seed: int = 0,
@@ -36,18 +44,22 @@ def generate(
     keep: Callable[[str], bool] | None = None,
 ) -> Iterator[str]:
     """`count` expressions. One that `keep` rejects is drawn again."""
+    task = as_task(task)
     _check(count, depth, operands, split)
-    if unique and count > (most := _distinct(len(task.symbols), depth, operands, count)):
-        raise RanOut(
-            f"{task.name} has only {most:,} distinct expressions at depth {depth} with "
-            f"{operands} operands, and {count:,} were asked for"
-        )
+    if unique:
+        _require_distinct(task, count, depth, operands)
     draw = _drawer(task.symbols, operands, stream(seed, "expressions"))
     return _search(lambda: draw(depth), count, split, unique, keep)
 
 
 def held_out(
-    task: Task, count: int, *, split: str = "test", depth: int = 2, operands: int = 3, seed: int = 0
+    task: Task | str,
+    count: int,
+    *,
+    split: str = "test",
+    depth: int = 2,
+    operands: int = 3,
+    seed: int = 0,
 ) -> list[str]:
     """A test or validation set: distinct expressions, all nested unless the depth is 1.
 
@@ -55,18 +67,31 @@ def held_out(
     harder set. So the trees' shapes come from one sample that is the same for every task, which
     fixes a quota for each number of operations, and only operators and digits are drawn here.
     """
+    return draw_held_out(as_task(task), count, split, depth, operands, seed)
+
+
+def draw_held_out(
+    task: Task, count: int, split: str, depth: int, operands: int, seed: int = 0,
+    tick: Callable[[], object] = lambda: None,
+) -> list[str]:  # fmt: skip
+    """Internal. `tick` hears of each expression twice: its shape, and then its digits."""
     _check(count, depth, operands, split)
+    _require_distinct(task, count, depth, operands)
     draw = _drawer("?", operands, stream(0, "shapes"))
     sample = (shape for shape in iter(lambda: draw(depth), "") if depth == 1 or "(" in shape[1:])
     shapes_by_size = defaultdict(list)
     for shape in islice(sample, count):
         shapes_by_size[shape.count("(")].append(shape)
+        tick()
 
     random = stream(seed, split)
     found: list[str] = []
     for size, shapes in sorted(shapes_by_size.items()):
         try:
-            found += _search(_filler(shapes, task.symbols, random), len(shapes), split, True, None)
+            fill = _filler(shapes, task.symbols, random)
+            for text in _search(fill, len(shapes), split, True, None):
+                found.append(text)
+                tick()
         except RanOut:
             raise RanOut(
                 f"a {split} set of {count:,} needs {len(shapes):,} distinct expressions of {size} "
@@ -86,7 +111,7 @@ def _drawer(symbols: str, operands: int, random: Callable[[], float]) -> Callabl
             if depth > 1 and random() < NESTING_CHANCE:
                 text += draw(depth - 1)
                 if len(text) > MAX_LINE:
-                    raise ValueError(
+                    raise BadInput(
                         f"an expression grew past the limit of {MAX_LINE:,} characters; "
                         "lower the depth or the operands"
                     )
@@ -119,7 +144,7 @@ def _search(
     for found in range(count):
         for _ in range(FRUITLESS_DRAWS):
             text = draw()
-            if text in seen or (split and split_of(text) != split):
+            if text in seen or (split and split_of_symbols(text) != split):
                 continue
             if keep is None or keep(text):
                 break
@@ -131,6 +156,16 @@ def _search(
         if unique:
             seen.add(text)
         yield text
+
+
+def _require_distinct(task: Task, count: int, depth: int, operands: int) -> None:
+    if count > (most := _distinct(len(task.symbols), depth, operands, count)):
+        raise RanOut(
+            f"{task.name} has only {most:,} distinct expressions at depth {depth} with "
+            f"{operands} operands, and {count:,} were asked for"
+        )
+    if count > MAX_DISTINCT:
+        raise BadInput(f"distinct expressions are limited to {MAX_DISTINCT:,}, not {count:,}")
 
 
 def _distinct(operations: int, depth: int, operands: int, enough: int) -> int:
@@ -147,10 +182,10 @@ def _distinct(operations: int, depth: int, operands: int, enough: int) -> int:
 
 def _check(count: int, depth: int, operands: int, split: str | None) -> None:
     if count < 1:
-        raise ValueError(f"count must be at least 1, not {count}")
+        raise BadInput(f"count must be at least 1, not {count}")
     if not 1 <= depth <= MAX_NESTING:
-        raise ValueError(f"depth must be from 1 to {MAX_NESTING}, not {depth}")
+        raise BadInput(f"depth must be from 1 to {MAX_NESTING}, not {depth}")
     if not 2 <= operands <= MAX_LINE:
-        raise ValueError(f"operands must be from 2 to {MAX_LINE:,}, not {operands}")
+        raise BadInput(f"operands must be from 2 to {MAX_LINE:,}, not {operands}")
     if split is not None and split not in SPLITS:
-        raise ValueError(f"split must be one of {', '.join(SPLITS)}, not {split!r}")
+        raise BadInput(f"split must be one of {', '.join(SPLITS)}, not {split!r}")

@@ -3,8 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
+from numbers import Integral
 from random import Random
 from typing import NamedTuple, TypeVar
+
+from listops.errors import BadInput
 
 Item = TypeVar("Item")
 Rule = Callable[[Sequence[int]], int]  # the operands' digits -> the operation's value
@@ -99,18 +102,18 @@ class Task:
 
     def __post_init__(self) -> None:
         if self.median not in ("upper", "lower"):
-            raise ValueError(f"median must be upper or lower, not {self.median!r}")
+            raise BadInput(f"median must be upper or lower, not {self.median!r}")
         by_symbol: dict[str, str] = {}
         for word in self.name.lower().replace("all3", "max,med,sum").split(","):
             name = word.strip()
             if name not in OPERATIONS:
-                raise ValueError(
+                raise BadInput(
                     f"unknown operation {name!r} in task {self.name!r}; "
                     f"choose from {', '.join(OPERATIONS)}"
                 )
             symbol = OPERATIONS[name].symbol
             if symbol in by_symbol:
-                raise ValueError(
+                raise BadInput(
                     f"task {self.name!r} has two operations of the symbol {symbol}: "
                     f"{by_symbol[symbol]} and {name}"
                 )
@@ -131,8 +134,23 @@ class Task:
         rule = _rules(self).get(symbol)
         if rule is None:
             usual = f" ({STANDARD_NAMES[symbol]})" if symbol in STANDARD_NAMES else ""
-            raise ValueError(f"the operator {symbol!r}{usual} is not in the task {self.name}")
-        return rule(digits)
+            raise BadInput(f"the operator {symbol!r}{usual} is not in the task {self.name}")
+        if not (checked := list(map(digit, digits))):
+            raise BadInput(f"the operator {symbol!r} has no operands")
+        return digit(rule(checked))
+
+
+def as_task(task: Task | str) -> Task:
+    return Task(task) if isinstance(task, str) else task
+
+
+def digit(value: object) -> int:
+    """From any kind of integer, NumPy's too."""
+    if type(value) is not int and isinstance(value, Integral) and not isinstance(value, bool):
+        value = int(value)
+    if type(value) is not int or value not in NATURAL:
+        raise BadInput(f"operands and results are whole numbers from 0 to 9, not {value!r:.20}")
+    return value
 
 
 @lru_cache(maxsize=256)

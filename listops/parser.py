@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from listops.errors import BadInput
 from listops.expressions import MAX_LINE, MAX_NESTING, Expression, Node
 from listops.operations import STANDARD_NAMES
 
@@ -14,25 +15,40 @@ class Notation(NamedTuple):
     operators: Mapping[str, str]  # name -> symbol
 
 
+# What published files call the operations, in any letter case.
+NAMES = {name: symbol for symbol, name in STANDARD_NAMES.items() if name.isalpha()}
+NAMES |= {"median": "/", "product": "*"} | dict.fromkeys(["add", "sm", "summod", "sum_mod"], "%")
+
 SYMBOLS = Notation(
-    re.compile(r"(?P<open>\(\s*[^\s()0-9]?)|(?P<close>\))|(?P<number>[0-9])|(?P<other>\S)"),
+    re.compile(r"(?P<open>\(\s*+[^\s()0-9]?)|(?P<close>\))|(?P<number>[0-9])|(?P<other>\S)"),
     {symbol: symbol for symbol in STANDARD_NAMES},
 )
 WORDS = Notation(
     re.compile(
-        r"(?P<open>\(\s*[a-zA-Z]*|[a-zA-Z]++\s*+\()|(?P<close>\))"
-        r"|(?P<number>[0-9]+)|(?P<comma>,)|(?P<other>[a-zA-Z]+|\S)"
+        r"(?P<open>\(\s*+[a-zA-Z_]*|[a-zA-Z_]++\s*+\()|(?P<close>\))"
+        r"|(?P<number>[0-9]+)|(?P<comma>,)|(?P<other>[a-zA-Z_]+|\S)"
     ),
-    {name: symbol for symbol, name in STANDARD_NAMES.items() if name.isalpha()},
+    NAMES,
 )
-ORIGINAL = Notation(
-    re.compile(r"(?P<open>\[\s*[a-zA-Z]*)|(?P<close>\])|(?P<number>[0-9]+)|(?P<other>[^\s()])"),
-    {"max": "+", "min": "-", "med": "~", "sm": "%"},
+ORIGINAL = Notation(  # Long Range Arena's loaders write X for ]
+    re.compile(
+        r"(?P<open>\[\s*+[a-zA-Z_]*)|(?P<close>[]X])"
+        r"|(?P<number>[0-9]+)|(?P<comma>,)|(?P<other>[^\s()])"
+    ),
+    NAMES | {"med": "~", "median": "~"},
+)
+TOKENS = Notation(  # max_10,(,4,5,),=,5,<eos>: a name has the modulus, and commas mean nothing
+    re.compile(
+        r"(?P<open>[a-zA-Z]++_[0-9]++[\s,]*+\()|(?P<close>\))"
+        r"|(?P<number>[0-9]+)|(?P<other>[a-zA-Z]+|[^\s,])"
+    ),
+    {f"{name}_10": symbol for name, symbol in NAMES.items() if name.isalpha()},
 )
 
-START = re.compile(r"\s*s(?=\s*[(0-9])")
+START = re.compile(r"\s*+s(?=\s*+[(0-9])")
 # What may follow the expression: a prompt's last character, or steps and an answer.
-ENDING = re.compile(r"[>=]|(?:>[^>=a-zA-Z]++)*+=\s*(?P<answer>[0-9])\s*e?")
+ENDING = re.compile(r"[>=]|(?:>[^>=a-zA-Z]++)*+=\s*+(?P<answer>[0-9])\s*+e?")
+TOKENS_ENDING = re.compile(r"=,?|(?:=[^=]++(?==))*+=[\s,]*+(?P<answer>[0-9])[\s,]*+(?:<eos>)?")
 
 
 def parse(text: str) -> Expression:
@@ -43,31 +59,32 @@ def parse(text: str) -> Expression:
 def parse_with_answer(text: str) -> tuple[Expression, int | None]:
     """The tree, and the answer if the text is an equation that states one."""
     if len(text) > MAX_LINE:
-        raise ValueError(f"the text is longer than the limit of {MAX_LINE:,} characters")
+        raise BadInput(f"the text is longer than the limit of {MAX_LINE:,} characters")
     text = text.rstrip()
     start = opening.end() if (opening := START.match(text)) else 0
     end = mark.start() if (mark := re.search("[>=]", text)) else len(text)
-    expression = _tree(text, start, end)
+    notation = _notation(text[start:end])
+    expression = _tree(text, start, end, notation)
     if end == len(text):
         return expression, None
-    ending = ENDING.fullmatch(text, end)
+    ending = (TOKENS_ENDING if notation is TOKENS else ENDING).fullmatch(text, end)
     if ending is None:
-        raise ValueError(f"the equation does not end like =7e, after character {end + 1}")
+        raise BadInput(f"the equation does not end like =7e, after character {end + 1}")
     return expression, int(ending["answer"]) if ending["answer"] else None
 
 
 def _notation(text: str) -> Notation:
     if "[" in text:
         return ORIGINAL
+    if re.search("[a-zA-Z]_[0-9]", text):
+        return TOKENS
     return WORDS if re.search("[a-zA-Z]{2}", text) else SYMBOLS
 
 
-def _tree(text: str, start: int, end: int) -> Expression:
-    notation = _notation(text[start:end])
+def _tree(text: str, start: int, end: int, notation: Notation) -> Expression:
     operands: list[Expression] = []  # of the innermost open operation, or of the whole text
-    unclosed: list[
-        tuple[str, re.Match[str], list[Expression]]
-    ] = []  # symbol, place, outer operands
+    # Of each open operation: its symbol, its place, and the operands around it.
+    unclosed: list[tuple[str, re.Match[str], list[Expression]]] = []
     previous = None
     for piece in notation.pieces.finditer(text, start, end):
         kind = piece.lastgroup
@@ -100,7 +117,7 @@ def _tree(text: str, start: int, end: int) -> Expression:
     if unclosed:
         raise _fault("unbalanced brackets: this one is never closed", unclosed[-1][1])
     if not operands:
-        raise ValueError("the expression is empty")
+        raise BadInput("the expression is empty")
     return operands[0]
 
 
@@ -110,7 +127,7 @@ def _comma_fits(previous: re.Match[str] | None, inside: bool) -> bool:
 
 
 def _symbol(piece: re.Match[str], notation: Notation) -> str:
-    name = piece[0].strip("([").strip()
+    name = piece[0].strip("([").replace(",", "").strip()
     if not name:
         empty = piece.string[piece.end() :].startswith((")", "]"))
         raise _fault("empty brackets" if empty else "a bracket without an operator", piece)
@@ -124,5 +141,5 @@ def _shown(text: str) -> str:
     return repr(text if len(text) <= 20 else text[:20] + "...")
 
 
-def _fault(cause: str, piece: re.Match[str]) -> ValueError:
-    return ValueError(f"{cause}, at character {piece.start() + 1}")
+def _fault(cause: str, piece: re.Match[str]) -> BadInput:
+    return BadInput(f"{cause}, at character {piece.start() + 1}")

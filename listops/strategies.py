@@ -2,8 +2,9 @@
 
 from hypothesis import strategies as st
 
+from listops.errors import BadInput
 from listops.expressions import MAX_NESTING, Expression, Node
-from listops.operations import Task
+from listops.operations import Task, as_task
 
 __all__ = ["expressions"]
 
@@ -16,11 +17,11 @@ def expressions(
     min_operands: int = 1,
 ) -> st.SearchStrategy[Node]:
     """Trees whose root is an operation; `str` gives their text. They shrink toward (+0)."""
-    symbols = (Task(task) if isinstance(task, str) else task).symbols
+    symbols = as_task(task).symbols
     if not 1 <= depth <= MAX_NESTING:
-        raise ValueError(f"depth must be from 1 to {MAX_NESTING}, not {depth}")
+        raise BadInput(f"depth must be from 1 to {MAX_NESTING}, not {depth}")
     if not 1 <= min_operands <= operands:
-        raise ValueError(f"need 1 <= min_operands <= operands, not {min_operands} and {operands}")
+        raise BadInput(f"need 1 <= min_operands <= operands, not {min_operands} and {operands}")
 
     @st.composite
     def operation(draw: st.DrawFn, levels: int) -> Node:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from listops.errors import BadInput
+
 TOKENS = "0123456789+-/%()>=se*"
 UNKNOWN = re.compile(f"[^{re.escape(TOKENS)}]")
 NUMBERS = bytes.maketrans(TOKENS.encode(), bytes(range(len(TOKENS))))
@@ -20,7 +22,7 @@ def encode(text: str) -> list[int]:
 def encode_bytes(text: str) -> bytes:
     """One byte for each token, for texts of millions of characters."""
     if unknown := UNKNOWN.search(text):
-        raise ValueError(f"no token for {unknown[0]!r} at character {unknown.start() + 1}")
+        raise BadInput(f"no token for {unknown[0]!r} at character {unknown.start() + 1}")
     return text.encode().translate(NUMBERS)
 
 
@@ -28,6 +30,6 @@ def decode(tokens: Iterable[int]) -> str:
     characters = []
     for token in tokens:
         if not 0 <= token < len(TOKENS):
-            raise ValueError(f"no character for token {token}")
+            raise BadInput(f"no character for token {token}")
         characters.append(TOKENS[token])
     return "".join(characters)

@@ -8,6 +8,7 @@ import numpy as np
 from minigpt import backend
 from minigpt.backend import Array
 from minigpt.config import tensor_shapes
+from minigpt.errors import BadInput
 from minigpt.model import GPT
 from minigpt.stack import Stack, split
 
@@ -45,16 +46,16 @@ class Adam:
     ) -> None:
         """The rate is a number, or a function of the steps taken. Frozen tensors never change."""
         if not callable(learning_rate) and not 0 <= learning_rate < math.inf:
-            raise ValueError(f"the learning rate must be at least 0, not {learning_rate}")
+            raise BadInput(f"the learning rate must be at least 0, not {learning_rate}")
         if not 0 <= weight_decay < math.inf:
-            raise ValueError(f"weight decay must be at least 0, not {weight_decay}")
+            raise BadInput(f"weight decay must be at least 0, not {weight_decay}")
         if clip is not None and not clip > 0:
-            raise ValueError(f"clip must be above 0, not {clip}")
+            raise BadInput(f"clip must be above 0, not {clip}")
         self.stack = model.stack if isinstance(model, GPT) else model
         self.learning_rate, self.weight_decay, self.clip = learning_rate, weight_decay, clip
         buffer, config = self.stack.buffer, self.stack.config
         if unknown := set(frozen) - set(self.stack.weights):
-            raise ValueError(f"cannot freeze {min(unknown)!r}: the model has no such tensor")
+            raise BadInput(f"cannot freeze {min(unknown)!r}: the model has no such tensor")
 
         self.steps = 0
         self.mean = np.zeros_like(buffer)  # of the gradient
@@ -71,9 +72,9 @@ class Adam:
         shapes = tensor_shapes(self.stack.config)
         for name, shape in shapes.items():
             if name not in gradients or gradients[name].shape != shape:
-                raise ValueError(f"the gradients lack {name} with the shape {shape}")
+                raise BadInput(f"the gradients lack {name} with the shape {shape}")
         if unknown := set(gradients) - set(shapes):
-            raise ValueError(f"a gradient for {min(unknown)!r}, but the model has no such tensor")
+            raise BadInput(f"a gradient for {min(unknown)!r}, but the model has no such tensor")
         device = backend.device_of(self.mean)
         flat = np.concatenate([backend.to_device(gradients[n], device).ravel() for n in shapes])
         self.update(flat[None].astype(self.mean.dtype, copy=False))

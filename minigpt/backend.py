@@ -9,13 +9,16 @@ import importlib
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache, wraps
+from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
+
+from minigpt.errors import BadInput
 
 Array: TypeAlias = NDArray[Any]  # or CuPy's array, which has the same methods
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -29,14 +32,14 @@ np.empty(30 * 2**20, np.uint8)
 def choose(device: str) -> str:
     """The device to use, cpu or gpu. For auto, a line on stderr says which."""
     if device not in DEVICES:
-        raise ValueError(f"device must be one of {', '.join(DEVICES)}, not {device!r}")
+        raise BadInput(f"device must be one of {', '.join(DEVICES)}, not {device!r}")
     if device == "cpu":
         return device
     obstacle = _no_gpu()
     if device == "auto":
         print(f"device: cpu ({obstacle})" if obstacle else "device: gpu", file=sys.stderr)
     elif obstacle:
-        raise ValueError(f"the device gpu was asked for, but {obstacle}")
+        raise BadInput(f"the device gpu was asked for, but {obstacle}")
     return "cpu" if obstacle else "gpu"
 
 
@@ -112,6 +115,8 @@ def require_memory(needed: int, device: str, what: str) -> None:
         return
     else:
         total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        with suppress(OSError, ValueError):  # a container's own limit, or "max" if it has none
+            total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_bytes()))
     if needed > total:
         raise MemoryError(
             f"{what} needs about {needed >> 30:,} GiB of memory, and the {device} has {total >> 30}"

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from numbers import Integral
 
+from minigpt.errors import BadInput
+
 Shapes = dict[str, tuple[int, ...]]
 
 
@@ -18,10 +20,10 @@ class Config:
     def __post_init__(self) -> None:
         for name, size in vars(self).items():
             if isinstance(size, bool) or not isinstance(size, Integral) or size < 1:
-                raise ValueError(f"{name} must be a whole number of at least 1, not {size!r}")
+                raise BadInput(f"{name} must be a whole number of at least 1, not {size!r}")
             object.__setattr__(self, name, int(size))
         if self.width % self.heads:
-            raise ValueError(f"{self.heads} heads do not divide the width {self.width}")
+            raise BadInput(f"{self.heads} heads do not divide the width {self.width}")
 
     @property
     def parameter_count(self) -> int:

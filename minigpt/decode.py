@@ -1,21 +1,24 @@
 """Greedy decoding of many prompts at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 
 import numpy as np
 
 from minigpt import backend
 from minigpt.backend import Array
+from minigpt.errors import BadInput
 from minigpt.heads import KVCache
 from minigpt.model import GPT, check_tokens
 from minigpt.stack import Stack
 from minigpt.transformer import forward
 
+Tick = Callable[[int], object]
 Prompts = Sequence[Sequence[int]]
 # Prompts go in groups whose rows × context × width × layers stays under this, to bound the cache.
 GROUP_SIZE = {"cpu": 2**21, "gpu": 2**28}
 LOOK_EVERY = {"cpu": 1, "gpu": 8}  # positions; to see which rows have ended waits for the device
+TICK_EVERY = 32
 
 
 def generate(
@@ -33,9 +36,9 @@ def generate(
     """
     limits = np.broadcast_to(limit, len(prompts))
     if len(prompts) and limits.min() < 1:
-        raise ValueError(f"the limit must be at least 1, not {limits.min()}")
+        raise BadInput(f"the limit must be at least 1, not {limits.min()}")
     if any(len(prompt) == 0 for prompt in prompts):
-        raise ValueError("a prompt is empty")
+        raise BadInput("a prompt is empty")
     return generate_in_stack(model.stack, [prompts], [limits], stop, cache)[0]
 
 
@@ -45,10 +48,16 @@ def generate_in_stack(
     limits: Sequence[Array],
     stop: int | None,
     cache: bool = True,
+    tick: Tick = lambda tokens: None,
 ) -> list[list[list[int]]]:
-    """Internal. Each run continues prompts of its own, which need not be equally many."""
+    """Internal. Each run continues prompts of its own, which need not be equally many.
+
+    `tick` hears how many more tokens of the limits are written, or known not to be needed.
+    """
     config, device = stack.config, backend.device_of(stack.buffer)
-    rows = GROUP_SIZE[device] // (len(prompts) * config.context * config.width * config.layers) or 1
+    text_size = max(int(own.max(initial=0)) for own in limits) // 4
+    row_size = max(config.context * config.width * config.layers, text_size)
+    rows = GROUP_SIZE[device] // (len(prompts) * row_size) or 1
     by_length = [np.argsort(list(map(len, own)), kind="stable") for own in prompts]
     answers: list[list[list[int]]] = [[[]] * len(own) for own in prompts]
     for first in range(0, max(map(len, prompts)), rows):
@@ -63,7 +72,7 @@ def generate_in_stack(
         check_tokens(tokens := np.array(given), config.vocab, "a prompt's tokens")
         text = np.zeros((*starts.shape, ends.max()), np.int64)  # (R, B, positions)
         text[np.arange(ends.max()) < starts[..., None]] = tokens
-        text, ends = _continue(stack, text, starts, ends, stop, cache)
+        text, ends = _continue(stack, text, starts, ends, stop, cache, tick)
         for run, group in enumerate(groups):
             for index, row, start, end in zip(
                 group, text[run], starts[run], ends[run], strict=False
@@ -73,11 +82,12 @@ def generate_in_stack(
 
 
 def _continue(
-    stack: Stack, text: Array, starts: Array, ends: Array, stop: int | None, cache: bool
+    stack: Stack, text: Array, starts: Array, ends: Array, stop: int | None, cache: bool, tick: Tick
 ) -> tuple[Array, Array]:
     """All rows advance one position at a time. A row still inside its prompt just reads on."""
     device, context = backend.device_of(stack.buffer), stack.config.context
     xp, shortest = backend.module(device), int(starts[starts > 0].min())
+    left = int((ends - starts).sum())
     text, starts, ends = xp.asarray(text), xp.asarray(starts), xp.asarray(ends)
     live = xp.arange(text.shape[1])
     caches: list[KVCache] = []
@@ -95,6 +105,9 @@ def _continue(
             end = ends[:, live]
             ends[:, live] = xp.where(writing & (token == stop), xp.minimum(end, position + 1), end)
 
+        if position % TICK_EVERY == 0:
+            before, left = left, int(xp.maximum(ends - xp.maximum(starts, position + 1), 0).sum())
+            tick(before - left)
         if position % LOOK_EVERY[device] == 0:
             going = xp.flatnonzero(ends[:, live].max(axis=0) > position + 1)
             if len(going) == 0:
@@ -102,6 +115,7 @@ def _continue(
             if len(going) < len(live):
                 live = live[going]
                 caches = [KVCache(k[:, :, going], v[:, :, going]) for k, v in caches]
+    tick(left)
     return backend.to_host(text), backend.to_host(ends)
 
 

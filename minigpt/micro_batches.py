@@ -18,7 +18,7 @@ ALL = slice(None)
 def micro_batches(tokens: Array, width: int) -> Iterator[Index]:
     """A few rows at a time, so that activations stay in the cache. A GPU takes all at once."""
     _, B, T = tokens.shape
-    size = _rows_at_a_time(B, T, width) if device_of(tokens) == "cpu" else B
+    size = rows_at_a_time(B, T, width) if device_of(tokens) == "cpu" else B
     return ((ALL, slice(start, start + size), ALL) for start in range(0, B, size))
 
 
@@ -36,11 +36,11 @@ def trimmed_micro_batches(counted: Array, width: int) -> Iterator[Index]:
         if saved.max() * width > SPLIT_COST:
             groups += np.split(rows, [saved.argmax() + 1])
         else:
-            size = _rows_at_a_time(len(rows), longest, width)
+            size = rows_at_a_time(len(rows), longest, width)
             yield from (
                 (ALL, rows[at : at + size], slice(longest)) for at in range(0, len(rows), size)
             )
 
 
-def _rows_at_a_time(B: int, T: int, width: int) -> int:
+def rows_at_a_time(B: int, T: int, width: int) -> int:
     return math.ceil(B / math.ceil(B * T / min(MOST_TOKENS, MOST_FEATURES / width)))

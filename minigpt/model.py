@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from minigpt import backend
 from minigpt.backend import Array
 from minigpt.config import Config
+from minigpt.errors import BadInput
 from minigpt.layers import NO_TARGET
 from minigpt.stack import Stack, split
 from minigpt.transformer import Tap, forward
@@ -47,7 +48,7 @@ class GPT:
     ) -> None:
         """Matrices start normal with the given deviation, biases at 0 and norm weights at 1."""
         if np.dtype(dtype).name not in DTYPES:
-            raise ValueError(f"dtype must be float32 or float64, not {dtype!r}")
+            raise BadInput(f"dtype must be float32 or float64, not {dtype!r}")
         self.config, self.device, self.dtype = config, backend.choose(device), np.dtype(dtype).name
         count = config.parameter_count
         backend.require_memory(16 * count, "cpu", f"a model of {count:,} parameters")
@@ -76,7 +77,7 @@ class GPT:
             shown = np.moveaxis(x[0].reshape(*x.shape[1:-1], B, T), (-2, -1), (0, 1))  # (B, T, ...)
             returned = tap(name, shown)
             if getattr(returned, "shape", None) != shown.shape:
-                raise ValueError(f"the tap must return an array of shape {shown.shape} for {name}")
+                raise BadInput(f"the tap must return an array of shape {shown.shape} for {name}")
             returned = backend.to_device(returned, self.device).astype(x.dtype)
             return np.moveaxis(returned, (0, 1), (-2, -1)).copy().reshape(x.shape)
 
@@ -96,7 +97,7 @@ class GPT:
         batch = self._checked(tokens, "tokens")
         labels = self._checked(targets, "targets", NO_TARGET)
         if labels.shape != batch.shape:
-            raise ValueError(f"tokens are {batch.shape[1:]}, but targets are {labels.shape[1:]}")
+            raise BadInput(f"tokens are {batch.shape[1:]}, but targets are {labels.shape[1:]}")
         loss, gradient = self.stack.loss_and_gradient(batch, labels)
         return float(loss[0]), split(gradient[0], self.config)
 
@@ -104,16 +105,16 @@ class GPT:
         """(B, T) from anywhere -> (1, B, T) on the device."""
         host = backend.to_host(tokens)
         if host.ndim != 2 or host.size == 0:
-            raise ValueError(f"{what} must have a shape (B, T) that is not empty, not {host.shape}")
+            raise BadInput(f"{what} must have a shape (B, T) that is not empty, not {host.shape}")
         if host.shape[1] > self.config.context:
-            raise ValueError(f"{host.shape[1]} {what} exceed the context of {self.config.context}")
+            raise BadInput(f"{host.shape[1]} {what} exceed the context of {self.config.context}")
         check_tokens(host, self.config.vocab, what, lowest)
         return backend.to_device(host[None].astype(np.int64), self.device)
 
 
 def check_tokens(tokens: Array, vocab: int, what: str, lowest: int = 0) -> None:
     if tokens.dtype.kind not in "iu":
-        raise ValueError(f"{what} must be integers, not {tokens.dtype}")
+        raise BadInput(f"{what} must be integers, not {tokens.dtype}")
     outside = tokens[(tokens < lowest) | (tokens >= vocab)]
     if outside.size:
-        raise ValueError(f"{what} must be from {lowest} to {vocab - 1}, not {outside[0]}")
+        raise BadInput(f"{what} must be from {lowest} to {vocab - 1}, not {outside[0]}")

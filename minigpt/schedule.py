@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from minigpt.errors import BadInput
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -16,19 +18,19 @@ class Schedule:
 
     def __post_init__(self) -> None:
         if not 0 < self.peak < math.inf:
-            raise ValueError(f"the learning rate must be above 0 and finite, not {self.peak}")
+            raise BadInput(f"the learning rate must be above 0 and finite, not {self.peak}")
         if self.steps < 1:
-            raise ValueError(f"steps must be at least 1, not {self.steps}")
+            raise BadInput(f"steps must be at least 1, not {self.steps}")
         if self.warmup < 0:
-            raise ValueError(f"warmup must be at least 0, not {self.warmup}")
+            raise BadInput(f"warmup must be at least 0, not {self.warmup}")
         if not 0 <= self.cooldown <= 1:
-            raise ValueError(f"cooldown must be from 0 to 1, not {self.cooldown}")
+            raise BadInput(f"cooldown must be from 0 to 1, not {self.cooldown}")
         if not 0 < self.decay <= 1:
-            raise ValueError(f"decay must be above 0 and at most 1, not {self.decay}")
+            raise BadInput(f"decay must be above 0 and at most 1, not {self.decay}")
 
     def __call__(self, step: int) -> float:
         if not 0 <= step < self.steps:
-            raise ValueError(f"step {step} is outside the schedule's {self.steps} steps")
+            raise BadInput(f"step {step} is outside the schedule's {self.steps} steps")
         # Both lines reach 0 just outside the run, so that no step is wasted.
         rising = (step + 1) / self.warmup if self.warmup else 1
         falling = (self.steps - step) / (self.cooldown * self.steps) if self.cooldown else 1

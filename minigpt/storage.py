@@ -1,5 +1,6 @@
 """Models on disk: a NumPy .npz with each tensor by name, and JSON under "meta". No pickle."""
 
+import errno
 import json
 import os
 import uuid
@@ -16,6 +17,7 @@ import numpy as np
 from minigpt import backend
 from minigpt.backend import Array
 from minigpt.config import Config, tensor_shapes
+from minigpt.errors import BadInput
 from minigpt.model import DTYPES, GPT
 
 FORMAT = 1
@@ -23,30 +25,30 @@ KIND = "minigpt model"
 PathLike = str | os.PathLike[str]
 
 
-def save(model: GPT, path: PathLike, notes: Mapping[str, Any] | None = None) -> None:
+def save(model: GPT, path: PathLike, notes: Any = None) -> None:
     """`notes` is anything that JSON can hold, kept in the file's meta."""
-    meta = {"kind": KIND, "format": FORMAT, "config": asdict(model.config), "notes": notes or {}}
-    write_archive(path, model.parameters, meta)
+    meta = {"kind": KIND, "format": FORMAT, "config": asdict(model.config)}
+    write_archive(path, model.parameters, meta | {"notes": {} if notes is None else notes})
 
 
 def load(path: PathLike, device: str = "cpu") -> GPT:
     return load_with_notes(path, device)[0]
 
 
-def load_with_notes(path: PathLike, device: str = "cpu") -> tuple[GPT, dict[str, Any]]:
+def load_with_notes(path: PathLike, device: str = "cpu") -> tuple[GPT, Any]:
     tensors, meta = read_archive(path, KIND, FORMAT)
     try:
-        config, notes = Config(**meta["config"]), dict(meta["notes"])
+        config, notes = Config(**meta["config"]), meta["notes"]
     except (KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is damaged: its meta is not usable ({error})") from None
+        raise BadInput(f"{path} is damaged: its meta is not usable ({error})") from None
     # The count comes first: it is quick even where the meta claims a billion layers.
     count = sum(tensor.size for tensor in tensors.values())
     shapes = {name: tensor.shape for name, tensor in tensors.items()}
     if count != config.parameter_count or shapes != tensor_shapes(config):
-        raise ValueError(f"{path} is damaged: its tensors are not those of {config}")
+        raise BadInput(f"{path} is damaged: its tensors are not those of {config}")
     dtype, *others = {tensor.dtype.name for tensor in tensors.values()}
     if others or dtype not in DTYPES:
-        raise ValueError(f"{path} is damaged: its tensors are not all float32 or all float64")
+        raise BadInput(f"{path} is damaged: its tensors are not all float32 or all float64")
     model = GPT(config, device=device, dtype=dtype)
     parameters = model.parameters
     for name, tensor in tensors.items():
@@ -54,9 +56,11 @@ def load_with_notes(path: PathLike, device: str = "cpu") -> tuple[GPT, dict[str,
     return model, notes
 
 
-def write_archive(path: PathLike, arrays: Mapping[str, Array], meta: Mapping[str, Any]) -> None:
+def write_archive(
+    path: PathLike, arrays: Mapping[str, Array], meta: Mapping[str, Any], exclusive: bool = False
+) -> None:
     contents: dict[str, Any] = {name: backend.to_host(array) for name, array in arrays.items()}
-    with replacing(path) as file:
+    with replacing(path, exclusive) as file:
         np.savez(file, **contents, meta=json.dumps(meta))
 
 
@@ -67,29 +71,32 @@ def read_archive(path: PathLike, kind: str, newest: int) -> tuple[dict[str, Arra
                 arrays = {name: np.asarray(archive[name]) for name in archive.files}
             meta = json.loads(arrays.pop("meta").item())
         except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError) as error:
-            raise ValueError(f"{path} is damaged, or not a {kind} ({error})") from None
+            raise BadInput(f"{path} is damaged, or not a {kind} ({error})") from None
         except (KeyError, TypeError, ValueError):
-            raise ValueError(f"{path} is damaged, or not a {kind}") from None
+            raise BadInput(f"{path} is damaged, or not a {kind}") from None
     check_format(path, meta, kind, newest)
     return arrays, meta
 
 
 def check_format(path: PathLike, meta: Any, kind: str, newest: int) -> None:
     if not isinstance(meta, dict) or meta.get("kind") != kind:
-        raise ValueError(f"{path} is not a {kind}")
+        raise BadInput(f"{path} is not a {kind}")
     version = meta.get("format")
     if not isinstance(version, int) or version < 1:
-        raise ValueError(f"{path} is damaged: it has no format version")
+        raise BadInput(f"{path} is damaged: it has no format version")
     if version > newest:
-        raise ValueError(
+        raise BadInput(
             f"{path} has format version {version}, newer than the {newest} that this release "
             "reads: upgrade minigpt-listops"
         )
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole. A kill leaves the old one."""
+def replacing(path: PathLike, exclusive: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole. A kill leaves the old one.
+
+    If `exclusive`, a file that is there stays, and this raises FileExistsError.
+    """
     path = Path(path)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
     try:
@@ -97,8 +104,17 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(path)
+        _put_first(temporary, path) if exclusive else temporary.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _put_first(temporary: Path, path: Path) -> None:
+    try:
+        path.hardlink_to(temporary)  # unlike a rename, it fails if the name is taken
+    except OSError as error:
+        if isinstance(error, FileExistsError) or path.exists():
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST)) from None
+        temporary.replace(path)  # on a disk without links
