@@ -6,32 +6,84 @@ python experiments/ask.py --run runs/all3 --ops sum --depth 3
 """
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
+if __name__ == "__main__":
+    from listops.console import starting
+
+    starting()
 
 import listops
-from experiments.lab.figures.tables import comparison, score_table
-from experiments.lab.probes.stored import StoredModel, Unfit
-from experiments.lab.training import score
+from experiments.lab.figures.tables import comparison, guessing, score_table
+from experiments.lab.probes.stored import OUTSIDE, StoredModel, Unfit
+from experiments.lab.training import memory, progress, score
+from experiments.lab.training.data import expression_of, held_out_expressions
+from experiments.lab.training.reach import shape_of
+from experiments.lab.training.score import Attempt
+from experiments.lab.training.settings import Settings
 from listops import Expression, Task, console
+from listops.errors import BadInput
 from listops.generator import RanOut
-from listops.operations import completed
 from minigpt.backend import DEVICES
 
 SLIDING = "decoded with a sliding window"
 FRESH_COUNTS = (1_000, 300, 100, 30, 10)  # the first that the task has enough expressions for
 
 
-def fresh(task: Task, count: int | None, depth: int, operands: int) -> list[str]:
-    *larger, least = FRESH_COUNTS if count is None else (count,)
+def fresh(task: Task, count: int | None, like: Settings) -> list[str]:
+    *larger, least = sizes = FRESH_COUNTS if count is None else (count,)
+    memory.require_scoring_room(like, sizes[0])
     for size in larger:
         with suppress(RanOut):
-            return listops.held_out(task, size, depth=depth, operands=operands)
-    return listops.held_out(task, least, depth=depth, operands=operands)
+            return held_out_expressions(task, size, "test", like.depth, like.operands)
+    return held_out_expressions(task, least, "test", like.depth, like.operands)
+
+
+def show_one(stored: StoredModel, text: str) -> None:
+    equation = stored.equation(listops.parse(text))
+    print(comparison(stored.attempts([equation])[0]))
+    if len(equation) > stored.config.context:
+        print(f"longer than the context of {stored.config.context}: {SLIDING}")
+    if cause := stored.beyond(equation):
+        print(f"note: this is {OUTSIDE}: {cause}")
+
+
+def show_scores(stored: StoredModel, equations: list[str], task: Task) -> None:
+    if longer := sum(len(equation) > stored.config.context for equation in equations):
+        print(f"{longer:,} are longer than the context: {SLIDING}")
+    by_cause = grouped(stored.attempts(equations), lambda each: stored.beyond(each, task))
+    if inside := by_cause.pop("", []):
+        print_tables(inside)
+    if outside := [attempt for group in by_cause.values() for attempt in group]:
+        print(f"\nnote: {len(outside):,} rows are {OUTSIDE}, and are counted apart")
+        print(score_table("outside in", {n: score.scores(each) for n, each in by_cause.items()}))
+        print_tables(outside, "outside, ")
+
+
+def print_tables(tried: list[Attempt], which: str = "") -> None:
+    every = score.scores(tried)
+    for title, key in (
+        ("operations", lambda equation: expression_of(equation).count("(")),
+        ("depth", lambda equation: shape_of(expression_of(equation)).depth),
+    ):
+        groups = {str(n): score.scores(each) for n, each in grouped(tried, key).items()}
+        print(score_table(which + title, {"any": every} | groups if title != "depth" else groups))
+    for line in guessing({f"these {len(tried):,} rows": every}):
+        print(line)
+
+
+def grouped(tried: list[Attempt], key: Callable[[str], Any]) -> dict[Any, list[Attempt]]:
+    groups = defaultdict(list)
+    for attempt in tried:
+        groups[key(attempt.equation)].append(attempt)
+    return dict(sorted(groups.items()))
 
 
 def main() -> int:
@@ -39,7 +91,7 @@ def main() -> int:
     parser.add_argument("--run", required=True, help="a run's folder, or a model file")
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("expression", nargs="?", help="in any notation")
-    source.add_argument("--file", help="score the expressions of this file")
+    source.add_argument("--file", help="score the expressions of this file; - is standard input")
     source.add_argument("--ops", metavar="TASK", help="score a fresh test set of this task")
     parser.add_argument("--depth", type=int, help="with --ops (default: the run's)")
     parser.add_argument("--operands", type=int, help="with --ops (default: the run's)")
@@ -51,35 +103,33 @@ def main() -> int:
     if flags.ops is None and (flags.depth, flags.operands, flags.count) != (None, None, None):
         parser.error("--depth, --operands and --count go with --ops")
     stored = StoredModel.of(flags.run, flags.device)
-    model, settings = stored.model, stored.settings
-
     if flags.expression is not None:
-        equation = stored.equation(listops.parse(flags.expression))
-        print(comparison(score.attempts(model, [equation])[0]))
-        if len(equation) > model.config.context:
-            print(f"longer than the context of {model.config.context}: {SLIDING}")
+        show_one(stored, flags.expression)
         return 0
 
     expressions: list[Expression | str] = []
     other_labels = []  # lines whose label is not the answer
     if flags.file is not None:
-        task = completed(settings.task())
-        for row in listops.read(flags.file):
-            expressions.append(row.expression)
-            if row.label not in (None, listops.evaluate(row.expression, task)):
-                other_labels.append(row.line)
+        task = stored.task
+        with progress.bar("reading") as bar:
+            for row in listops.read(flags.file):
+                expressions.append(row.expression)
+                if row.label not in (None, listops.evaluate(row.expression, task)):
+                    other_labels.append(row.line)
+                bar.update()
     else:
-        task = settings.task(Task(flags.ops).name)
-        depth = settings.depth if flags.depth is None else flags.depth
-        operands = settings.operands if flags.operands is None else flags.operands
-        expressions += fresh(task, flags.count, depth, operands)
+        task = stored.settings.task(Task(flags.ops).name)
+        shape = {n: x for n in ("depth", "operands") if (x := getattr(flags, n)) is not None}
+        expressions += fresh(task, flags.count, replace(stored.settings, **shape))
 
     equations, unfit = [], Counter[str]()
-    for expression in expressions:
-        try:
-            equations.append(stored.equation(expression, task))
-        except Unfit as reason:
-            unfit[str(reason)] += 1
+    with progress.bar("solving", len(expressions)) as bar:
+        for expression in expressions:
+            try:
+                equations.append(stored.equation(expression, task))
+            except Unfit as reason:
+                unfit[str(reason)] += 1
+            bar.update()
     print(f"{len(expressions):,} rows: {len(equations):,} scored, {unfit.total():,} do not fit")
     for cause, count in unfit.most_common():
         print(f"  {count:,}: {cause}")
@@ -89,11 +139,8 @@ def main() -> int:
             f"scored; the first is on line {other_labels[0]}"
         )
     if not equations:
-        raise ValueError("no row fits this model")
-    scores = score.full_scores(score.attempts(model, equations), model.config.context)
-    if scores["beyond_context"]:
-        print(f"{scores['beyond_context']:,} are longer than the context: {SLIDING}")
-    print(score_table("operations", {"any": scores, **scores["by_operation_count"]}))
+        raise BadInput("no row fits this model")
+    show_scores(stored, equations, task)
     return 0
 
 

@@ -9,6 +9,10 @@ from pathlib import Path
 
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
+if __name__ == "__main__":
+    from listops.console import starting
+
+    starting()
 
 import numpy as np
 
@@ -17,7 +21,7 @@ from experiments.lab import records, studies
 from experiments.lab.figures import plots
 from experiments.lab.figures.tables import table
 from experiments.lab.probes import attention
-from experiments.lab.probes.stored import StoredModel
+from experiments.lab.probes.stored import StoredModel, readable
 from experiments.lab.probes.sublayers import activations, layer_of
 from experiments.lab.sweeps import flags
 from listops import console
@@ -29,23 +33,27 @@ def main() -> int:
     source.add_argument("--run", nargs="+", help="folders or model files")
     source.add_argument("--recorded", action="store_true", help="the models behind the findings")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
-    parser.add_argument("--expression", default="(%12(%345))", help="to draw, in any notation")
+    parser.add_argument("--expression", help="to draw (default: (%%12(%%345)), or its like)")
     parser.add_argument("--layer", type=int, help="to draw, from 0 (default: the last)")
     parser.add_argument(
         "--token", type=int, help="to highlight (default: the first result's writer)"
     )
     parser.add_argument(
-        "--ops", default="sum", metavar="TASK", help="of the test set (default sum)"
+        "--ops", metavar="TASK", help="of the test set (default: the run's sums, or else its task)"
     )
     parser.add_argument("--count", type=flags.positive, default=1_000, help="of equations")
     given = parser.parse_args()
     if given.recorded:  # which refuses the flags that are for --run
         return studies.launch("sublayers")
 
-    found = []
-    for at, (run, stored) in enumerate([(run, StoredModel.of(run)) for run in given.run]):
-        model = stored.model
-        equation = stored.whole(stored.equation(listops.parse(given.expression)))
+    found, models = [], readable(given.run, StoredModel.of)
+    for at, stored in models.items():
+        run, model = given.run[at], stored.model
+        own = stored.settings.task()
+        ops = dict(zip(own.symbols, own.operations, strict=True)).get("%", own.name)
+        example = "(?12(?345))".replace("?", listops.Task(ops).symbols[0])
+        expression = listops.parse(example if given.expression is None else given.expression)
+        equation = stored.whole(stored.equation(expression))
         writers = [result.writer for result in attention.results(equation)]
         token = [*writers, len(equation) - 3][0] if given.token is None else given.token
         if not 0 <= token < len(equation) - 1:
@@ -57,19 +65,27 @@ def main() -> int:
             print(f"{run} writes no steps, so it has a figure but no share", file=sys.stderr)
             continue
 
-        equations = stored.probe_set(given.ops, given.count)
+        equations = stored.probe_set(ops := ops if given.ops is None else given.ops, given.count)
         weights = map(attention.all_weights, activations(model, equations))
         shares, even = attention.operand_share(weights, equations)
         for (layer, head), share in np.ndenumerate(shares):
             found.append(
-                {"run": run, "layer": layer, "head": head, "share": float(share), "even": even}
+                {"run": run, "ops": ops, "layer": layer, "head": head}
+                | {"share": float(share), "even": even}
             )
 
     records.write_findings(given.out / "attention.json", found)
-    header = ["run", "layer", "head", "share on the operands", "if attention were even"]
+    header = [
+        "run",
+        "tested on",
+        "layer",
+        "head",
+        "share on the operands",
+        "if attention were even",
+    ]
     print(table(header, [list(entry.values()) for entry in found]))
     print(f"Figures: {given.out / 'attention_N.png'}, in the order of --run")
-    return 0
+    return 1 if len(models) < len(given.run) else 0
 
 
 if __name__ == "__main__":

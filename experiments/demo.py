@@ -11,6 +11,10 @@ from typing import Any
 
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
+if __name__ == "__main__":
+    from listops.console import starting
+
+    starting()
 
 from experiments.lab import records
 from experiments.lab.figures import plots

@@ -9,6 +9,10 @@ from pathlib import Path
 
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
+if __name__ == "__main__":
+    from listops.console import starting
+
+    starting()
 
 import numpy as np
 
@@ -16,7 +20,7 @@ from experiments.lab import records, studies
 from experiments.lab.figures import plots
 from experiments.lab.figures.tables import table
 from experiments.lab.probes import embeddings
-from experiments.lab.probes.stored import StoredModel
+from experiments.lab.probes.stored import StoredModel, readable
 from listops import console
 from minigpt.backend import Array
 
@@ -37,14 +41,14 @@ def main() -> int:
     if given.recorded:  # which refuses the flags that are for --run
         return studies.launch("embeddings")
     found = []
-    for at, (run, vectors) in enumerate([(run, embeddings_of(run)) for run in given.run]):
-        picture = f"embeddings_{at}.png"
+    for at, vectors in readable(given.run, embeddings_of).items():
+        run, picture = given.run[at], f"embeddings_{at}.png"
         plots.save(embeddings.figure(vectors, str(run)), given.out / picture)
         found.append({"run": str(run), "figure": picture} | embeddings.measures(vectors[:10]))
     records.write_findings(given.out / "embeddings.json", found)
     header = ["run", *embeddings.COLUMNS, "figure"]
     print(table(header, [[entry[key] for key in header] for entry in found]))
-    return 0
+    return 1 if len(found) < len(given.run) else 0
 
 
 if __name__ == "__main__":

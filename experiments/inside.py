@@ -9,6 +9,10 @@ from pathlib import Path
 
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
+if __name__ == "__main__":
+    from listops.console import starting
+
+    starting()
 
 from experiments.lab import records, studies
 from experiments.lab.figures import plots

@@ -9,14 +9,18 @@ from pathlib import Path
 
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
+if __name__ == "__main__":
+    from listops.console import starting
+
+    starting()
 
 from tqdm import tqdm
 
 from experiments.lab import records
 from experiments.lab.analysis import results
 from experiments.lab.probes import measures
-from experiments.lab.probes.stored import has_weights
 from listops import console
+from listops.errors import BadInput
 
 
 def main() -> int:
@@ -26,14 +30,14 @@ def main() -> int:
     )
     given = parser.parse_args()
     runs = [run for curve in results.read(given.results).curves.values() for run in curve.runs]
-    models = list(filter(has_weights, runs))
+    models = [run for run in runs if (run["folder"] / records.MODEL).exists()]
     if not models:
-        raise ValueError(f"{given.results} holds no {records.MODEL} to measure")
+        raise BadInput(f"{given.results} holds no {records.MODEL} to measure")
     failed = 0
     for run in tqdm(models, "models", leave=False, disable=None):
         try:
             records.write_measures(run["folder"], run["identity"], measures.fresh(run["folder"]))
-        except ValueError as error:
+        except records.UNREADABLE as error:
             tqdm.write(f"left out: {run['folder']}: {error}", file=sys.stderr)
             failed += 1
     print(f"Wrote {records.MEASURES} for {len(models) - failed:,} of {len(runs):,} runs.")

@@ -9,6 +9,10 @@ from pathlib import Path
 
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
+if __name__ == "__main__":
+    from listops.console import starting
+
+    starting()
 
 from tqdm import tqdm
 
@@ -45,6 +49,7 @@ def main() -> None:
     report = Report(given.results, given.baseline, Pictures(given.out, given.format))
     questions, found = report.questions, report.results
     given.out.mkdir(parents=True, exist_ok=True)
+    found.left_out |= report.unusable()
     for folder, reason in found.left_out.items():
         print(f"left out: {folder}: {reason}", file=sys.stderr)
 

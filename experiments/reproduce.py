@@ -9,6 +9,10 @@ from pathlib import Path
 
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
+if __name__ == "__main__":
+    from listops.console import starting
+
+    starting()
 
 from dataclasses import replace
 
@@ -30,12 +34,13 @@ def parts() -> dict[str, dict[str, Settings]]:
     return found
 
 
-def write_list(out: Path, path: Path) -> None:
+def write_list(out: Path, path: Path) -> sweep.Outcome:
     """Of the whole plan, the runs that are finished in the folder."""
     planned = {identity: run for part in parts().values() for identity, run in part.items()}
     outcome, _ = sweep.survey(planned.values(), out)
     finished = sorted((planned[identity] for identity in outcome.records), key=sweep.name_of)
     listing.write(path, finished, outcome)
+    return outcome
 
 
 def main() -> int:
@@ -52,8 +57,9 @@ def main() -> int:
     flags.add_workers(parser)
     given = parser.parse_args()
     if given.list:
-        write_list(given.out, given.out / "runs.csv")
-        return 0
+        found = write_list(given.out, given.out / "runs.csv")
+        found.list_failures({run: 0 for part in plan.values() for run in part.values()})
+        return 1 if found.failures else 0
     device = given.device if given.scheduler and not given.dry_run else backend.choose(given.device)
 
     planned: dict[str, Settings] = {}
@@ -63,7 +69,8 @@ def main() -> int:
             key: replace(s, device=device) for key, s in plan[name].items() if key not in planned
         }
         planned |= new
-        _, to_do = sweep.survey(new.values(), given.out)
+        found, to_do = sweep.survey(new.values(), given.out)
+        found.list_failures(new.values() if given.dry_run else ())
         # A cluster's GPUs cannot be timed from here.
         timed = [replace(s, device="cpu") for s in to_do] if given.scheduler else to_do
         total += (hours := estimate.seconds(timed) / 3600)

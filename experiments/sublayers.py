@@ -9,14 +9,19 @@ from pathlib import Path
 
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
+if __name__ == "__main__":
+    from listops.console import starting
+
+    starting()
 
 from experiments.lab import records, studies
 from experiments.lab.figures import plots
 from experiments.lab.figures.tables import table
 from experiments.lab.probes import sublayers
-from experiments.lab.probes.stored import StoredModel
+from experiments.lab.probes.stored import StoredModel, readable
 from experiments.lab.sweeps import flags
 from listops import console
+from listops.errors import BadInput
 from minigpt import GPT
 
 
@@ -37,10 +42,11 @@ def main() -> int:
         return studies.launch("sublayers")
     if not given.against:
         parser.error("--run needs --against")
-    groups = [[StoredModel.of(run) for run in side] for side in (given.run, given.against)]
+    sides = [(side, readable(side, StoredModel.of)) for side in (given.run, given.against)]
+    groups, names = [[*own.values()] for _, own in sides], [[s[n] for n in own] for s, own in sides]
     equations, *others = (a.probe_set(given.ops, given.count) for group in groups for a in group)
     if any(other != equations for other in others):
-        raise ValueError("these runs have different test sets: their data settings must agree")
+        raise BadInput("these runs have different test sets: their data settings must agree")
 
     def measured(model: GPT) -> dict[str, sublayers.Sample]:
         layer, seen = (
@@ -54,11 +60,11 @@ def main() -> int:
     tasks = [group[0].settings.ops for group in groups]
     plots.save(sublayers.figure(first, second, *tasks), given.out / "sublayers.png")
     found = [{"sublayer": n} | sublayers.compare(first[n], second[n]) for n in first]
-    about = {"first": given.run, "second": given.against, "ops": given.ops, "layer": given.layer}
+    about = {"first": names[0], "second": names[1], "ops": given.ops, "layer": given.layer}
     records.write_findings(given.out / "sublayers.json", (about | entry for entry in found))
     print(table(list(found[0]), [list(entry.values()) for entry in found]))
     print(f"First minus second, on {len(equations):,} equations. Figure: {given.out}/sublayers.png")
-    return 0
+    return 0 if names == [given.run, given.against] else 1
 
 
 if __name__ == "__main__":

@@ -8,6 +8,10 @@ from pathlib import Path
 
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
+if __name__ == "__main__":
+    from listops.console import starting
+
+    starting()
 
 from experiments.lab.figures import sizes
 from experiments.lab.studies import script

@@ -8,8 +8,12 @@ from pathlib import Path
 
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
+if __name__ == "__main__":
+    from listops.console import starting
 
-from experiments.lab.figures.tables import score_table
+    starting()
+
+from experiments.lab.figures.tables import guessing, score_table
 from experiments.lab.sweeps import flags, runs
 from listops import console
 
@@ -30,7 +34,10 @@ def main() -> None:
     if held_out := record["file_held_out"]:
         print(f"{held_out['count']:,} rows of the file are held out: scored, not trained on")
         scores["the file's held-out rows"] = held_out
-    print(score_table("test set", scores))
+    print(score_table("test set", scores), *guessing(scores), sep="\n")
+    if outside := record.get("outside_training"):
+        causes = "; ".join(f"{count:,}: {cause}" for cause, count in outside.items())
+        print(f"{sum(outside.values()):,} test equations are outside the training set ({causes})")
     print(f"validation loss {record['validation_loss']:.4f}; saved in {given.out}")
 
 

@@ -8,6 +8,10 @@ from pathlib import Path
 
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
+if __name__ == "__main__":
+    from listops.console import starting
+
+    starting()
 
 import numpy as np
 
@@ -15,6 +19,7 @@ import listops
 import minigpt
 from experiments.lab.figures.tables import table
 from listops import console
+from listops.errors import BadInput
 from listops.tokens import vocabulary_size
 from minigpt.backend import Array
 from minigpt.check import slope
@@ -28,7 +33,7 @@ def main() -> int:
     parser.add_argument("expression", nargs="?", default="(%12(%34))", help="in any notation")
     equation = listops.equation(listops.parse(parser.parse_args().expression))
     if len(equation) > LONGEST:
-        raise ValueError(
+        raise BadInput(
             f"the equation has {len(equation):,} tokens, and {LONGEST} is the limit here"
         )
     row = np.array([listops.encode(equation)])

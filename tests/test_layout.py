@@ -47,7 +47,17 @@ def test_no_script_is_named_like_another_module():
 
 
 # The rooms of experiments/lab, from the bottom up. Each may import only those before it.
-ROOMS = ["records", "training", "analysis", "sweeps", "figures", "probes", "studies", "report"]
+ROOMS = [
+    "schema",
+    "records",
+    "training",
+    "analysis",
+    "sweeps",
+    "figures",
+    "probes",
+    "studies",
+    "report",
+]
 LAB = ROOT / "experiments" / "lab"
 
 

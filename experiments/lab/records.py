@@ -14,6 +14,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import minigpt.errors
+from experiments.lab import schema
+from listops.errors import BadInput
 from minigpt import storage
 from minigpt.backend import Array
 
@@ -24,10 +27,7 @@ RESULT, CHECKPOINT, MODEL = "result.json", "checkpoint.npz", "model.npz"
 RESULT_KIND, CHECKPOINT_KIND = "minigpt-listops run record", "minigpt-listops checkpoint"
 MEASURES, MEASURES_KIND, MEASURES_FORMAT = "measures.json", "minigpt-listops model measures", 1
 COMMITTED = Path(__file__).resolve().parents[1] / "results" / "study"
-NEEDED = {"identity", "settings", "parameters", "steps", "accuracy", "exact", "baseline", "history"}
-NEEDED |= {"by_task", "training_data", "digit_embeddings", "held_triples", "seconds", "switched"}
-NEEDED |= {"validation_loss", "validation_loss_generated", "validation_loss_answer", "tokens"}
-NEEDED_SETTINGS = {"ops", "width", "layers", "seed", "data_seed", "table_seed", "protocol"}
+UNREADABLE = OSError, BadInput, minigpt.errors.BadInput  # what reading any of them may raise
 # Settings that change no result. A file or a parent counts by its digest, not by where it lies.
 BOOKKEEPING = {"data", "init_from", "protocol", "device"}
 BOOKKEEPING |= {"evaluate_every", "checkpoint_every", "keep_every"}
@@ -52,11 +52,9 @@ def read_record(folder: Path) -> Record:
     with damage(path):
         record: Record = json.loads(path.read_bytes())
     storage.check_format(path, record, RESULT_KIND, FORMAT)
-    with damage(path):
-        settings = settings_in(record)
-    if missing := NEEDED - set(record) or NEEDED_SETTINGS - set(settings):
-        raise ValueError(f"{path} is damaged: it lacks {min(missing)!r}")
-    return record | {"settings": settings}
+    if fault := schema.fault_of(record):
+        raise BadInput(f"{path} is damaged: {fault}")
+    return record | {"settings": settings_in(record)}
 
 
 def read_checkpoint(folder: Path) -> Record:
@@ -75,7 +73,7 @@ def read_measures(folder: Path, identity: str) -> Record:
         found: Record = json.loads(path.read_bytes())
     storage.check_format(path, found, MEASURES_KIND, MEASURES_FORMAT)
     if found.get("identity") != identity:
-        raise ValueError(f"{path} is from another run: write it again with measure.py")
+        raise BadInput(f"{path} is from another run: write it again with measure.py")
     return found
 
 
@@ -88,10 +86,12 @@ def write_record(folder: Path, record: Record) -> None:
     write_json(folder / RESULT, {"kind": RESULT_KIND, "format": FORMAT} | record)
 
 
-def write_checkpoint(folder: Path, arrays: dict[str, Array], progress: Record) -> None:
+def write_checkpoint(
+    folder: Path, arrays: dict[str, Array], progress: Record, exclusive: bool
+) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     meta = {"kind": CHECKPOINT_KIND, "format": CHECKPOINT_FORMAT} | progress
-    storage.write_archive(folder / CHECKPOINT, arrays, meta)
+    storage.write_archive(folder / CHECKPOINT, arrays, meta, exclusive)
 
 
 def write_findings(path: Path, entries: Iterable[Record]) -> None:
@@ -119,5 +119,5 @@ def write_text(path: Path, text: str) -> None:
 def damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except (KeyError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is damaged, or from a newer release ({error})") from None
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+        raise BadInput(f"{path} is damaged, or from a newer release ({error})") from None

@@ -5,6 +5,7 @@ python -m tests.benchmark
 
 import platform
 import statistics
+import sys
 from importlib import metadata
 from pathlib import Path
 
@@ -71,7 +72,9 @@ def benchmark(device, parts=PARTS, rounds=15, seconds=0.25, peers=race.PEERS):
         if part == "steps" and all(leads):
             record["lead"] = statistics.geometric_mean(leads)
             print(f"the fastest peer takes {record['lead']:.2f}× our time, in geometric mean\n")
-    if "runs" in parts:
+    if "runs" in parts and sys.platform == "win32":
+        print("whole runs are left out: Windows does not say how much memory a child took")
+    elif "runs" in parts:
         runs = tqdm(whole_runs.RUNS.items(), "whole runs", leave=False)
         record["runs"] = {name: whole_runs.typical(flags, device) for name, flags in runs}
         rows = [

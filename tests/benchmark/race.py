@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import resource
 import statistics
 import sys
 import time
@@ -44,7 +43,16 @@ def serve(name, shape, device, pipe):
                 losses = step()
             wait(losses)
             pipe.send((time.perf_counter() - began) / count)
-    pipe.send(megabytes(resource.getrusage(resource.RUSAGE_SELF)))
+    pipe.send(own_megabytes())
+
+
+def own_megabytes():
+    """Not known, and so 0, on Windows, which has no such module."""
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    return megabytes(resource.getrusage(resource.RUSAGE_SELF))
 
 
 def require_same_losses(losses):

@@ -1,6 +1,7 @@
 """What must hold on a GPU. Plain functions: pytest runs them, and so does the GPU check."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +16,16 @@ TINY = {"width": 8, "steps": 10, "warmup": 2, "dtype": "float64", "weight_decay"
 TINY |= {"train_equations": 200, "validation_equations": 12, "test_equations": 12}
 
 
-def both(dtype="float64"):
-    return [minigpt.GPT(CONFIG, 1, device, dtype, deviation=0.4) for device in ("cpu", "gpu")]
+def both(dtype="float64", config=CONFIG):
+    return [minigpt.GPT(config, 1, device, dtype, deviation=0.4) for device in ("cpu", "gpu")]
 
 
 def logits_gradients_and_adam_match_the_cpu():
-    tokens, targets = np.random.default_rng(0).integers([[[0]], [[-1]]], 20, size=(2, 5, 16))
+    tokens, targets = np.random.default_rng(0).integers([[[0]], [[-1]]], 20, size=(2, 2, 70))
+    past_one_span = replace(CONFIG, context=70)
     for dtype, tolerance in ("float64", 1e-9), ("float32", 1e-3):
         found = []
-        for model in both(dtype):
+        for model in both(dtype, past_one_span):
             loss, gradients = model.loss_and_gradients(tokens, targets)
             arrays = [loss, model.logits(tokens), *model.activations(tokens).values()]
             minigpt.Adam(model, 1e-4, 0.1, clip=0.5, frozen=["head.bias"]).step(gradients)

@@ -11,8 +11,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from experiments.lab.analysis import history
-from experiments.lab.analysis.transitions import Transition, fit_transition
+from experiments.lab.analysis.transitions import Transition, fit
 from experiments.lab.records import Record, essentials
+from listops.errors import BadInput
 from minigpt.backend import Array
 
 MAY_VARY = {"width", "layers", "seed", "data_seed", "table_seed", "init_digest", "vocab"}
@@ -43,7 +44,7 @@ class Curve:
     def __post_init__(self) -> None:
         shared = [traits(run["settings"]).items() for run in self.runs]
         if mixed := {name for each in shared for name, _ in each ^ shared[0]}:
-            raise ValueError(f"one fit cannot mix runs that differ in {min(mixed)}")
+            raise BadInput(f"one fit cannot mix runs that differ in {min(mixed)}")
 
     @cached_property
     def done(self) -> list[Record]:
@@ -112,8 +113,8 @@ class Curve:
     def transition(self) -> Transition | str:
         """The fit, or the reason that there is none."""
         try:
-            return fit_transition(self.parameters, self.accuracy, self.baseline)
-        except ValueError as error:
+            return self._fit(self.accuracy)
+        except BadInput as error:
             return str(error)
 
     @property
@@ -126,9 +127,14 @@ class Curve:
         """Of each seed that has enough sizes, fitted alone."""
         found = {}
         for seed, column in zip(self.seeds, self.accuracy.T, strict=True):
-            with suppress(ValueError):
-                found[seed] = fit_transition(self.parameters, column[:, None], self.baseline)
+            with suppress(BadInput):
+                found[seed] = self._fit(column[:, None])
         return found
+
+    def _fit(self, accuracy: Array) -> Transition:
+        """Where layer counts are pooled, a fall may only be a wider model with fewer of them."""
+        one_depth = len({layers for _, layers in self.shapes}) == 1
+        return fit(self.parameters, accuracy, self.baseline, first_rise=one_depth)
 
     def where(self, keep: Callable[[Record], Any]) -> Self:
         return replace(self, runs=list(filter(keep, self.runs)))

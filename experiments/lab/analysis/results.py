@@ -11,6 +11,8 @@ from experiments.lab import records
 from experiments.lab.analysis import history
 from experiments.lab.analysis.curves import Curve, Shape, shape_of, traits
 from experiments.lab.records import Record
+from listops import console
+from listops.errors import BadInput
 
 ALL3 = "max,med,sum"
 # A run is a positive control for another if they agree in these.
@@ -73,13 +75,22 @@ def _shapes_at(curve: Curve, level: float) -> list[Shape]:
 
 
 def read(folder: Path) -> Results:
-    """Every run at any depth under the folder. A damaged record is an error."""
+    """Every run at any depth under the folder. One whose record is damaged is left out."""
     if not folder.is_dir():
-        raise ValueError(f"{folder} is not a folder")
+        raise BadInput(f"{folder} is not a folder")
     finished = sorted(path.parent for path in folder.rglob(records.RESULT))
     if not finished:
-        raise ValueError(f"{folder} holds no finished run: there is no {records.RESULT} to use")
-    results = Results(records.read_record(run) | {"folder": run} for run in finished)
+        raise BadInput(f"{folder} holds no finished run: there is no {records.RESULT} to use")
+    runs, unreadable = [], {}
+    for run in finished:
+        try:
+            runs.append(records.read_record(run) | {"folder": run})
+        except records.UNREADABLE as error:
+            unreadable[run] = console.cause_of(error)
+    if not runs:
+        raise BadInput(unreadable[finished[0]])
+    results = Results(runs)
+    results.left_out |= unreadable
     for run in sorted({path.parent for path in folder.rglob(records.CHECKPOINT)} - set(finished)):
         results.left_out[run] = "unfinished, or diverged"
     return results

@@ -1,19 +1,21 @@
 """The size at which a task is learned, with its interval over seeds."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import optimize, special, stats
 
+from listops.errors import BadInput, notice
 from minigpt.backend import Array
 
 __all__ = ["Transition", "fit_transition"]
 
 FEWEST_SIZES = 3
 RISE = (0.1, 0.9)  # of the way from the baseline to 1
+FALL = 0.4  # of that way, once past its middle: no noise, but another cause, such as a high rate
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Transition:
     smallest: float  # of the sizes tried
     largest: float
     slope: float | None = None  # of the sigmoid, in natural log parameters
+    falls: float | None = None  # the first size at which accuracy is low again, if there is one
 
     @property
     def place(self) -> float:
@@ -44,18 +47,39 @@ class Transition:
         return math.log(self.smallest if self.censored == "below" else self.high or math.inf)
 
     def __str__(self) -> str:
+        again = f", but low again at {self.falls:,.0f}" if self.falls else ""
         if self.censored:
-            return f"{self.censored} {self.place:,.0f}"
+            return f"{self.censored} {self.place:,.0f}{again}"
         high = "unbounded" if self.high == math.inf else f"{self.high:,.0f}"
-        return f"{self.midpoint:,.0f} ({self.low:,.0f} to {high})"
+        return f"{self.midpoint:,.0f} ({self.low:,.0f} to {high}){again}"
 
 
 def fit_transition(parameters: ArrayLike, accuracy: ArrayLike, baseline: float) -> Transition:
     """The midpoint of a sigmoid in log parameters that rises from the baseline to 1.
 
     `parameters` is (sizes,) and `accuracy` (sizes, seeds), with NaN for a missing run.
+    If accuracy falls again, this fits the first rise, and warns.
     """
+    found = fit(parameters, accuracy, baseline)
+    if found.falls:
+        notice(f"accuracy falls again at {found.falls:,.0f} parameters, so this is its first rise")
+    return found
+
+
+def fit(
+    parameters: ArrayLike, accuracy: ArrayLike, baseline: float, first_rise: bool = True
+) -> Transition:
+    """Internal: without the warning. Without `first_rise`, it fits every size even so."""
     sizes, share = _checked(parameters, accuracy, baseline)
+    means = np.nanmean(share, axis=1)
+    best = np.maximum.accumulate(means)
+    fallen = sizes[(best > 0.5) & (means < best - FALL)]
+    falls = float(fallen[0]) if len(fallen) else None
+    kept = sizes < falls if falls and first_rise and falls > sizes[0] else slice(None)
+    return replace(_fitted(sizes[kept], share[kept]), falls=falls)
+
+
+def _fitted(sizes: Array, share: Array) -> Transition:
     x, tried = np.log(sizes), (float(sizes[0]), float(sizes[-1]))
     middle, slope = _fit(x.tobytes(), share.tobytes())
     if math.isinf(middle):
@@ -82,16 +106,16 @@ def _checked(parameters: ArrayLike, accuracy: ArrayLike, baseline: float) -> tup
     """The sizes that have a run, rising, and each run's share of the way from the baseline to 1."""
     sizes, values = np.asarray(parameters, float), np.asarray(accuracy, float)
     if sizes.ndim != 1 or values.ndim != 2 or len(values) != len(sizes):
-        raise ValueError(
+        raise BadInput(
             f"shapes must be (sizes,) and (sizes, seeds), not {sizes.shape} and {values.shape}"
         )
     if not (np.isfinite(sizes) & (sizes > 0)).all():
-        raise ValueError("parameter counts must be above 0")
+        raise BadInput("parameter counts must be above 0")
     if not 0 <= baseline < 1 or ((values < 0) | (values > 1)).any():
-        raise ValueError("accuracies must be shares from 0 to 1, and the baseline below 1")
+        raise BadInput("accuracies must be shares from 0 to 1, and the baseline below 1")
     rows = [row for row in np.argsort(sizes) if not np.isnan(values[row]).all()]
     if (count := len(set(sizes[rows]))) < FEWEST_SIZES:
-        raise ValueError(f"too few sizes for a fit: {count}, and it takes {FEWEST_SIZES}")
+        raise BadInput(f"too few sizes for a fit: {count}, and it takes {FEWEST_SIZES}")
     return sizes[rows], (values[rows] - baseline) / (1 - baseline)
 
 

@@ -34,6 +34,18 @@ def score_table(title: str, scores: Mapping[str, Mapping[str, Any]]) -> str:
     return table([title, *columns], [[name, *map(s.get, columns)] for name, s in scores.items()])
 
 
+def is_guessing(scores: Mapping[str, Any]) -> bool:
+    """Whether accuracy is within two standard errors of the baseline, or below it."""
+    chance = scores["baseline"]
+    return bool(scores["accuracy"] <= chance + 2 * (chance * (1 - chance) / scores["count"]) ** 0.5)
+
+
+def guessing(scores: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """A line that names those of the scores, if there are any."""
+    names = [name for name, each in scores.items() if each["baseline"] < 1 and is_guessing(each)]
+    return [f"no better than guessing: {'; '.join(names)}"] * bool(names)
+
+
 def comparison(attempt: Attempt) -> str:
     """The model's steps beside the right ones, with a mark under the first wrong character."""
     written, right = attempt.written, attempt.equation

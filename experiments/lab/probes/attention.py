@@ -10,6 +10,7 @@ from matplotlib.patches import Arc
 
 from experiments.lab.figures import plots
 from experiments.lab.probes.sublayers import norms
+from listops.errors import BadInput
 from minigpt.backend import Array
 
 FAINTEST_ARC = 0.05
@@ -48,7 +49,7 @@ def operand_share(weights: Iterable[Array], equations: Sequence[str]) -> tuple[A
             shares.append(p[..., writer, :, operands.start : operands.stop].sum(axis=-1))
             even.append(len(operands) / (writer + 1))
     if not shares:
-        raise ValueError("the share on operands needs equations with steps")
+        raise BadInput("the share on operands needs equations with steps")
     return np.mean(shares, axis=0), float(np.mean(even))
 
 

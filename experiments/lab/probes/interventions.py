@@ -14,6 +14,7 @@ from experiments.lab.probes.stored import StoredModel
 from experiments.lab.probes.sublayers import activations
 from experiments.lab.training import score
 from listops import Task
+from listops.errors import BadInput
 from listops.operations import completed
 from minigpt import GPT
 from minigpt.backend import Array
@@ -67,7 +68,7 @@ def pairs(template: str, task: Task, count: int, with_steps: bool) -> list[tuple
             found.append((a[: at + 1], b[: at + 1]))
         if len(found) == count:
             return found
-    raise ValueError(f"in expressions like {template}, the first operand hardly ever matters")
+    raise BadInput(f"in expressions like {template}, the first operand hardly ever matters")
 
 
 def patching(model: GPT, texts: Sequence[tuple[str, str]]) -> tuple[dict[str, Array], float]:
@@ -95,9 +96,7 @@ def patching(model: GPT, texts: Sequence[tuple[str, str]]) -> tuple[dict[str, Ar
     start = leaning(first)
     whole = leaning(second) - start
     if whole == 0:
-        raise ValueError(
-            "the changed operand has no effect on this model, so there is none to trace"
-        )
+        raise BadInput("the changed operand has no effect on this model, so there is none to trace")
     names = ["embedding"]
     for layer in range(model.config.layers):
         names += [f"blocks.{layer}.{part}" for part in ("attn", "ffn", "output")]

@@ -15,7 +15,7 @@ from scipy import spatial, stats
 from experiments.lab import records
 from experiments.lab.analysis import ALL3
 from experiments.lab.probes import attention, sublayers
-from experiments.lab.probes.stored import StoredModel
+from experiments.lab.probes.stored import StoredModel, has_weights, is_sound
 from experiments.lab.records import Record
 from experiments.lab.training.digits import cosines
 from minigpt.backend import Array
@@ -44,14 +44,17 @@ class Measures(NamedTuple):
 
 
 def available(run: Record) -> bool:
-    return any((run["folder"] / name).exists() for name in (records.MEASURES, records.MODEL))
+    return _kept(run) or has_weights(run)
+
+
+def _kept(run: Record) -> bool:
+    return (run["folder"] / records.MEASURES).exists() and is_sound(run, records.MEASURES)
 
 
 def of(run: Record) -> Measures:
     """From the run's file of measures, or else from its weights."""
     folder = run["folder"]
-    kept = (folder / records.MEASURES).exists()
-    found = records.read_measures(folder, run["identity"]) if kept else _remembered(folder)
+    found = records.read_measures(folder, run["identity"]) if _kept(run) else _remembered(folder)
     with records.damage(folder / records.MEASURES):
         layers = [{n: Ratios(**each[n]) for n in sublayers.SUBLAYERS} for each in found["layers"]]
         shares = np.array([each["operand_share"] for each in found["layers"]], float)

@@ -1,65 +1,133 @@
 """A stored model, and the equations that it can be given."""
 
 import sys
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import listops
+import minigpt
+from experiments.lab import records
 from experiments.lab.records import MODEL, Record
 from experiments.lab.sweeps import storing
-from experiments.lab.training.data import held_out_for
+from experiments.lab.training import memory, score
+from experiments.lab.training.data import EVEN_MEDIAN, held_out_for
+from experiments.lab.training.reach import Reach
+from experiments.lab.training.score import Attempt
 from experiments.lab.training.settings import Settings
-from listops import Expression, Task
+from listops import Expression, Task, console
+from listops.errors import BadInput, notice
+from listops.expressions import with_plain_medians
 from listops.operations import STANDARD_NAMES, completed
 from listops.tokens import TOKENS
 from minigpt import GPT, Config
 
+Place = TypeVar("Place", str, Path)
+OUTSIDE = "outside what the model was trained on"
 
-class Unfit(ValueError):
+
+class Unfit(BadInput):
     """The model cannot even read this prompt."""
 
 
 def has_weights(run: Record) -> bool:
-    return Path(run["folder"], MODEL).exists()
+    return Path(run["folder"], MODEL).exists() and is_sound(run, MODEL)
+
+
+def is_sound(run: Record, file: str) -> bool:
+    if fault := fault_in(run, file):
+        notice(f"left out: {fault}")
+    return not fault
+
+
+def fault_in(run: Record, file: str) -> str | None:
+    """Why a run's model or its measures cannot be used, if the file is there."""
+    try:
+        if (run["folder"] / file).exists():
+            if file == MODEL:
+                minigpt.load(run["folder"] / file)
+            else:
+                records.read_measures(run["folder"], run["identity"])
+    except records.UNREADABLE as error:
+        return console.cause_of(error)
+    return None
+
+
+def readable(runs: Sequence[Place], read: Callable[[Place], Any]) -> dict[int, Any]:
+    """By their places among the runs. One that cannot be read is named, unless all are so."""
+    found, faults = {}, []
+    for at, run in enumerate(runs):
+        try:
+            found[at] = read(run)
+        except records.UNREADABLE as error:
+            faults.append(error)
+    if not found:
+        raise faults[0]
+    for fault in faults:
+        notice(f"left out: {console.cause_of(fault)}")
+    return found
 
 
 @dataclass(frozen=True)
 class StoredModel:
     model: GPT
     settings: Settings
+    reach: Reach | None = None  # not known of a model that was saved outside a run
 
     @classmethod
     def of(cls, run: str | Path, device: str = "cpu") -> Self:
-        model, settings, _ = storing.load_model(run, device)
-        return cls(model, settings)
+        model, settings, _, reach = storing.load_with_reach(run, device)
+        return cls(model, settings, reach)
 
     @property
     def config(self) -> Config:
         return self.model.config
 
+    @property
+    def task(self) -> Task:
+        return completed(self.settings.task())
+
     def __post_init__(self) -> None:
         if self.config.vocab not in (len(TOKENS) - 1, len(TOKENS)):
-            raise ValueError(
-                f"not a ListOps model: it has {self.config.vocab} tokens, not 20 or 21"
-            )
+            raise BadInput(f"not a ListOps model: it has {self.config.vocab} tokens, not 20 or 21")
 
     def equation(self, expression: Expression | str, task: Task | None = None) -> str:
         """Symbols mean what they did in the run's task; the others have their standard meaning."""
-        text = str(expression)
         if isinstance(expression, int):
             raise Unfit("a digit alone leaves nothing to work out")
+        task = task or self.task
+        text = str(
+            expression if isinstance(expression, str) else with_plain_medians(expression, task)
+        )
         self._require_tokens(text)
         if len(text) + 2 > self.config.context:
             raise Unfit(f"the prompt is longer than the model's context of {self.config.context}")
-        return listops.equation(
-            text, task or completed(self.settings.task()), not self.settings.no_steps
-        )
+        return listops.equation(text, task, not self.settings.no_steps)
+
+    def beyond(self, equation: str, task: Task | None = None) -> str:
+        """How an equation is unlike all that the model trained on. Empty if it is not."""
+        return ", ".join(self.reach.beyond(equation, task or self.task) if self.reach else ())
+
+    def attempts(self, equations: Sequence[str]) -> list[Attempt]:
+        """One that outruns the trained positions gets a window that slides over only those."""
+        if not (self.reach and any(map(self.reach.too_long, equations))):
+            return score.attempts(self.model, equations)
+        model, too_long = self.model, self.reach.too_long
+        config = replace(self.config, context=self.reach.positions or self.config.context)
+        short = GPT(config, device=model.device, dtype=model.dtype)
+        for name, tensor in short.parameters.items():
+            short.parameters[name] = model.parameters[name][: len(tensor)]
+        inside = iter(score.attempts(model, [each for each in equations if not too_long(each)]))
+        outside = iter(score.attempts(short, list(filter(too_long, equations))))
+        return [next(outside if too_long(each) else inside) for each in equations]
 
     def whole(self, equation: str) -> str:
         """A probe reads an equation in one pass, so all of it must fit the context."""
         if len(equation) > self.config.context + 1:
             raise Unfit(f"the equation has {len(equation):,} tokens, more than the model's context")
+        if cause := self.beyond(equation):
+            notice(f"{equation} is {OUTSIDE}: {cause}")
         return equation
 
     def probe_set(self, ops: str, count: int, split: str = "test") -> list[str]:
@@ -67,14 +135,19 @@ class StoredModel:
         size = max(count, getattr(self.settings, f"{split}_equations"))
         task = self.settings.task(ops)
         self._require_tokens(task.symbols)
+        memory.require_scoring_room(self.settings, size)
         every = held_out_for(self.settings, task.name, split, size)
         fitting = [equation for equation in every if len(equation) <= self.config.context]
         if len(fitting) < 2:
             raise Unfit(f"too few equations fit the model's context of {self.config.context}")
         if too_long := len(every) - len(fitting):
             print(f"left out: {too_long:,} equations longer than the context", file=sys.stderr)
+        if causes := [cause for each in fitting[:count] if (cause := self.beyond(each, task))]:
+            notice(f"{len(causes):,} of the probe's equations are {OUTSIDE}, such as {causes[0]}")
         return fitting[:count]
 
     def _require_tokens(self, text: str) -> None:
+        if "~" in text and "med" in self.task.operations:
+            raise Unfit(EVEN_MEDIAN)
         if unknown := set(text) - set(TOKENS[: self.config.vocab]):
             raise Unfit(f"the model has no token for {STANDARD_NAMES[min(unknown)]}")

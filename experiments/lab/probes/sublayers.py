@@ -9,6 +9,7 @@ from scipy import spatial, stats
 
 import listops
 from experiments.lab.figures import plots
+from listops.errors import BadInput
 from minigpt import GPT
 from minigpt.backend import Array
 
@@ -41,7 +42,7 @@ def activations(model: GPT, equations: Sequence[str]) -> Iterator[dict[str, Arra
 def layer_of(model: GPT, layer: int | None) -> int:
     """Counted from 0; the last one by default."""
     if layer is not None and not 0 <= layer < model.config.layers:
-        raise ValueError(f"--layer must be from 0 to {model.config.layers - 1}, not {layer}")
+        raise BadInput(f"--layer must be from 0 to {model.config.layers - 1}, not {layer}")
     return model.config.layers - 1 if layer is None else layer
 
 
@@ -65,7 +66,7 @@ def log_ratios(found: Sequence[Norms]) -> dict[str, Sample]:
     for name in SUBLAYERS:
         output, stream = np.concatenate([each[name] for each in found], axis=1).astype(float)
         if not (output.all() and stream.all()):
-            raise ValueError(f"{name} has an output or an input of 0, which has no logarithm")
+            raise BadInput(f"{name} has an output or an input of 0, which has no logarithm")
         samples[name] = Sample(np.log(output / stream), owners)
     return samples
 

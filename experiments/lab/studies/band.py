@@ -16,6 +16,7 @@ from experiments.lab.figures.redrawn import Notes, panel, without_transition
 from experiments.lab.studies.question import Arms, Question, Shown, each_of
 from experiments.lab.studies.script import Study
 from kc.measure import TASKS
+from listops.errors import BadInput
 
 FEWEST_TASKS = 5
 
@@ -98,7 +99,7 @@ def bands(part: SubFigure, curves: Setup) -> Notes:
 
 def script_arms(this: Study) -> Arms:
     if this.given.at_width not in (None, *this.base["widths"]):
-        raise ValueError(f"--at-width {this.given.at_width} is not among the widths")
+        raise BadInput(f"--at-width {this.given.at_width} is not among the widths")
     return each_of(TASKS)
 
 

@@ -12,6 +12,7 @@ from experiments.lab.figures import plots, spread, table
 from experiments.lab.studies import plain
 from experiments.lab.studies.question import Arms, Question, Shown, each_of
 from experiments.lab.studies.script import Study
+from listops.errors import BadInput
 
 ARMS = each_of([*plain.THREE, ALL3])
 BASELINE: dict[str, Any] = {"protocol": "repeats", "held_triples": 0.2}
@@ -53,7 +54,7 @@ def show(curves: Setup) -> Shown:
 
 def script_arms(this: Study) -> Arms:
     if not this.base["held_triples"] >= 0.005:
-        raise ValueError("--held-triples must be at least 0.005, which is one triple")
+        raise BadInput("--held-triples must be at least 0.005, which is one triple")
     return ARMS
 
 

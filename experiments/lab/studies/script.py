@@ -15,10 +15,11 @@ from experiments.lab.analysis.findings import Setup
 from experiments.lab.figures import plots
 from experiments.lab.records import Record
 from experiments.lab.sweeps import estimate, flags, listing, runs, sweep, workers
+from experiments.lab.training.memory import require_room, training_bytes
 from experiments.lab.training.settings import Settings, under
-from experiments.lab.training.state import require_room, training_bytes
 from experiments.lab.training.summary import heading
 from listops import console
+from listops.errors import BadInput
 from minigpt import backend
 
 WIDTHS = (4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
@@ -82,7 +83,7 @@ class Study:
         if given.dry_run or not given.scheduler:  # a cluster's workers choose for themselves
             self.device = backend.choose(self.device)
         if given.scheduler and "keep_every" in self.base:
-            raise ValueError("--keep-every cannot be used with --scheduler: workers save nothing")
+            raise BadInput("--keep-every cannot be used with --scheduler: workers save nothing")
         self.planned: list[Settings] = []
         self.outcome = sweep.Outcome()
 
@@ -96,7 +97,7 @@ class Study:
         shared: dict[str, Any] = self.base | {"device": self.device} | own
         widths, layers, seeds = (shared.pop(key) for key in ("widths", "layers", "seeds"))
         if len(widths) * len(layers) * seeds > MOST_RUNS:
-            raise ValueError(f"a grid is limited to {MOST_RUNS:,} runs")
+            raise BadInput(f"a grid is limited to {MOST_RUNS:,} runs")
         return [
             under(**shared, width=width, layers=count, seed=seed)
             for seed, width, count in product(range(seeds), widths, layers)
@@ -106,7 +107,7 @@ class Study:
         """For a script whose figure has no axis for size. --quick takes its largest model."""
         for key in "widths", "layers":
             if len(self.flags.get(key, ())) > 1:
-                raise ValueError(f"this script takes one number for --{key}")
+                raise BadInput(f"this script takes one number for --{key}")
         return {key: [max(self.base[key])] for key in ("widths", "layers")}
 
     def train(self, planned: Iterable[Settings]) -> dict[str, Record]:
@@ -114,15 +115,16 @@ class Study:
         distinct = {settings.identity: settings for settings in planned}
         # Seed by seed, so that a sweep cut short has whole curves.
         self.planned = sorted(distinct.values(), key=lambda s: s.seed)
-        if not (self.given.redraw or self.given.scheduler):
-            require_room(max(self.planned, key=training_bytes))
         count = workers.count_for(self.given.workers, self.device)
+        if not (self.given.redraw or self.given.scheduler):
+            require_room(max(self.planned, key=training_bytes), None, min(count, len(distinct)))
         if self.given.dry_run or self.given.redraw:
             self.outcome, to_do = sweep.survey(self.planned, self.out)
             self.outcome.failures |= {each.identity: "not trained yet" for each in to_do}
         else:
             self.outcome = sweep.sweep(self.planned, self.out, count, self.given.scheduler)
         if self.given.dry_run:
+            self.outcome.list_failures(set(self.planned) - set(to_do))
             minutes = estimate.seconds(to_do) / 60
             count = max(1, min(count, workers.cores(), len(to_do)))
             print(
@@ -133,8 +135,8 @@ class Study:
             raise SystemExit(0)
         if not self.outcome.records:
             self.outcome.list_failures(() if self.given.redraw else self.planned)
-            raise ValueError(f"{self.out} holds none of these runs, so there is nothing to draw")
-        runs.note_finished((distinct[key], record) for key, record in self.outcome.records.items())
+            raise BadInput(f"{self.out} holds none of these runs, so there is nothing to draw")
+        runs.note_coarser((distinct[key], record) for key, record in self.outcome.records.items())
         found = {key: heading(s) for key, s in distinct.items()} | self.outcome.records
         return {k: found[k] | {"folder": sweep.folder_of(self.out, s)} for k, s in distinct.items()}
 

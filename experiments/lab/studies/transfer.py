@@ -32,6 +32,7 @@ from experiments.lab.studies import plain
 from experiments.lab.studies.question import Arms, Question, Shown
 from experiments.lab.studies.script import Study
 from experiments.lab.sweeps.flags import positive
+from listops.errors import BadInput
 
 WIDTHS, LAYERS, FAILS, SWITCH = (24, 48), 2, 0.5, 3_000
 ALONE, FIXED, WAITING = "sum alone", "from max,med", "from max,med on the stop rule"
@@ -150,7 +151,7 @@ def small_models(part: SubFigure, curves: Setup) -> Notes:
 def script_arms(this: Study) -> Arms:
     waits = this.given.schedule == "stop-rule"
     if waits and this.given.switch:
-        raise ValueError("--switch goes with --schedule fixed")
+        raise BadInput("--switch goes with --schedule fixed")
     start, ramp = (0, 2_000) if waits else (this.given.switch or SWITCH, 1_000)
     this.name += f"_{this.given.schedule or 'fixed'}"
     this.defaults |= {"stop_rule": False} | (HALF_THE_DATA if waits else {})

@@ -13,6 +13,7 @@ from experiments.lab import records
 from experiments.lab.sweeps import storing
 from experiments.lab.training import data
 from experiments.lab.training.settings import PATTERNS, PROTOCOLS, Settings, flag_of, under
+from listops.errors import BadInput
 from minigpt import backend
 
 EARLIER_PAPER = (
@@ -73,7 +74,7 @@ def given_settings(flags: argparse.Namespace) -> dict[str, Any]:
 
 def _validates_on_our_set(folder: Path) -> bool:
     for read in records.read_record, records.read_checkpoint:
-        with suppress(OSError, ValueError):  # a damaged run is reported where it is used
+        with suppress(*records.UNREADABLE):  # a damaged run is reported where it is used
             settings = read(folder)["settings"]
             return settings.get("protocol") == "paper" and not settings.get("study_validation")
     return False
@@ -90,13 +91,12 @@ def resolve(protocol: str = "laptop", **given: Any) -> Settings:
     settings = under(protocol, **inherited | given)
     for name, value in inherited.items():
         if getattr(settings, name) != value:
-            raise ValueError(
+            raise BadInput(
                 f"{settings.init_from} has {name} {value}, "
                 f"but this run needs {getattr(settings, name)}"
             )
     if settings.data is not None:
-        lines = "\n".join(data.file_equations(settings))
-        settings = replace(settings, data_digest=_digest(lines.encode()))
+        settings = replace(settings, data_digest=data.file_digest(settings))
     return replace(settings, device=backend.choose(settings.device))
 
 

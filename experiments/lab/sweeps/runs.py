@@ -1,7 +1,6 @@
 """A run from start to record: find what its folder holds, train the rest, and save on the way."""
 
 import math
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -13,11 +12,13 @@ from tqdm import tqdm
 from experiments.lab import records
 from experiments.lab.records import Record
 from experiments.lab.sweeps import storing
-from experiments.lab.training import data
+from experiments.lab.training import behaviour, data, reach
 from experiments.lab.training.loop import pauses
+from experiments.lab.training.memory import require_room
 from experiments.lab.training.settings import Settings
 from experiments.lab.training.state import State, first_state
 from experiments.lab.training.summary import summarise
+from listops.errors import notice
 from minigpt.backend import Array
 
 
@@ -25,7 +26,9 @@ def run(settings: Settings, folder: Path, position: int = 0) -> Record:
     """One run, with a progress bar on the given line. A finished run is only read."""
     found = start(settings, folder)
     if not isinstance(found, State):
-        note_finished([(settings, found)])
+        storing.require_model(folder, settings)
+        notice(f"{folder} holds this run, finished, so it is reused and nothing is trained")
+        note_coarser([(settings, found)])
         return found
     options: dict[str, Any] = {"unit": "step", "position": position, "leave": False}
     # The delay keeps the bar away until the first step, so that an error in the data stands alone.
@@ -36,7 +39,7 @@ def run(settings: Settings, folder: Path, position: int = 0) -> Record:
     return records.read_record(folder)
 
 
-def note_finished(runs: Iterable[tuple[Settings, Record]]) -> None:
+def note_coarser(runs: Iterable[tuple[Settings, Record]]) -> None:
     """A finished run is not trained again just to be scored or kept more often, so say that."""
     coarser = sum(
         any(
@@ -46,10 +49,9 @@ def note_finished(runs: Iterable[tuple[Settings, Record]]) -> None:
         for settings, record in runs
     )
     if coarser:
-        print(
-            f"note: {coarser:,} finished run(s) were scored or kept less often than is now asked; "
-            "to get more, use a new folder",
-            file=sys.stderr,
+        notice(
+            f"{coarser:,} finished run(s) were scored or kept less often than is now asked; "
+            "to get more, use a new folder"
         )
 
 
@@ -77,11 +79,22 @@ def finish(
     began = time.perf_counter()
     sets = [data.load(state.settings) for state in starts]
     each = (time.perf_counter() - began) / len(starts)
-    starts = [replace(state, seconds=state.seconds + each) for state in starts]
-    if folders:  # claims each folder, and shows now that it can be written
-        for folder, state in zip(folders, starts, strict=True):
-            storing.save_checkpoint(folder, state)
-    for paused in pauses(starts, sets, tick):
+    starts = [
+        replace(state, seconds=state.seconds + each, reach=reach.of(state.settings, own))
+        for state, own in zip(starts, sets, strict=True)
+    ]
+    for state, own in zip(starts, sets, strict=True):
+        require_room(state.settings, own)
+    if parts := behaviour.changed_on_device(starts[0].settings):
+        notice(f"the GPU's kernels differ from the formulas, in the {parts[0]}: see docs/code.md")
+    for folder, state in zip(folders or (), starts, strict=False):
+        storing.claim(folder, state)
+
+    def keep(which: int, state: State) -> None:
+        if folders:
+            storing.save_progress(folders[which], state)
+
+    for paused in pauses(starts, sets, tick, keep):
         ended = {}
         for which, state in paused.items():
             if state.stopped == "diverged":

@@ -1,19 +1,25 @@
 """Between a run's state and its folder."""
 
+import zipfile
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import minigpt
 from experiments.lab import records
 from experiments.lab.records import CHECKPOINT, MODEL, RESULT, Record
+from experiments.lab.training import behaviour, reach
+from experiments.lab.training.reach import Reach
 from experiments.lab.training.settings import Settings
 from experiments.lab.training.state import Check, State
+from listops.errors import BadInput, notice
 from minigpt import GPT, storage
 
 ARRAYS = ("weights", "mean", "square", "losses", "best")
 PROGRESS = ["tokens", "seconds", "step_seconds", "checks", "history"]
 PROGRESS += ["switched", "stopped", "at_stop"]
+RETRAIN = "to get it back, remove the run's folder and train again with the same command"
 
 
 def find(folder: Path, settings: Settings) -> Record | State | None:
@@ -31,22 +37,67 @@ def find(folder: Path, settings: Settings) -> Record | State | None:
     return None
 
 
+def require_model(folder: Path, settings: Settings) -> None:
+    """Of a finished run."""
+    if load_model(folder)[2] != settings.identity:
+        raise BadInput(f"{folder / MODEL} is not this run's final model; {RETRAIN}")
+
+
 def load_model(run: str | Path, device: str = "cpu") -> tuple[GPT, Settings, str | None]:
     """From a run's folder or a model file, with the run's identity if the weights are its last.
     A model that was saved outside a run gets the default settings."""
+    return load_with_reach(run, device)[:3]
+
+
+def load_with_reach(
+    run: str | Path, device: str = "cpu"
+) -> tuple[GPT, Settings, str | None, Reach | None]:
+    """The same, and what its training covered, which is not known outside a run."""
     path = Path(run) / MODEL if Path(run).is_dir() else Path(run)
-    model, notes = storage.load_with_notes(path, device)
+    try:
+        model, notes = storage.load_with_notes(path, device)
+    except records.UNREADABLE as error:
+        if path.name != MODEL or not path.with_name(RESULT).exists() or zipfile.is_zipfile(path):
+            raise
+        cause = "is damaged" if path.exists() else "is gone"
+        raise BadInput(f"{path} {cause}, and only the run's record is left; {RETRAIN}") from error
+    if not (isinstance(notes, dict) and {"identity", "settings"} <= set(notes)):
+        return model, Settings(), None, None
     with records.damage(path):
-        identity = notes["identity"] if notes.get("stopped") else None
-        return model, Settings(**records.settings_in(notes)), identity
+        settings = Settings(**records.settings_in(notes))
+        covered = Reach(**notes["reach"]) if notes.get("reach") else reach.of(settings)
+    if parts := [part for part in _changed(path, notes, settings) if part in behaviour.TO_USE]:
+        notice(
+            f"{path} was trained by code that differs from today's in the {' and the '.join(parts)}"
+            ", so what it gives now is not what it learned"
+        )
+    return model, settings, notes["identity"] if notes.get("stopped") else None, covered
+
+
+def claim(folder: Path, state: State) -> None:
+    """Before training. Of two runs that start in one folder at once, only one gets past this."""
+    with suppress(FileExistsError):
+        _write_checkpoint(folder, state, exclusive=True)
+        if (folder / RESULT).exists():  # another has begun and ended since `find`
+            (folder / CHECKPOINT).unlink(missing_ok=True)
+    find(folder, state.settings)
+    save_progress(folder, state)
 
 
 def save_checkpoint(folder: Path, state: State) -> None:
-    arrays = {name: array for name in ARRAYS if (array := getattr(state, name)) is not None}
-    progress = {name: getattr(state, name) for name in PROGRESS}
-    records.write_checkpoint(folder, arrays, _label(state.settings) | progress)
+    _write_checkpoint(folder, state)
+    save_progress(folder, state)
+
+
+def save_progress(folder: Path, state: State) -> None:
     if not (folder / RESULT).exists():  # else another sweep has put the final weights there
         save_model(folder / MODEL, state)
+
+
+def _write_checkpoint(folder: Path, state: State, exclusive: bool = False) -> None:
+    arrays = {name: array for name in ARRAYS if (array := getattr(state, name)) is not None}
+    progress = {name: getattr(state, name) for name in PROGRESS}
+    records.write_checkpoint(folder, arrays, _label(state.settings) | progress, exclusive)
 
 
 def save_result(folder: Path, state: State, record: Record) -> None:
@@ -59,11 +110,13 @@ def save_result(folder: Path, state: State, record: Record) -> None:
 def save_model(path: Path, state: State) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     notes = _label(state.settings) | {"steps": state.step, "stopped": state.stopped}
+    notes["reach"] = state.reach and state.reach._asdict()
     minigpt.save(state.model("cpu"), path, notes)
 
 
 def _label(settings: Settings) -> Record:
-    return {"identity": settings.identity, "settings": asdict(settings)}
+    label = {"identity": settings.identity, "settings": asdict(settings)}
+    return label | {"behaviour": behaviour.of(settings)}
 
 
 def _read_state(folder: Path, settings: Settings) -> State:
@@ -74,15 +127,28 @@ def _read_state(folder: Path, settings: Settings) -> State:
         stored["history"] = tuple(stored["history"])
         shapes = {stored[name].shape for name in ("weights", "mean", "square")}
         if shapes != {(settings.config.parameter_count,)}:
-            raise ValueError("its arrays have the wrong size")
+            raise BadInput("its arrays have the wrong size")
         return State(settings, **{name: stored[name] for name in (*ARRAYS, *PROGRESS)})
 
 
-def _require_same(path: Path, stored: Record, settings: Settings) -> None:
+def _changed(path: Path, stored: Record, settings: Settings) -> list[str]:
+    if not stored.get("behaviour"):
+        return []
+    today = behaviour.of(settings)
+    with records.damage(path):
+        return behaviour.changed(stored["behaviour"], today)
+
+
+def _require_same(path: Path, stored: Any, settings: Settings) -> None:
+    if not isinstance(stored, dict) or "settings" not in stored:
+        raise BadInput(f"{path} is a model from outside this run; choose another folder")
     if stored.get("identity") == settings.identity:
+        if parts := _changed(path, stored, settings):
+            raise BadInput(
+                f"{path.parent} holds this run as other code made it: today's differs in the "
+                f"{' and the '.join(parts)}; choose another folder, or undo the change"
+            )
         return
-    if "settings" not in stored:
-        raise ValueError(f"{path} is a model from outside this run; choose another folder")
     with records.damage(path):
         there, here = records.essentials(records.settings_in(stored)), settings.essentials()
     differences = "; ".join(
@@ -90,6 +156,6 @@ def _require_same(path: Path, stored: Record, settings: Settings) -> None:
         for name in there | here
         if there.get(name) != here.get(name)
     )
-    raise ValueError(
+    raise BadInput(
         f"{path.parent} holds a run with other settings ({differences}); choose another folder"
     )

@@ -1,8 +1,10 @@
 """Many runs in one folder. What is finished is never trained again, whichever script asks."""
 
 import sys
+import traceback
+import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,8 +16,11 @@ from experiments.lab import records
 from experiments.lab.records import Record
 from experiments.lab.sweeps import runs, storing, workers
 from experiments.lab.training.loop import stack_key
+from experiments.lab.training.memory import training_bytes
 from experiments.lab.training.settings import Settings
-from experiments.lab.training.state import State, first_state, training_bytes
+from experiments.lab.training.state import State, first_state
+from listops import console
+from listops.errors import notice
 from minigpt import backend
 from minigpt.backend import Array
 
@@ -71,8 +76,8 @@ def survey(planned: Iterable[Settings], out: Path) -> tuple[Outcome, list[Settin
     for identity, settings in {each.identity: each for each in planned}.items():
         try:
             found = storing.find(folder_of(out, settings), settings)
-        except (OSError, ValueError) as error:
-            outcome.failures[identity] = str(error)
+        except records.UNREADABLE as error:
+            outcome.failures[identity] = console.cause_of(error)
             continue
         if isinstance(found, dict):
             outcome.records[identity] = found
@@ -84,22 +89,34 @@ def survey(planned: Iterable[Settings], out: Path) -> tuple[Outcome, list[Settin
 def sweep(
     planned: Iterable[Settings], out: Path, worker_count: int, scheduler: str | None = None
 ) -> Outcome:
-    outcome, to_do = survey(planned, out)
+    outcome, to_do = survey(planned := list(planned), out)
     out.mkdir(parents=True, exist_ok=True)
-    done = len(outcome.records)
+    if done := len(outcome.records):
+        _note_reused({each.identity: each for each in planned}, outcome, out)
     # Runs differ greatly in cost, so the time left comes from the mean rate, not the latest.
     with tqdm(total=done + len(to_do), initial=done, unit="run", smoothing=0, leave=False) as bar:
         for children in False, True:
             wave = [each for each in to_do if (each.init_from is not None) == children]
             for settings, failure in _train(wave, out, worker_count, scheduler):
-                if failure is None:
-                    folder = folder_of(out, settings)
-                    outcome.records[settings.identity] = records.read_record(folder)
-                else:
+                if failure is None:  # read back, since a cluster's worker may run other code
+                    ended, _ = survey([settings], out)
+                    outcome.records |= ended.records
+                    failure = ended.failures.get(settings.identity)
+                if failure is not None:
                     outcome.failures[settings.identity] = failure
                     bar.write(f"failed: {name_of(settings)}", file=sys.stderr)
                 bar.update()
     return outcome
+
+
+def _note_reused(planned: Mapping[str, Settings], outcome: Outcome, out: Path) -> None:
+    notice(f"{len(outcome.records):,} of {len(planned):,} runs are finished, and so are reused")
+    models = [folder_of(out, planned[key]) / records.MODEL for key in outcome.records]
+    if gone := [path for path in models if not zipfile.is_zipfile(path)]:
+        notice(
+            f"{len(gone):,} of them have a record but no whole model, such as "
+            f"{gone[0].parent}; {storing.RETRAIN}"
+        )
 
 
 def stacks(planned: Iterable[Settings]) -> list[list[Settings]]:
@@ -123,7 +140,7 @@ def _train(
     for settings in wave:
         try:
             parents[settings.identity] = runs.parent_weights(settings, out)
-        except (OSError, ValueError) as error:
+        except records.UNREADABLE as error:
             yield settings, f"its parent's weights cannot be read: {error}"
     jobs = [
         Job(
@@ -139,10 +156,14 @@ def _train(
         ending = workers.on_cluster(work, jobs, scheduler)
     else:
         ending = workers.on_this_machine(work, jobs, worker_count)
+    bugs = set()
     with closing(ending):
         for which, result in ending:
             if isinstance(result, BaseException):
-                yield from ((each, str(result) or repr(result)) for each in jobs[which].runs)
+                if console.is_bug(result) and repr(result) not in bugs:
+                    bugs.add(repr(result))
+                    traceback.print_exception(result)
+                yield from ((each, console.cause_of(result)) for each in jobs[which].runs)
                 continue
             for state, record in result:
                 if record and scheduler:

@@ -1,12 +1,15 @@
 """Jobs on this machine's cores or on a Dask cluster. One job's failure never stops another."""
 
+import logging
 import multiprocessing
 import os
 import signal
 import threading
+import time
+import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import as_completed
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
@@ -14,6 +17,10 @@ from typing import Any, TypeVar, cast
 
 from tqdm import tqdm
 
+from listops import console
+from listops.errors import BadInput, notice
+
+LOOK_EVERY = 5.0  # seconds, at whether a cluster has any worker
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 Outcomes = Generator[tuple[int, Result | BaseException], None, None]  # (which job, its outcome)
@@ -88,12 +95,14 @@ def _serve(work: Callable[[Job], Result], pipe: Connection, bar_lock: Any) -> No
 
     threading.Thread(target=end_with_driver, daemon=True).start()
     tqdm.set_lock(bar_lock)
-    with suppress(EOFError, ConnectionError):
+    with suppress(EOFError, ConnectionError), console.notices_as_lines():
         while True:
             job = pipe.recv()
             try:
                 outcome: Result | Exception = work(job)
             except Exception as error:
+                if console.is_bug(error):  # a pipe does not carry the traceback
+                    error.add_note(f"In its worker: {traceback.format_exc()}")
                 outcome = error
             pipe.send(outcome)
 
@@ -105,13 +114,22 @@ def on_cluster(
     try:
         from distributed import Client
     except ImportError:
-        raise ValueError("--scheduler needs Dask: install the extra dask") from None
+        raise BadInput("--scheduler needs Dask: install the extra dask") from None
+    lost = ConnectionError(f"the scheduler at {address} was lost; the same command carries on")
+    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)  # it logs that with tracebacks
     with Client(address, timeout="10s") as client:
-        executor = client.get_executor(pure=False)
-        futures = {executor.submit(work, job): which for which, job in enumerate(jobs)}
-        for future in as_completed(futures):
-            which = futures.pop(future)
-            if future.cancelled():
-                yield which, ConnectionError(f"the scheduler at {address} was lost")
-            else:
-                yield which, future.exception() or future.result()
+        futures = {client.submit(work, job, pure=False): which for which, job in enumerate(jobs)}
+        looked = 0.0
+        while futures:
+            if client.status != "running" or any(each.cancelled() for each in futures):
+                raise lost
+            try:
+                for future in [each for each in futures if each.done()]:
+                    yield futures.pop(future), future.exception() or future.result()
+                if futures and time.monotonic() > looked + LOOK_EVERY:
+                    looked = time.monotonic()
+                    if not client.nthreads():
+                        notice(f"the scheduler at {address} has no workers; waiting for one")
+            except (OSError, CancelledError):
+                raise lost from None
+            time.sleep(0.1)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from listops import Task
+from listops.errors import BadInput
 from minigpt.backend import Array
 
 
@@ -22,11 +23,11 @@ class Curriculum:
         for word in re.sub(r"\s*([:,])\s*", r"\1", text).split() or [""]:
             match = re.fullmatch(r"([0-9]{1,12}):([^:]+)", word)
             if match is None:
-                raise ValueError(f"a curriculum is like '3000:max,med 4000:sum', not {text!r}")
+                raise BadInput(f"a curriculum is like '3000:max,med 4000:sum', not {text!r}")
             points.append((int(match[1]), Task(match[2]).name))
         steps = [step for step, _ in points]
         if steps != sorted(set(steps)):
-            raise ValueError(f"a curriculum's steps must rise, unlike those of {text!r}")
+            raise BadInput(f"a curriculum's steps must rise, unlike those of {text!r}")
         return cls(tuple(points))
 
     def __str__(self) -> str:

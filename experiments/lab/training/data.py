@@ -1,20 +1,24 @@
 """The equations that a run trains on, is watched on, and is tested on."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import listops
-from experiments.lab.training import triples
+from experiments.lab.training import progress, triples
 from experiments.lab.training.settings import Settings
 from listops import Task
-from listops.expressions import MAX_LINE
+from listops.errors import BadInput
+from listops.expressions import MAX_LINE, with_plain_medians
 from listops.files import at_line
-from listops.generator import RanOut
+from listops.generator import RanOut, draw_held_out, split_of_symbols
 from listops.operations import shuffled
 
 WATCHED_EQUATIONS = 500  # of each task, scored at every point of a run's history
+EVEN_MEDIAN = "the original MED of an even count is med-floor, for which a model has no token"
 Equations = tuple[str, ...]
+_FILES: dict[str, list[str]] = {}  # by their digests
 
 
 @dataclass(frozen=True)
@@ -119,18 +123,18 @@ def _draw(settings: Settings, name: str) -> Drawn:
         if held and not held.isdisjoint(triples.needed(expression, task)):
             return False
         equations.append(line)
+        bar.update()
         return True
 
-    size = settings.train_equations
+    size, unique = settings.train_equations, not settings.repeats
     count = size + (settings.validation_equations if settings.study_validation else 0)
     try:
-        if settings.flat_share is None:
-            for _ in listops.generate(
-                task, count, **drawing, unique=not settings.repeats, keep=keep
-            ):
-                pass
-        elif not all(map(keep, _with_flat_share(task, count, settings.flat_share, drawing))):
-            raise RanOut("--flat-share needs every equation to fit the context")
+        with progress.bar(f"drawing {name}", count) as bar:
+            if settings.flat_share is None:
+                for _ in listops.generate(task, count, **drawing, unique=unique, keep=keep):
+                    pass
+            elif not all(map(keep, _with_flat_share(task, count, settings.flat_share, drawing))):
+                raise RanOut("--flat-share needs every equation to fit the context")
     except RanOut as error:
         remedy = "raise --context" if too_long else "lower --train-equations, or use --repeats"
         raise RanOut(f"{error}; {remedy}") from None
@@ -161,35 +165,68 @@ def held_out_for(settings: Settings, name: str, split: str, count: int | None = 
 def held_out(
     task: Task, count: int, split: str, depth: int, operands: int, with_steps: bool
 ) -> Equations:
-    expressions = listops.held_out(task, count, split=split, depth=depth, operands=operands)
-    return tuple(listops.equation(each, task, with_steps) for each in expressions)
+    expressions, equations = held_out_expressions(task, count, split, depth, operands), []
+    with progress.bar(f"solving a {split} set", count) as bar:
+        for each in expressions:
+            equations.append(listops.equation(each, task, with_steps))
+            bar.update()
+    return tuple(equations)
+
+
+def held_out_expressions(
+    task: Task, count: int, split: str, depth: int, operands: int
+) -> list[str]:
+    with progress.bar(f"drawing a {split} set", 2 * count, " draws") as bar:
+        return draw_held_out(task, count, split, depth, operands, tick=bar.update)
+
+
+def file_digest(settings: Settings) -> str:
+    """Reads the user's file, and remembers it: a pipe can be read only once."""
+    equations = _read_file(settings)
+    digest = hashlib.sha256("\n".join(equations).encode()).hexdigest()[:16]
+    _FILES[digest] = equations
+    return digest
 
 
 def file_equations(settings: Settings) -> list[str]:
+    return _FILES.get(settings.data_digest or "") or _read_file(settings)
+
+
+def _read_file(settings: Settings) -> list[str]:
     """Every row of the user's file. A row that cannot be trained on as it stands is an error."""
     assert settings.data is not None
-    task, equations = settings.task(), []
-    for row in listops.read(settings.data):
-        with at_line(settings.data, row.line):
-            if isinstance(row.expression, int):
-                raise ValueError("a digit alone has no operation to learn")
-            equation = listops.equation(row.expression, task, not settings.no_steps)
-            if row.label not in (None, int(equation[-2])):
-                raise ValueError(f"the label is {row.label}, but {task.name} gives {equation[-2]}")
-            if settings.batching == "rows" and len(equation) > settings.context:
-                raise ValueError(
-                    f"the equation has {len(equation):,} tokens, more than the context of "
-                    f"{settings.context}; raise --context, or use --batching windows"
-                )
-        equations.append(equation)
+    equations = []
+    with progress.bar("reading") as bar:
+        for row in listops.read(settings.data):
+            with at_line(settings.data, row.line):
+                equations.append(_equation_of(row, settings))
+            bar.update()
     return equations
+
+
+def _equation_of(row: listops.Row, settings: Settings) -> str:
+    if isinstance(row.expression, int):
+        raise BadInput("a digit alone has no operation to learn")
+    task = settings.task()
+    text = str(with_plain_medians(row.expression, task))
+    if "~" in text and "med" in task.operations:
+        raise BadInput(EVEN_MEDIAN)
+    equation = listops.equation(text, task, not settings.no_steps)
+    if row.label not in (None, int(equation[-2])):
+        raise BadInput(f"the label is {row.label}, but {task.name} gives {equation[-2]}")
+    if settings.batching == "rows" and len(equation) > settings.context:
+        raise BadInput(
+            f"the equation has {len(equation):,} tokens, more than the context of "
+            f"{settings.context}; raise --context, or use --batching windows"
+        )
+    return equation
 
 
 def _split_file(settings: Settings) -> tuple[Equations, Equations]:
     kept: list[str] = []
     others: list[str] = []
     for equation in file_equations(settings):
-        (kept if listops.split_of(expression_of(equation)) == "train" else others).append(equation)
+        (kept if split_of_symbols(expression_of(equation)) == "train" else others).append(equation)
     if not kept:
-        raise ValueError(f"{settings.data}: none of its expressions is in the train split")
+        raise BadInput(f"{settings.data}: none of its expressions is in the train split")
     return tuple(kept), tuple(others)

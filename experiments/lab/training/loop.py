@@ -9,7 +9,7 @@ import numpy as np
 
 from experiments.lab.training.batches import Batches
 from experiments.lab.training.data import Data
-from experiments.lab.training.review import review
+from experiments.lab.training.review import Keep, review
 from experiments.lab.training.settings import Settings
 from experiments.lab.training.state import CHECK_EVERY, State, from_device, on_device
 from experiments.lab.training.summary import arithmetic
@@ -19,12 +19,12 @@ def train(
     starts: Sequence[State], data: Sequence[Data], tick: Callable[[int], Any] = lambda runs: None
 ) -> Iterator[tuple[int, State]]:
     """Yields (which run, its state) at every pause. `tick` hears how many runs each step moved."""
-    for paused in pauses(starts, data, tick):
+    for paused in pauses(starts, data, tick, lambda run, state: None):
         yield from paused.items()
 
 
 def pauses(
-    starts: Sequence[State], data: Sequence[Data], tick: Callable[[int], Any]
+    starts: Sequence[State], data: Sequence[Data], tick: Callable[[int], Any], keep: Keep
 ) -> Iterator[dict[int, State]]:
     """The same, with the runs of one pause together."""
     states, settings = list(starts), starts[0].settings
@@ -52,7 +52,7 @@ def pauses(
         paused = dict(zip(going, moved, strict=True))
 
         began = time.perf_counter()
-        paused = review(paused, data)
+        paused = review(paused, data, keep)
         seconds = (time.perf_counter() - began) / len(paused)
         for run, state in paused.items():
             states[run] = replace(state, seconds=state.seconds + seconds)

@@ -1,6 +1,6 @@
 """At each pause in training: has the run diverged, does the stop rule fire, is a score due?"""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +13,15 @@ from experiments.lab.training.summary import Run, arithmetic, final_scores, hist
 # The stop rule of the study's appendix E, which looks every CHECK_EVERY steps.
 FIRST_CHECK, PATIENCE, GAIN = 2_000, 10, 2.5e-3
 DIVERGED_LOSS = 100.0  # guessing among 20 tokens has a loss of 3
+Keep = Callable[[int, State], object]
 
 
 @arithmetic()
-def review(paused: Mapping[int, State], data: Sequence[Data]) -> dict[int, State]:
-    """Of runs of one stack, by their places in it. Whatever is scored, is scored together."""
+def review(paused: Mapping[int, State], data: Sequence[Data], keep: Keep) -> dict[int, State]:
+    """Of runs of one stack, by their places in it. Whatever is scored, is scored together.
+
+    Scoring can take long, so `keep` is first given each state that is about to be scored.
+    """
     states = {r: replace(s, stopped="diverged") if _diverged(s) else s for r, s in paused.items()}
     sound = [run for run, state in states.items() if not state.stopped]
 
@@ -40,9 +44,6 @@ def review(paused: Mapping[int, State], data: Sequence[Data]) -> dict[int, State
             passing[run] = replace(state, stopped=why), data[run]
         else:
             states[run] = replace(state, stopped=why)
-    if passing:
-        for run, scores in zip(passing, final_scores(list(passing.values())), strict=True):
-            states[run] = replace(states[run], at_stop=scores)
 
     due = []
     for run in sound:
@@ -51,6 +52,10 @@ def review(paused: Mapping[int, State], data: Sequence[Data]) -> dict[int, State
             states[run] = state = replace(state, stopped=state.stopped or "steps")
         if run in fired or state.stopped or state.step % state.settings.evaluate_every == 0:
             due.append(run)
+            keep(run, state)
+    if passing:
+        for run, scores in zip(passing, final_scores(list(passing.values())), strict=True):
+            states[run] = replace(states[run], at_stop=scores)
     if due:
         for run, point in zip(due, history_points(these(due)), strict=True):
             states[run] = replace(states[run], history=(*states[run].history, point))

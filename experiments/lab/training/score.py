@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import listops
+from experiments.lab.training import progress
 from experiments.lab.training.batches import cut, join
 from experiments.lab.training.data import expression_of
 from minigpt import GPT, backend
@@ -51,7 +52,8 @@ def attempts_in_stack(stack: Stack, sets: Sequence[Sets]) -> list[dict[Any, list
     asked = [[(e, listops.prompt_of(e)) for e in chain(*own.values())] for own in sets]
     prompts = [[listops.encode(prompt) for _, prompt in pairs] for pairs in asked]
     limits = [np.array([2 * (len(e) - len(p)) + 8 for e, p in pairs], int) for pairs in asked]
-    written, found = generate_in_stack(stack, prompts, limits, END), []
+    with progress.bar("scoring, at most", int(sum(map(np.sum, limits))), " tokens") as bar:
+        written, found = generate_in_stack(stack, prompts, limits, END, tick=bar.update), []
     for own, pairs, answers in zip(sets, asked, written, strict=True):
         tried = (
             Attempt(equation, prompt + listops.decode(tokens))
@@ -157,7 +159,11 @@ def _token_losses(
     size = max(1, at_a_time // context)
     parts = [np.s_[:, first : first + size] for first in range(0, most, size)]
     batches = (cut(on_device, row_starts[p], row_lengths[p], int(table[0][p].max())) for p in parts)
-    found = [stack.token_losses(*batch) for batch in batches]  # all of them before any wait
+    found = []
+    with progress.bar("losses", len(parts), " batches") as bar:
+        for batch in batches:  # all of them before any wait
+            found.append(stack.token_losses(*batch))
+            bar.update()
     token_losses = np.zeros(len(text))
     for part, each in zip(parts, map(backend.to_host, found), strict=True):
         columns = np.arange(1, each.shape[2] + 1)

@@ -10,6 +10,7 @@ from typing import Any
 from experiments.lab import records
 from experiments.lab.training.curriculum import Curriculum
 from listops import Task
+from listops.errors import BadInput
 from listops.tokens import vocabulary_size
 from minigpt import Config, Schedule
 from minigpt.backend import DEVICES
@@ -103,28 +104,28 @@ class Settings:
             if setting.type in (float, float | None) and value is not None:
                 object.__setattr__(self, setting.name, float(value))  # 1 and 1.0 are one identity
                 if not math.isfinite(value):
-                    raise ValueError(f"{flag} must be finite, not {value}")
+                    raise BadInput(f"{flag} must be finite, not {value}")
             if "least" in traits and value is not None and value < traits["least"]:
-                raise ValueError(f"{flag} must be at least {traits['least']}, not {value}")
+                raise BadInput(f"{flag} must be at least {traits['least']}, not {value}")
             if "most" in traits and value is not None and value > traits["most"]:
-                raise ValueError(f"{flag} must be at most {traits['most']}, not {value}")
+                raise BadInput(f"{flag} must be at most {traits['most']}, not {value}")
             if value not in traits.get("choices", [value]):
-                raise ValueError(f"{flag} must be one of {traits['choices']}")
+                raise BadInput(f"{flag} must be one of {traits['choices']}")
         object.__setattr__(self, "ops", Task(self.ops).name)
         if self.data_seed is None:
             object.__setattr__(self, "data_seed", self.seed)
         object.__setattr__(self, "training_version", self.training_version or TRAINING_VERSION)
         for name, needed in NEEDS:
             if getattr(self, name) and not getattr(self, needed):
-                raise ValueError(f"{flag_of(name)} needs {flag_of(needed)}")
+                raise BadInput(f"{flag_of(name)} needs {flag_of(needed)}")
         for pair in CLASHES:
             if all(getattr(self, name) is not None for name in pair):
-                raise ValueError("{} and {} cannot be used together".format(*map(flag_of, pair)))
+                raise BadInput("{} and {} cannot be used together".format(*map(flag_of, pair)))
         if self.curriculum is not None:
             object.__setattr__(self, "curriculum", str(Curriculum.parse(self.curriculum)))
         symbols = "".join(Task(name).symbols for name in (self.ops, *self.plan.tasks))
         if "~" in symbols:
-            raise ValueError("med-floor has no token, so no model can train on it")
+            raise BadInput("med-floor has no token, so no model can train on it")
         object.__setattr__(self, "vocab", max(self.vocab, vocabulary_size(symbols)))
         _ = self.config, self.schedule  # each checks its own part
 
@@ -176,7 +177,7 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
 def under(protocol: str = "laptop", **given: Any) -> Settings:
     """A protocol's defaults, and over them what is given."""
     if protocol not in PROTOCOLS:
-        raise ValueError(f"unknown protocol {protocol!r}; choose from {', '.join(PROTOCOLS)}")
+        raise BadInput(f"unknown protocol {protocol!r}; choose from {', '.join(PROTOCOLS)}")
     return Settings(protocol=protocol, **PROTOCOLS[protocol] | given)
 
 

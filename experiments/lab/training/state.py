@@ -8,7 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from experiments.lab.training.memory import require_room
+from experiments.lab.training.reach import Reach
 from experiments.lab.training.settings import TRAINING_VERSION, Settings, flag_of
+from listops.errors import BadInput
 from minigpt import GPT, Adam, backend
 from minigpt.backend import Array
 from minigpt.config import tensor_shapes
@@ -41,6 +44,7 @@ class State:
     history: tuple[dict[str, Any], ...] = ()
     switched: int | None = None  # the step at which the stop rule started the curriculum
     stopped: str | None = None  # why it ended: steps, plateau, overfitting or diverged
+    reach: Reach | None = None  # what its training equations cover, once they are drawn
 
     @property
     def step(self) -> int:
@@ -74,7 +78,7 @@ class State:
 def first_state(settings: Settings, parent: Array | None = None) -> State:
     """`parent` holds the weights of the run that `init_from` names, (P,)."""
     if settings.training_version != TRAINING_VERSION:
-        raise ValueError(f"this release cannot train as version {settings.training_version} did")
+        raise BadInput(f"this release cannot train as version {settings.training_version} did")
     require_room(settings)
     matching(settings, "freeze")  # a pattern that matches nothing fails before anything is saved
     model = GPT(settings.config, settings.seed, dtype=settings.dtype, deviation=settings.deviation)
@@ -140,26 +144,9 @@ def matching(settings: Settings, setting: str) -> list[str]:
     for pattern in getattr(settings, setting) or ():
         matches = [n for n in names if fnmatchcase(n, pattern) or fnmatchcase(n, pattern + ".*")]
         if not matches:
-            raise ValueError(
+            raise BadInput(
                 f"{flag_of(setting)} {pattern!r} matches no tensor; "
                 "names are like token_embedding and blocks.0.attn.qkv.weight"
             )
         found += matches
     return found
-
-
-def training_bytes(s: Settings) -> int:
-    """A rough count of the largest arrays on the device."""
-    rows = s.batch if s.device == "gpu" else 1
-    length = s.context if s.batching == "windows" else 64
-    activations = rows * length * (s.layers + 2) * (12 * s.width + s.heads * length)
-    return np.dtype(s.dtype).itemsize * (12 * s.config.parameter_count + activations)
-
-
-def require_room(s: Settings) -> None:
-    """Refuses at once what could never run."""
-    what = f"training {s.config.parameter_count:,} parameters"
-    backend.require_memory(training_bytes(s), s.device, what)
-    backend.require_memory(10_000 * s.batch, "cpu", f"a batch of {s.batch:,}")
-    equations = s.train_equations + s.validation_equations + s.test_equations
-    backend.require_memory(300 * equations, "cpu", f"a set of {equations:,} equations")

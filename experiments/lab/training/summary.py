@@ -2,6 +2,7 @@
 
 import platform
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -13,7 +14,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from experiments.lab.records import Record
-from experiments.lab.training import score
+from experiments.lab.training import behaviour, reach, score
 from experiments.lab.training.data import WATCHED_EQUATIONS, Data, Equations
 from experiments.lab.training.digits import digit_measures
 from experiments.lab.training.settings import Settings
@@ -54,8 +55,10 @@ def summarise(runs: Sequence[Run]) -> list[Record]:
             **scores,
             "at_stop": state.at_stop,
             "training_data": data.facts,
+            "outside_training": _outside(state.settings, data),
             "checks": [check._asdict() for check in state.checks],
             "history": list(state.history),
+            "behaviour": behaviour.of(state.settings),
             "device": state.settings.device,
             "versions": versions(state.settings.device),
             "step_seconds": state.step_seconds,
@@ -63,6 +66,13 @@ def summarise(runs: Sequence[Run]) -> list[Record]:
         }
         for (state, data), scores in zip(runs, found, strict=True)
     ]
+
+
+def _outside(settings: Settings, data: Data) -> dict[str, int]:
+    """How many equations of the test set are unlike all of the training set, and in what."""
+    trained, task = reach.of(settings, data), settings.task()
+    causes = (", ".join(trained.beyond(each, task)) for each in data.test[settings.ops])
+    return dict(Counter(filter(None, causes)).most_common())
 
 
 def final_scores(runs: Sequence[Run]) -> list[Record]:
