@@ -29,7 +29,7 @@ from experiments.lab.training.reach import shape_of
 from experiments.lab.training.score import Attempt
 from experiments.lab.training.settings import Settings
 from listops import Expression, Task, console
-from listops.errors import BadInput
+from listops.errors import BadInput, notice
 from listops.generator import RanOut
 from minigpt.backend import DEVICES
 
@@ -52,7 +52,7 @@ def show_one(stored: StoredModel, text: str) -> None:
     if len(equation) > stored.config.context:
         print(f"longer than the context of {stored.config.context}: {SLIDING}")
     if cause := stored.beyond(equation):
-        print(f"note: this is {OUTSIDE}: {cause}")
+        notice(f"this is {OUTSIDE}: {cause}")
 
 
 def show_scores(stored: StoredModel, equations: list[str], task: Task) -> None:

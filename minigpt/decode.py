@@ -106,7 +106,8 @@ def _continue(
             ends[:, live] = xp.where(writing & (token == stop), xp.minimum(end, position + 1), end)
 
         if position % TICK_EVERY == 0:
-            before, left = left, int(xp.maximum(ends - xp.maximum(starts, position + 1), 0).sum())
+            unwritten = xp.maximum(ends - xp.maximum(starts, position + 1), 0)
+            before, left = left, int(backend.to_host(unwritten).sum())
             tick(before - left)
         if position % LOOK_EVERY[device] == 0:
             going = xp.flatnonzero(ends[:, live].max(axis=0) > position + 1)

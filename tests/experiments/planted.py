@@ -56,6 +56,18 @@ def curve(ops, midpoint, seeds=3, *, slope=3, loss_slope=1, on_sums=None, embedd
     return found
 
 
+def whole(record):
+    """With all that a stored record must hold beside what was planted."""
+    scores = {"accuracy": 0, "exact": 0, "baseline": 0.1, "count": 1}
+    scored = scores | dict.fromkeys(LOSSES, 1)
+    scored["by_task"] = {task: scores | own for task, own in record["by_task"].items()}
+    point = record["history"][-1] | scored | {"train_loss": 1, "digits": DIGITS | {"band": 0}}
+    rest = {"history": [point], "digit_embeddings": [[0] * record["settings"]["width"]] * 10}
+    rest |= {"training_data": {"any": {"flat_share": 0, "too_long_share": 0}}}
+    rest |= {"device": "cpu", "seconds": 0, "file_held_out": None, "held_triples": None}
+    return record | scored | rest
+
+
 def setups(question, runs):
     """By the name of the baseline."""
     return {each.name: each for each in studies.load(question).setups(Results(runs))}

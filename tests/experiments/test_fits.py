@@ -129,3 +129,12 @@ def test_a_censored_task_does_not_move_the_fit_and_one_task_gives_none():
     assert (found.exponent, found.censored) == (law([128, 140], two).exponent, {2: above})
     assert found.exponent.value == pytest.approx(math.log(140 / 128) / math.log(2500 / 1500))
     assert str(law([128, 140, 443], [above, known(2500), above])).startswith("no power law")
+
+
+@pytest.mark.parametrize("after", [[0.1, 0.1], [0.5, 0.1], [0.1, 0.99]])
+def test_a_curve_that_falls_again_gives_its_first_rise_and_a_warning(after):
+    sizes, rise = [100, 200, 400, 800, 1600, 3200], [0.1, 0.4, 0.95, 0.99]
+    with pytest.warns(UserWarning, match="falls again at 1,600"):
+        fit = fit_transition(sizes, np.c_[rise + after], 0.1)
+    assert fit.midpoint == fit_transition(sizes[:4], np.c_[rise], 0.1).midpoint
+    assert 200 < fit.midpoint < 400 and "low again at 1,600" in str(fit)

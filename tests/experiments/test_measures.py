@@ -67,11 +67,12 @@ def test_summaries_pool_and_compare_as_their_tokens_would():
     ("change", "cause"),
     [({"format": 99}, "newer"), ({"identity": "0"}, "another run"), ({"layers": [{}]}, "damaged")],
 )
-def test_a_file_that_does_not_fit_is_refused(measured, change, cause):
+def test_a_file_that_does_not_fit_is_named_and_left_out(measured, change, cause):
     path = measured / "sum" / records.MEASURES
     path.write_text(json.dumps(json.loads(path.read_bytes()) | change))
-    with pytest.raises(ValueError, match=f"{records.MEASURES}.*{cause}"):
-        measures.of(run_in(measured / "sum"))
+    (measured / "sum" / records.MODEL).unlink(missing_ok=True)
+    with pytest.warns(UserWarning, match=f"{records.MEASURES}.*{cause}"):
+        assert not measures.available(run_in(measured / "sum"))
 
 
 def test_a_damaged_model_is_named_and_the_others_are_measured(trained, tmp_path):

@@ -145,7 +145,7 @@ def test_a_baseline_of_the_users_own_is_judged_for_robustness(tmp_path, monkeypa
     own = {"steps": 500, "batch": 8}
     for run in planted.curve("max", 3e3, **own) + planted.curve("med", 9e3, **own):
         folder = tmp_path / "mine" / run.pop("folder")
-        records.write_record(folder, dict.fromkeys(records.NEEDED, 0) | run)
+        records.write_record(folder, planted.whole(run))
     monkeypatch.setattr(studies, "NAMES", ["operations"])
     flags = "--results", tmp_path / "mine", "--baseline", folder, "--out", tmp_path
     output_of("report", *flags, "--workers", 2, run=script)  # the one test with real workers

@@ -11,6 +11,7 @@ from experiments.lab import records
 from experiments.lab.sweeps import runs, storing
 from experiments.lab.training import data, loop, review
 from experiments.lab.training.state import first_state
+from listops.errors import Notice
 from tests.commands import ROOT, assert_refused, output_of, python
 from tests.experiments.tiny import TINY_FLAGS, contents, tiny
 
@@ -77,8 +78,9 @@ def test_a_resumed_run_trains_only_the_rest_and_a_finished_one_not_at_all(tmp_pa
     list(runs.finish([runs.start(settings, tmp_path)], [tmp_path], ticks.append))
     assert len(ticks) == 10
     before = contents(tmp_path)
-    assert runs.run(tiny(evaluate_every=3), tmp_path)["steps"] == 30
-    assert "less often" in capsys.readouterr().err
+    with pytest.warns(Notice) as notices:
+        assert runs.run(tiny(evaluate_every=3), tmp_path)["steps"] == 30
+    assert "reused" in str(notices[0].message) and "less often" in str(notices[1].message)
     assert contents(tmp_path) == before
 
 

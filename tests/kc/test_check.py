@@ -1,6 +1,13 @@
+import json
+import subprocess
+import sys
+
 import pytest
 
 import kc
+from kc import trial
+from kc.programs import gzip_size
+from listops.operations import OPERATIONS, Operation
 from tests.commands import assert_refused, output_of, python
 
 MINE = '''\ufeff"""My solver."""
@@ -79,3 +86,26 @@ def test_a_task_without_a_numeric_solver_is_refused():
     assert_refused(
         python("-m", "kc", "--source", "prod", "--style", "numeric"), "no numeric solver"
     )
+
+
+def test_a_solver_that_breaks_a_rule_still_gets_its_size(tmp_path):
+    done = check(tmp_path, "@print(1)\ndef solve(text):\n    return sorted(text)[-1]\n")
+    size = gzip_size("@print(1)\ndef solve(a):return sorted(a)[-1]")
+    assert done.returncode == 1 and abs(int(done.stdout.splitlines()[-1].split()[0]) - size) <= 1
+
+
+def test_a_looping_solver_ends_even_if_nobody_stops_it():
+    message = json.dumps(["def solve(a):\n while True: pass", [], [["1", "1"]]]).encode()
+    command = [sys.executable, "-c", trial.RUNNER, "0"]
+    assert subprocess.run(command, input=message, capture_output=True, timeout=60).stdout == b"."
+
+
+@pytest.mark.parametrize("symbol", "%+^")
+def test_an_operation_that_no_part_computes_has_no_complexity(monkeypatch, symbol):
+    def alternating(digits):
+        return (sum(digits[::2]) - sum(digits[1::2])) % 10
+
+    name = f"alternating{ord(symbol)}"
+    monkeypatch.setitem(OPERATIONS, name, Operation(symbol, lambda seed, median: alternating))
+    with pytest.raises(ValueError, match="no symbolic solver"):
+        kc.complexity(name)

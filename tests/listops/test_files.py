@@ -1,9 +1,15 @@
 import csv
+import gzip
 import io
+import subprocess
+import sys
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import listops
+from listops.errors import BadInput
 from tests.commands import ROOT
 
 ROWS = [("max(3, min(7, 4))", 4), ("(%12(%34))", 0), ("[MED 2 9 ]", 5), ("7", 7)]
@@ -81,3 +87,99 @@ def test_a_bad_file_is_refused_at_its_line(tmp_path, content, message):
 def test_the_original_dataset_gets_its_published_labels():
     published = [int(line[0]) for line in OUTSIDE.read_text().splitlines()]
     assert [listops.evaluate(row.expression) for row in listops.read(OUTSIDE)] == published
+
+
+@pytest.mark.parametrize("delimiter", "\t,;")
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@given(notes=st.lists(st.text('a1 ,;\t"\n([', max_size=5), min_size=4, max_size=4), data=st.data())
+@settings(max_examples=15)
+def test_columns_are_found_by_their_headers(tmp_path_factory, delimiter, quoting, notes, data):
+    names = data.draw(st.permutations(["", "Source", "TARGET", "text"]))
+    text = io.StringIO()
+    writer = csv.DictWriter(text, names, delimiter=delimiter, quoting=quoting)
+    writer.writeheader()
+    for at, ((source, label), note) in enumerate(zip(ROWS, notes, strict=True)):
+        writer.writerow({"": at, "Source": source, "TARGET": label, "text": note})
+    rows = read(tmp_path_factory.getbasetemp(), text.getvalue())
+    assert [row[1:] for row in rows] == [(t, x) for t, (_, x) in zip(TREES, ROWS, strict=True)]
+
+
+@pytest.mark.parametrize(
+    "content, label",
+    [
+        ("Source,Target,Note\nmax(3, 7),7,\n", 7),
+        ("id,label,expression\n5,7,max(3, 7)\n", 7),
+        ("Source\nmax(3, 7)\n", None),
+        (',Source\n0,"[MAX 3, 7]"\n', None),
+        ('Source , Target\n "(+37)" , "7"\n', 7),
+        ("max_10,(,3,7,),=,7,<eos>\n", 7),
+        ("Source,Target\nmax_10,(,3,7,),7\n", 7),
+        ("7\t[MAX 3 7 X\n", 7),
+    ],
+)
+def test_a_table_as_it_is_typed(tmp_path, content, label):
+    assert [row[1:] for row in read(tmp_path, content)] == [(listops.parse("(+37)"), label)]
+
+
+@pytest.mark.parametrize(
+    "content, message",
+    [
+        ("input,text,label\n", "line 1: columns 1 .input. and 2 .text. could each"),
+        ("Source,Target\n(+12),2,5\n", "line 2: more text than the header has columns"),
+        ('Source,Note\n(+12),"a\n(+34),b\n', "line 2: a quote"),
+        ('Source,Note\n(+12),"a\n(+34),"b\n', "line 2: a quote"),
+        ("max_20,(,3,7,),=,7,<eos>\n", "line 1: unknown operator 'max_20'"),
+    ],
+)
+def test_what_is_ambiguous_is_named(tmp_path, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, content)
+
+
+def test_a_first_line_that_may_be_a_header_gets_a_notice(tmp_path):
+    with pytest.warns(UserWarning, match="line 1 .* may be a header"):
+        assert len(read(tmp_path, "0\n(+12)\n")) == 2
+
+
+def test_a_gz_file_is_read_and_a_cut_one_is_named(tmp_path):
+    (path := tmp_path / "rows.tsv.gz").write_bytes(whole := gzip.compress(b"2\t(+12)\n"))
+    assert [row.label for row in listops.read(path)] == [2]
+    for content in whole[:-9], b"(+12)", whole[:12] + b"\xff" * 20:
+        path.write_bytes(content)
+        with pytest.raises(BadInput, match=r"rows\.tsv\.gz"):
+            list(listops.read(path))
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdin"])
+def test_a_pipe_is_read_once(tmp_path, name):
+    tiny = ["--steps", "1", "--width", "4", "--validation-equations", "4", "--test-equations", "4"]
+    command = [sys.executable, "-m", "experiments.train", "--ops", "max", "--data", name, *tiny]
+    done = subprocess.run([*command, "--out", tmp_path], input=b"(+12)\n(+34)\n(+56)", cwd=ROOT)
+    assert done.returncode == 0 and (tmp_path / "result.json").exists()
+
+
+PIECES = [*'0127 ()[]+-/%~*,;\t"\n\r=>.seX\xa0\0é٣', "max", "max_10", "[MED", "Source", "Target"]
+TEXTS = st.lists(st.sampled_from([*PIECES, "(+12)", "<eos>", "Source,Target\n"])).map("".join)
+
+
+@given(TEXTS | st.text())
+@settings(max_examples=400)
+def test_any_text_gives_a_tree_or_one_line(text):
+    try:
+        tree = listops.parse(text)
+    except BadInput as error:
+        assert len(str(error).splitlines()) == 1
+    else:
+        assert listops.parse(str(tree)) == tree
+
+
+@pytest.mark.filterwarnings("ignore::listops.errors.Notice")
+@given(TEXTS.map(str.encode) | st.binary())
+@settings(max_examples=400)
+def test_any_file_gives_rows_or_one_line(tmp_path_factory, content):
+    try:
+        rows = read(tmp_path_factory.getbasetemp(), content)
+    except BadInput as error:
+        assert len(str(error).splitlines()) == 1 and "rows.txt" in str(error)
+    else:
+        assert rows and all(listops.evaluate(row.expression) in range(10) for row in rows)

@@ -4,7 +4,7 @@ A file of these measures stands in for the weights. To change one, raise `record
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import spatial, stats
 
+import minigpt
 from experiments.lab import records
 from experiments.lab.analysis import ALL3
 from experiments.lab.probes import attention, sublayers
-from experiments.lab.probes.stored import StoredModel, has_weights, is_sound
+from experiments.lab.probes.stored import StoredModel, fault_in, has_weights, is_sound
 from experiments.lab.records import Record
 from experiments.lab.training.digits import cosines
 from minigpt.backend import Array
@@ -44,22 +45,36 @@ class Measures(NamedTuple):
 
 
 def available(run: Record) -> bool:
-    return _kept(run) or has_weights(run)
+    return _has_file(run) or has_weights(run)
 
 
-def _kept(run: Record) -> bool:
-    return (run["folder"] / records.MEASURES).exists() and is_sound(run, records.MEASURES)
+def _has_file(run: Record) -> bool:
+    return is_sound(run["folder"] / records.MEASURES, lambda path: _from_file(run))
+
+
+def faults(run: Record) -> Iterator[str]:
+    """Why its model or its file of measures cannot be used, of those that are there."""
+    model, file = run["folder"] / records.MODEL, run["folder"] / records.MEASURES
+    yield from fault_in(model, minigpt.load)
+    yield from fault_in(file, lambda path: _from_file(run))
 
 
 def of(run: Record) -> Measures:
     """From the run's file of measures, or else from its weights."""
-    folder = run["folder"]
-    found = records.read_measures(folder, run["identity"]) if _kept(run) else _remembered(folder)
-    with records.damage(folder / records.MEASURES):
-        layers = [{n: Ratios(**each[n]) for n in sublayers.SUBLAYERS} for each in found["layers"]]
-        shares = np.array([each["operand_share"] for each in found["layers"]], float)
-        pairs = spatial.distance.squareform(np.array(found["token_cosines"], float), "tomatrix")
-        return Measures(pairs + np.eye(len(pairs)), layers, shares)
+    return _from_file(run) if _has_file(run) else _unpacked(_remembered(run["folder"]))
+
+
+def _from_file(run: Record) -> Measures:
+    found = records.read_measures(run["folder"], run["identity"])
+    with records.damage(run["folder"] / records.MEASURES):
+        return _unpacked(found)
+
+
+def _unpacked(found: Record) -> Measures:
+    layers = [{n: Ratios(**each[n]) for n in sublayers.SUBLAYERS} for each in found["layers"]]
+    shares = np.array([each["operand_share"] for each in found["layers"]], float)
+    pairs = spatial.distance.squareform(np.array(found["token_cosines"], float), "tomatrix")
+    return Measures(pairs + np.eye(len(pairs)), layers, shares)
 
 
 def fresh(folder: Path) -> Record:

@@ -1,7 +1,7 @@
 """A stored model, and the equations that it can be given."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -32,26 +32,23 @@ class Unfit(BadInput):
 
 
 def has_weights(run: Record) -> bool:
-    return Path(run["folder"], MODEL).exists() and is_sound(run, MODEL)
+    return is_sound(Path(run["folder"], MODEL), minigpt.load)
 
 
-def is_sound(run: Record, file: str) -> bool:
-    if fault := fault_in(run, file):
+def is_sound(path: Path, read: Callable[[Path], Any]) -> bool:
+    """Whether the file is there and can be read. One that is damaged is named."""
+    for fault in fault_in(path, read):
         notice(f"left out: {fault}")
-    return not fault
+        return False
+    return path.exists()
 
 
-def fault_in(run: Record, file: str) -> str | None:
-    """Why a run's model or its measures cannot be used, if the file is there."""
+def fault_in(path: Path, read: Callable[[Path], Any]) -> Iterator[str]:
     try:
-        if (run["folder"] / file).exists():
-            if file == MODEL:
-                minigpt.load(run["folder"] / file)
-            else:
-                records.read_measures(run["folder"], run["identity"])
+        if path.exists():
+            read(path)
     except records.UNREADABLE as error:
-        return console.cause_of(error)
-    return None
+        yield console.cause_of(error)
 
 
 def readable(runs: Sequence[Place], read: Callable[[Place], Any]) -> dict[int, Any]:
@@ -61,6 +58,8 @@ def readable(runs: Sequence[Place], read: Callable[[Place], Any]) -> dict[int, A
         try:
             found[at] = read(run)
         except records.UNREADABLE as error:
+            if not Path(run).exists():  # no bad run, but a slip in the command
+                raise
             faults.append(error)
     if not found:
         raise faults[0]

@@ -29,7 +29,7 @@ TO_USE = ("operations", "forward pass")  # what a trained model depends on; a ru
 def of(settings: Settings) -> dict[str, Any]:
     names = {op for task in (settings.ops, *settings.plan.tasks) for op in task.split(",")}
     steps = np.linspace(0, settings.steps - 1, 5).astype(int).tolist()
-    rates = [settings.schedule(step) / (settings.learning_rate or 1) for step in (1, *steps)]
+    rates = [settings.schedule(step) / (settings.learning_rate or 1) for step in steps]
     return {
         "operations": _digest(_operation(settings.task(name)) for name in sorted(names)),
         "generator": _generator(),

@@ -56,10 +56,10 @@ def peak_bytes(s: Settings, lengths: Lengths) -> int:
 def training_bytes(s: Settings, lengths: Lengths | None = None) -> int:
     """On the device: copies of the weights, and the activations of one pass."""
     T = _row(s, lengths or lengths_of(s))
-    tokens = max(s.batch * T, LOSS_TOKENS)
+    rows = max(s.batch, min(LOSS_TOKENS // T, s.validation_equations))
     if s.device != "gpu":
-        tokens = T * rows_at_a_time(-(-tokens // T), T, s.width)
-    numbers = 12 * s.config.parameter_count + tokens * _per_token(s.config, T)
+        rows = rows_at_a_time(rows, T, s.width)
+    numbers = 12 * s.config.parameter_count + rows * T * _per_token(s.config, T)
     return np.dtype(s.dtype).itemsize * numbers
 
 
