@@ -24,7 +24,7 @@ import listops
 from experiments.lab.figures.tables import comparison, guessing, score_table
 from experiments.lab.probes.stored import OUTSIDE, StoredModel, Unfit
 from experiments.lab.training import memory, progress, score
-from experiments.lab.training.data import expression_of, held_out_expressions
+from experiments.lab.training.data import expression_of, held_out_expressions, rows_to_keep
 from experiments.lab.training.reach import shape_of
 from experiments.lab.training.score import Attempt
 from experiments.lab.training.settings import Settings
@@ -111,12 +111,10 @@ def main() -> int:
     other_labels = []  # lines whose label is not the answer
     if flags.file is not None:
         task = stored.task
-        with progress.bar("reading") as bar:
-            for row in listops.read(flags.file):
-                expressions.append(row.expression)
-                if row.label not in (None, listops.evaluate(row.expression, task)):
-                    other_labels.append(row.line)
-                bar.update()
+        for row in rows_to_keep(flags.file):
+            expressions.append(row.expression)
+            if row.label not in (None, listops.evaluate(row.expression, task)):
+                other_labels.append(row.line)
     else:
         task = stored.settings.task(Task(flags.ops).name)
         shape = {n: x for n in ("depth", "operands") if (x := getattr(flags, n)) is not None}

@@ -5,11 +5,6 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-if __name__ == "__main__":
-    from listops.console import starting
-
-    starting()
-
 import listops
 from kc import tables, trial
 from kc.measure import combined_complexity

@@ -28,7 +28,8 @@ def evaluate(expression: Expression, task: Task | str = STANDARD) -> int:
     if not isinstance(expression, Node):
         return digit(expression)
     task = as_task(task)
-    return task.apply(expression.symbol, [evaluate(each, task) for each in expression.operands])
+    values = [evaluate(x, task) if isinstance(x, Node) else x for x in expression.operands]
+    return task.apply(expression.symbol, values)
 
 
 def with_plain_medians(tree: Expression, task: Task) -> Expression:

@@ -101,7 +101,7 @@ def test_a_closed_or_full_stdout_gets_one_line():
         assert_refused(shell(f"{sys.executable} -m listops solve 7 {redirection}"), cause)
 
 
-@pytest.mark.parametrize("module", ["experiments.train", "experiments.mixtures", "kc"])
+@pytest.mark.parametrize("module", ["experiments.train", "experiments.mixtures"])
 def test_ctrl_c_during_the_imports_gets_one_line(module):
     program = f"""
 import os, runpy, signal, sys

@@ -113,7 +113,7 @@ def test_columns_are_found_by_their_headers(tmp_path_factory, delimiter, quoting
         (',Source\n0,"[MAX 3, 7]"\n', None),
         ('Source , Target\n "(+37)" , "7"\n', 7),
         ("max_10,(,3,7,),=,7,<eos>\n", 7),
-        ("Source,Target\nmax_10,(,3,7,),7\n", 7),
+        ("Source\tTarget\nmax_10,(,3,7,)\t7\n", 7),
         ("7\t[MAX 3 7 X\n", 7),
     ],
 )

@@ -1,6 +1,7 @@
 """The equations that a run trains on, is watched on, and is tested on."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from listops.expressions import MAX_LINE, with_plain_medians
 from listops.files import at_line
 from listops.generator import RanOut, draw_held_out, split_of_symbols
 from listops.operations import shuffled
+from minigpt import backend
 
 WATCHED_EQUATIONS = 500  # of each task, scored at every point of a run's history
 EVEN_MEDIAN = "the original MED of an even count is med-floor, for which a model has no token"
@@ -196,12 +198,22 @@ def _read_file(settings: Settings) -> list[str]:
     """Every row of the user's file. A row that cannot be trained on as it stands is an error."""
     assert settings.data is not None
     equations = []
-    with progress.bar("reading") as bar:
-        for row in listops.read(settings.data):
-            with at_line(settings.data, row.line):
-                equations.append(_equation_of(row, settings))
-            bar.update()
+    for row in rows_to_keep(settings.data):
+        with at_line(settings.data, row.line):
+            equations.append(_equation_of(row, settings))
     return equations
+
+
+def rows_to_keep(path: str) -> Iterator[listops.Row]:
+    """A file's size is not known beforehand, so one that outgrows memory is refused on the way."""
+    needed = checked = 0
+    with progress.bar("reading") as bar:
+        for row in listops.read(path):
+            needed += 500 + 100 * len(str(row.expression))  # its tree, or its steps and scores
+            if needed > checked + 2**28:
+                backend.require_memory(checked := needed, "cpu", f"{path}, up to line {row.line},")
+            yield row
+            bar.update()
 
 
 def _equation_of(row: listops.Row, settings: Settings) -> str:

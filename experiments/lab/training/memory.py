@@ -66,8 +66,10 @@ def training_bytes(s: Settings, lengths: Lengths | None = None) -> int:
 def data_bytes(s: Settings, lengths: Lengths) -> int:
     """The equations as text, and what scoring makes of them."""
     tasks = len({s.ops, *(op for task in (s.ops, *s.plan.tasks) for op in task.split(","))})
-    count = len(data.file_equations(s)) if s.data else s.train_equations * len(s.plan.tasks)
+    count = s.train_equations * len(s.plan.tasks)
     kept = min(lengths.mean, s.context) if s.batching == "rows" else lengths.mean
+    if s.data:  # a fifth of it is scored
+        count, kept = len(own := data.file_equations(s)), 4 * fmean(map(len, own))
     scored = s.validation_equations + tasks * s.test_equations * (2 if s.study_validation else 1)
     return int(count * (200 + 3 * kept)) + scoring_bytes(s.config, scored, lengths.mean)
 
