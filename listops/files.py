@@ -19,8 +19,8 @@ TARGETS = ("target", "label", "answer", "result", "output")
 LAYOUTS = (
     "a file starts with an expression, a label and an expression, or the header Source, Target"
 )
-LABEL = re.compile(r"([0-9])(?:\.0++)?")
-LABEL_FIRST = re.compile(r'"? *+[0-9][0-9.]*+ *+"? *+([\t,;])')
+LABEL = re.compile(r"([0-9])(?:\.0++)?(?:[eE]\+?0++)?")
+LABEL_FIRST = re.compile(r'"? *+[0-9][0-9.eE+]*+ *+"? *+([\t,;])')
 LABEL_LAST = re.compile(r'[])]"? *+[\t,;] *+"?[0-9]"?$')
 NUMBERED_COLUMNS = re.compile(r'"?0"?(?:[\t,;]"?1"?)?')  # pandas' header, if it was given none
 

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import minigpt
 from minigpt import heads, layers
 from minigpt.check import slope
 from tests.minigpt.models import batch_for, configs, rough_model, seeds
@@ -96,3 +97,16 @@ def test_whole_model(config, rows, seed):
     pairs = [(tensor, gradients[name]) for name, tensor in model.parameters.items()]
     random = np.random.default_rng(seed)
     assert_gradients(lambda: model.loss_and_gradients(*batch)[0], 1.0, pairs, random)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_float32_holds_even_where_attention_is_saturated(seed):
+    config = minigpt.Config(vocab=20, context=16, width=8, layers=2)
+    single, double = minigpt.GPT(config, seed, deviation=10), minigpt.GPT(config, dtype="float64")
+    double.stack.buffer[...] = single.stack.buffer
+    batch = np.random.default_rng(0).integers(20, size=(2, 4, 16))
+    found, exact = (
+        model.loss_and_gradients(*batch)[1]["blocks.0.attn.qkv.weight"]
+        for model in (single, double)
+    )
+    assert np.linalg.norm(found - exact) < 1e-3 * np.linalg.norm(exact)

@@ -20,7 +20,7 @@ class Curriculum:
     @classmethod
     def parse(cls, text: str) -> Self:
         points = []
-        for word in re.sub(r"\s*([:,])\s*", r"\1", text).split() or [""]:
+        for word in re.sub(r" ?([:,]) ?", r"\1", " ".join(text.split())).split() or [""]:
             match = re.fullmatch(r"([0-9]{1,12}):([^:]+)", word)
             if match is None:
                 raise BadInput(f"a curriculum is like '3000:max,med 4000:sum', not {text!r}")
