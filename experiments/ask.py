@@ -121,13 +121,11 @@ def main() -> int:
         expressions += fresh(task, flags.count, replace(stored.settings, **shape))
 
     equations, unfit = [], Counter[str]()
-    with progress.bar("solving", len(expressions)) as bar:
-        for expression in expressions:
-            try:
-                equations.append(stored.equation(expression, task))
-            except Unfit as reason:
-                unfit[str(reason)] += 1
-            bar.update()
+    for expression in progress.over(expressions, "solving"):
+        try:
+            equations.append(stored.equation(expression, task))
+        except Unfit as reason:
+            unfit[str(reason)] += 1
     print(f"{len(expressions):,} rows: {len(equations):,} scored, {unfit.total():,} do not fit")
     for cause, count in unfit.most_common():
         print(f"  {count:,}: {cause}")

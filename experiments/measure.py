@@ -34,7 +34,7 @@ def main() -> int:
     if not models:
         raise BadInput(f"{given.results} holds no {records.MODEL} to measure")
     failed = 0
-    for run in tqdm(models, "models", leave=False, disable=None):
+    for run in tqdm(models, "models", leave=False, delay=3):
         try:
             records.write_measures(run["folder"], run["identity"], measures.fresh(run["folder"]))
         except records.UNREADABLE as error:

@@ -58,7 +58,7 @@ def main() -> None:
     jobs += [(Report.main_figure, number) for number in report.figures[:1]]
     jobs += [(Report.headline, name) for name, each in questions.items() if each.headline]
     count = given.workers or min(workers.cores(), MOST_WORKERS)
-    made = dict(tqdm(report.make_all(jobs, count), "page", len(jobs), leave=False, disable=None))
+    made = dict(tqdm(report.make_all(jobs, count), "page", len(jobs), leave=False, delay=3))
 
     def blocks(kind: object) -> list[page.Html]:
         return [block for job in jobs if job[0] is kind for block in made[job].blocks]

@@ -5,6 +5,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from tqdm import tqdm
+
 import listops
 from kc import tables, trial
 from kc.measure import combined_complexity
@@ -37,7 +39,7 @@ def check(path: Path, task: Task, style: str, seconds: float) -> int:
 
 def print_combined(path: str, task: Task) -> None:
     total = count = 0.0
-    for row in listops.read(path):
+    for row in tqdm(listops.read(path), unit=" rows", leave=False, delay=3):
         with at_line(path, row.line):
             total, count = total + combined_complexity(row.expression, task), count + 1
     print(f"{total / count:.2f} is the mean combined complexity of {count:,.0f} expressions")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
+from itertools import chain, islice
 from os import PathLike
 from typing import NamedTuple
 
@@ -16,12 +16,14 @@ from listops.tables import Lines
 # What a header may call the two columns, in any letter case. The first of each outranks the rest.
 SOURCES = ("source", "expression", "equation", "input", "sequence", "text")
 TARGETS = ("target", "label", "answer", "result", "output")
+HEADER_LINES = 20  # more of them, if a quoted name has line breaks
 LAYOUTS = (
     "a file starts with an expression, a label and an expression, or the header Source, Target"
 )
 LABEL = re.compile(r"([0-9])(?:\.0++)?(?:[eE]\+?0++)?")
 LABEL_FIRST = re.compile(r'"? *+[0-9][0-9.eE+]*+ *+"? *+([\t,;])')
 LABEL_LAST = re.compile(r'[])]"? *+[\t,;] *+"?[0-9]"?$')
+CLOSING = re.compile(r"[])]|(?<![Aa])X")  # not that of MAX
 NUMBERED_COLUMNS = re.compile(r'"?0"?(?:[\t,;]"?1"?)?')  # pandas' header, if it was given none
 
 
@@ -43,6 +45,9 @@ def read(path: str | PathLike[str]) -> Iterator[Row]:
     lines, row = tables.lines(path), None
     if first := next(lines, None):
         number, line = first
+        for _, more in islice(lines, HEADER_LINES if line.count('"') % 2 else 0):
+            if (line := f"{line} {more}").count('"') % 2 == 0:
+                break
         with at_line(path, number):
             header = _header(line)
         if NUMBERED_COLUMNS.fullmatch(line.rstrip(tables.EMPTY_CELLS)):
@@ -95,10 +100,12 @@ def _column(names: list[str], known: tuple[str, ...], what: str) -> int | None:
 
 def _by_header(line: str, following: Lines, header: Header) -> tuple[str, str | None]:
     cells, source = tables.cells(line, header.separator, following), header.source
+    if len(cells) == header.columns + 1 and line[0] == '"' and cells[0].isdecimal():
+        del cells[0]  # R numbers its rows, and gives that column no header
     if header.separator != ";":  # in max(1, 2) without quotes, the comma ends no cell
         depth = 0
         for end in range(source, len(cells)):
-            depth += sum(map(cells[end].count, "([")) - sum(map(cells[end].count, ")]X"))
+            depth += sum(map(cells[end].count, "([")) - len(CLOSING.findall(cells[end]))
             if depth <= 0:
                 cells[source : end + 1] = [header.separator.join(cells[source : end + 1])]
                 break

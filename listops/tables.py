@@ -16,7 +16,7 @@ SEPARATORS = "\t;,"
 EMPTY_CELLS = " \xa0\t\r\n,;"
 # Not the csv module: it takes a quote that never ends in silence, or else no space after a quote.
 QUOTED = re.compile(r'(?:[^"]++|"")*+')
-SPACES = re.compile(r"[ \xa0]*+")
+SPACES = {each: re.compile(rf"[^\S{each}]*+") for each in SEPARATORS}
 
 
 class Unreadable(BadInput):
@@ -54,7 +54,7 @@ def cells(line: str, separator: str, following: Lines | None = None) -> list[str
     """
     found, at = [], 0
     while at <= len(line):
-        at = _after(SPACES, line, at)
+        at = _after(SPACES[separator], line, at)
         quoted, end = "", _after(QUOTED, line, at + 1) if line.startswith('"', at) else at
         if end > at and (end < len(line) or following):
             quoted = line[at + 1 : end]

@@ -45,7 +45,9 @@ def load_with_notes(path: PathLike, device: str = "cpu") -> tuple[GPT, Any]:
     count = sum(tensor.size for tensor in tensors.values())
     shapes = {name: tensor.shape for name, tensor in tensors.items()}
     if count != config.parameter_count or shapes != tensor_shapes(config):
-        raise BadInput(f"{path} is damaged: its tensors are not those of {config}")
+        raise BadInput(
+            f"{path} is damaged, or from other code: its tensors are not those of {config}"
+        )
     dtype, *others = {tensor.dtype.name for tensor in tensors.values()}
     if others or dtype not in DTYPES:
         raise BadInput(f"{path} is damaged: its tensors are not all float32 or all float64")

@@ -9,7 +9,7 @@ from tests.commands import ROOT, output_of
 MAY_IMPORT = {
     "minigpt": {"numpy"},
     "listops": {"hypothesis"},
-    "kc": {"listops", "scipy"},
+    "kc": {"listops", "scipy", "tqdm"},
     "experiments": {"minigpt", "listops", "kc", "distributed"}
     | {"numpy", "scipy", "matplotlib", "tqdm", "threadpoolctl"},
 }

@@ -46,6 +46,9 @@ def fault_of(record: dict[str, Any]) -> str | None:
     for name, value in record["settings"].items():
         if any(type(each) in (list, dict) for each in (value if type(value) is list else [value])):
             return f"its setting {name!r} is of another kind"
+    if outside := record.get("outside_training"):
+        for fault in _faults(outside, {"*": COUNT}, "outside_training"):
+            return fault
     ops, width = record["settings"]["ops"], record["settings"]["width"]
     ends = [record, *filter(None, [record.get("at_stop")])]
     for scored in *ends, *filter(None, [end.get("at_best") for end in ends]), *record["history"]:

@@ -87,3 +87,11 @@ def test_a_model_without_sums_is_probed_on_its_own_task(run, tmp_path, empty_fig
     assert "operation" not in script(*command).stderr
     assert json.loads((tmp_path / "attention.json").read_bytes())[0]["ops"] == "max,med"
     assert "operation sum" in script(*command, "--ops", "sum").stderr
+
+
+@pytest.mark.parametrize("own", [{}, {"curriculum": "0:max 5:sum", "switch_on_stop": True}])
+def test_a_task_that_the_curriculum_never_came_to_was_not_trained_on(tmp_path, own):
+    record = runs.run(tiny(**{"ops": "sum", "curriculum": "50:max 60:sum"} | own), tmp_path)
+    assert all("operation sum" in cause for cause in record["outside_training"])
+    assert sum(record["outside_training"].values()) == record["count"]
+    assert StoredModel.of(tmp_path).reach.operations == ["max"]

@@ -11,10 +11,10 @@ import pytest
 import minigpt
 from experiments.lab import records
 from experiments.lab.sweeps import runs, storing
-from experiments.lab.training import behaviour
+from experiments.lab.training import batches, behaviour
 from experiments.lab.training.settings import under
 from listops import equations, operations
-from minigpt import adam, layers
+from minigpt import adam, config, layers
 from tests.commands import ROOT, assert_refused, python, script
 from tests.experiments.tiny import TINY_FLAGS, contents, tiny
 
@@ -28,7 +28,7 @@ def edit(monkeypatch):
 
     def forget():
         caches = behaviour._model, behaviour._operation, operations._rules, equations._flat_values
-        for cache in caches:
+        for cache in *caches, behaviour._batches:
             cache.cache_clear()
 
     def change(place, name, value):
@@ -57,6 +57,8 @@ def other_sum(seed, median):
     "place, name, value, part, matters_to_ask",
     [
         (layers, "relu_forward", np.tanh, "forward pass", True),
+        (layers, "relu_forward", lambda x: x.clip(0, 20), "forward pass", True),
+        (batches, "LENGTH_GROUPS", 2, "batches", False),
         (layers, "EPSILON", 1e-6, "forward pass", True),
         (layers, "relu_backward", lambda dy, y: dy, "backward pass", False),
         (adam, "BETA2", 0.99, "optimiser", False),
@@ -76,6 +78,8 @@ def test_a_changed_formula_is_noticed(trained, edit, place, name, value, part, m
 def test_a_refactor_and_an_edit_to_another_task_pass(trained, edit):
     edit(layers, "sum_tokens", lambda x: x[..., ::-1].sum(axis=-1))
     edit(layers, "relu_forward", lambda x: (x + abs(x)) / 2)
+    block = config._block
+    edit(config, "_block", lambda sizes: {"ln2.bias": ()} | block(sizes))  # first, not seventh
     edit(operations.OPERATIONS, "min", operations.Operation("-", other_sum))
     done = script(*TRAIN, trained)
     assert done.returncode == 0 and "reused" in done.stderr

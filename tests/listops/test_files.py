@@ -115,6 +115,10 @@ def test_columns_are_found_by_their_headers(tmp_path_factory, delimiter, quoting
         ("max_10,(,3,7,),=,7,<eos>\n", 7),
         ("Source\tTarget\nmax_10,(,3,7,)\t7\n", 7),
         ("7\t[MAX 3 7 X\n", 7),
+        ("Source,Target\nMAX(3,7),7\n", 7),
+        ('\t"Target";"Source"\n"7";"(+37)"\n', 7),
+        ('"Source"\t"Target"\n"1"\t"[MAX 3 7 ]"\t7\n', 7),
+        ('"My\nnote",Source,Target\nx,(+37),7\n', 7),
         ("7.000e+00;(+37)\n", 7),
     ],
 )

@@ -15,7 +15,7 @@ __all__ = ["Transition", "fit_transition"]
 
 FEWEST_SIZES = 3
 RISE = (0.1, 0.9)  # of the way from the baseline to 1
-FALL = 0.4  # of that way, once past its middle: no noise, but another cause, such as a high rate
+FALL = 0.4  # of that way, once past its middle; half of it if it is back below the middle
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def fit(
     sizes, share = _checked(parameters, accuracy, baseline)
     means = np.nanmean(share, axis=1)
     best = np.maximum.accumulate(means)
-    fallen = sizes[(best > 0.5) & (means < best - FALL)]
+    fallen = sizes[(best > 0.5) & (means < best - np.where(means < 0.5, FALL / 2, FALL))]
     falls = float(fallen[0]) if len(fallen) else None
     kept = sizes < falls if falls and first_rise and falls > sizes[0] else slice(None)
     return replace(_fitted(sizes[kept], share[kept]), falls=falls)

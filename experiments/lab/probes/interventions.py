@@ -12,7 +12,7 @@ from experiments.lab.figures import plots
 from experiments.lab.probes.attention import results
 from experiments.lab.probes.stored import StoredModel
 from experiments.lab.probes.sublayers import activations
-from experiments.lab.training import score
+from experiments.lab.training import progress, score
 from listops import Task
 from listops.errors import BadInput
 from listops.operations import completed
@@ -101,7 +101,10 @@ def patching(model: GPT, texts: Sequence[tuple[str, str]]) -> tuple[dict[str, Ar
     for layer in range(model.config.layers):
         names += [f"blocks.{layer}.{part}" for part in ("attn", "ffn", "output")]
     places = range(first.shape[1] - 1)
-    moved = {name: np.array([leaning(first, name, at) for at in places]) for name in names}
+    moved = {
+        name: np.array([leaning(first, name, at) for at in places])
+        for name in progress.over(names, "patching", " activations")
+    }
     return {name: (each - start) / whole for name, each in moved.items()}, whole
 
 

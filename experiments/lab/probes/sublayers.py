@@ -9,6 +9,7 @@ from scipy import spatial, stats
 
 import listops
 from experiments.lab.figures import plots
+from experiments.lab.training import progress
 from listops.errors import BadInput
 from minigpt import GPT
 from minigpt.backend import Array
@@ -28,7 +29,7 @@ class Sample(NamedTuple):
 
 def activations(model: GPT, equations: Sequence[str]) -> Iterator[dict[str, Array]]:
     """For each equation, name -> (T, ...), at every token that predicts another."""
-    for start in range(0, len(equations), BATCH):
+    for start in progress.over(range(0, len(equations), BATCH), "probing", " batches"):
         texts = [equation[:-1] for equation in equations[start : start + BATCH]]
         longest = max(map(len, texts))  # no token sees the padding, which comes after it
         found = model.activations([listops.encode(text.ljust(longest, "e")) for text in texts])

@@ -16,7 +16,7 @@ from experiments.lab.report import opening, sections
 from experiments.lab.report.page import Html
 from experiments.lab.report.pictures import Panels, Pictures
 from experiments.lab.studies.question import Question
-from experiments.lab.sweeps import workers
+from experiments.lab.sweeps import storing, workers
 
 
 class Piece(NamedTuple):
@@ -60,7 +60,7 @@ class Report:
         for run in (run for curve in self.results.curves.values() for run in curve.runs):
             if run["settings"].get("data_digest") and not self.baseline:
                 found[run["folder"]] = "it trained on a file, and no claim is about that"
-            for fault in measures.faults(run):
+            for fault in *measures.faults(run), *storing.staleness(run):
                 found[run["folder"]] = f"its record is used, but {fault}"
         return found
 

@@ -118,13 +118,15 @@ class Study:
         count = workers.count_for(self.given.workers, self.device)
         if not (self.given.redraw or self.given.scheduler):
             require_room(max(self.planned, key=training_bytes), None, min(count, len(distinct)))
+        untrained: set[Settings] = set()
         if self.given.dry_run or self.given.redraw:
             self.outcome, to_do = sweep.survey(self.planned, self.out)
             self.outcome.failures |= {each.identity: "not trained yet" for each in to_do}
+            untrained = set(to_do)
         else:
             self.outcome = sweep.sweep(self.planned, self.out, count, self.given.scheduler)
         if self.given.dry_run:
-            self.outcome.list_failures(set(self.planned) - set(to_do))
+            self.outcome.list_failures(each for each in self.planned if each not in untrained)
             minutes = estimate.seconds(to_do) / 60
             count = max(1, min(count, workers.cores(), len(to_do)))
             print(
@@ -134,8 +136,8 @@ class Study:
             )
             raise SystemExit(0)
         if not self.outcome.records:
-            self.outcome.list_failures(() if self.given.redraw else self.planned)
-            raise BadInput(f"{self.out} holds none of these runs, so there is nothing to draw")
+            self.outcome.list_failures(each for each in self.planned if each not in untrained)
+            raise BadInput(f"{self.out} holds none of these runs fit for use: nothing to draw")
         runs.note_coarser((distinct[key], record) for key, record in self.outcome.records.items())
         found = {key: heading(s) for key, s in distinct.items()} | self.outcome.records
         return {k: found[k] | {"folder": sweep.folder_of(self.out, s)} for k, s in distinct.items()}

@@ -1,6 +1,7 @@
 """Between a run's state and its folder."""
 
 import zipfile
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -110,7 +111,7 @@ def save_result(folder: Path, state: State, record: Record) -> None:
 def save_model(path: Path, state: State) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     notes = _label(state.settings) | {"steps": state.step, "stopped": state.stopped}
-    notes["reach"] = state.reach and state.reach._asdict()
+    notes["reach"] = (covered := state.covered) and covered._asdict()
     minigpt.save(state.model("cpu"), path, notes)
 
 
@@ -131,6 +132,13 @@ def _read_state(folder: Path, settings: Settings) -> State:
         return State(settings, **{name: stored[name] for name in (*ARRAYS, *PROGRESS)})
 
 
+def staleness(run: Record) -> Iterator[str]:
+    """Of a record that was read without asking for its settings, as the report does."""
+    with suppress(*records.UNREADABLE), records.damage(run["folder"]):
+        if run.get("behaviour") and (parts := _changed(Path(), run, Settings(**run["settings"]))):
+            yield f"today's code differs from its own in the {' and the '.join(parts)}"
+
+
 def _changed(path: Path, stored: Record, settings: Settings) -> list[str]:
     if not stored.get("behaviour"):
         return []
@@ -142,15 +150,15 @@ def _changed(path: Path, stored: Record, settings: Settings) -> list[str]:
 def _require_same(path: Path, stored: Any, settings: Settings) -> None:
     if not isinstance(stored, dict) or "settings" not in stored:
         raise BadInput(f"{path} is a model from outside this run; choose another folder")
-    if stored.get("identity") == settings.identity:
+    with records.damage(path):
+        there, here = records.essentials(records.settings_in(stored)), settings.essentials()
+    if stored.get("identity") == settings.identity and there == here:
         if parts := _changed(path, stored, settings):
             raise BadInput(
                 f"{path.parent} holds this run as other code made it: today's differs in the "
                 f"{' and the '.join(parts)}; choose another folder, or undo the change"
             )
         return
-    with records.damage(path):
-        there, here = records.essentials(records.settings_in(stored)), settings.essentials()
     differences = "; ".join(
         f"{name} {there.get(name)} there, {here.get(name)} here"
         for name in there | here

@@ -8,9 +8,9 @@ import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, TypeVar, cast
@@ -116,8 +116,7 @@ def on_cluster(
     except ImportError:
         raise BadInput("--scheduler needs Dask: install the extra dask") from None
     lost = ConnectionError(f"the scheduler at {address} was lost; the same command carries on")
-    logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)  # it logs that with tracebacks
-    with Client(address, timeout="10s") as client:
+    with _unlogged(), Client(address, timeout="10s") as client:
         futures = {client.submit(work, job, pure=False): which for which, job in enumerate(jobs)}
         looked = 0.0
         while futures:
@@ -133,3 +132,14 @@ def on_cluster(
             except (OSError, CancelledError):
                 raise lost from None
             time.sleep(0.1)
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """Dask and its event loop log a lost connection with tracebacks, each in a log of its own."""
+    before = logging.root.manager.disable
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(before)

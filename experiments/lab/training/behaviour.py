@@ -14,12 +14,15 @@ from typing import Any
 import numpy as np
 
 import listops
+from experiments.lab.training.batches import Batches
+from experiments.lab.training.data import Data
 from experiments.lab.training.settings import Settings
 from listops import Task
 from listops.expressions import DIGITS
 from listops.operations import stream
 from minigpt import GPT, Adam, Config
 from minigpt.backend import Array, to_host
+from minigpt.layers import NO_TARGET
 
 TOLERANCE = 1e-8
 LENGTH = 70  # past one span of attention
@@ -33,6 +36,7 @@ def of(settings: Settings) -> dict[str, Any]:
     return {
         "operations": _digest(_operation(settings.task(name)) for name in sorted(names)),
         "generator": _generator(),
+        "batches": _batches(settings.batching),
         **_model(_small(settings.config), "cpu"),
         "schedule": _few(np.array(rates)),
     }
@@ -56,28 +60,41 @@ def _same(stored: Any, found: Any) -> bool:
 
 
 def _small(config: Config) -> Config:
-    heads, layers = min(config.heads, 2), min(config.layers, 2)
+    heads, layers = min(config.heads, 2), min(config.layers, 12)
     return replace(config, vocab=20, context=LENGTH, width=6 * heads, layers=layers, heads=heads)
 
 
 @lru_cache(maxsize=64)
 def _model(config: Config, device: str) -> dict[str, list[float]]:
     """Each part has inputs of its own, so that an edit shows only in the part that has it."""
-    model = GPT(config, 0, device, "float64", deviation=1)
-    found = {"initial weights": _few(model.stack.buffer)}
-    gradients = {}
-    for at, (name, tensor) in enumerate(model.parameters.items()):
-        model.parameters[name] = 0.5 * _scattered(tensor.size, at).reshape(tensor.shape)
-        gradients[name] = model.parameters[name] ** 9  # some small enough for Adam's ε to matter
+    found = {"initial weights": _of_tensors(GPT(config, 0, device, "float64", deviation=1))}
     tokens = (10 + 9.9 * _scattered(2 * LENGTH + 2, 0)).astype(int).reshape(2, -1)
-    found["forward pass"] = _few(model.logits(tokens[:, :-1]))
-    loss, own = model.loss_and_gradients(tokens[:, :-1], tokens[:, 1:])
-    every = [np.array([loss]), *(100 * to_host(own[name]).ravel() for name in model.parameters)]
-    found["loss or backward pass"] = _few(np.concatenate(every))
+    model = _filled(config, device, 0.5)
+    large = _filled(replace(config, layers=1), device, 8)  # for an edit that caps a value
+    logits = model.logits(tokens[:, :-1]), large.logits(tokens[:, :-1]) / 100
+    found["forward pass"] = _few(np.concatenate(logits))
+    loss, gradients = model.loss_and_gradients(tokens[:, :-1], tokens[:, 1:])
+    found["loss or backward pass"] = [*_few(np.array(loss)), *_of_tensors(gradients)]
+
+    given = {name: tensor**9 for name, tensor in model.parameters.items()}  # some are as small as ε
     adam = Adam(model, 0.5, 0.1, clip=0.01)
     for scale in 1, -0.5, 0.1:
-        adam.step({name: scale * gradient for name, gradient in gradients.items()})
-    return found | {"optimiser": _few(model.stack.buffer)}
+        adam.step({name: scale * gradient for name, gradient in given.items()})
+    return found | {"optimiser": _of_tensors(model)}
+
+
+def _filled(config: Config, device: str, size: float) -> GPT:
+    model = GPT(config, 0, device, "float64")
+    parameters = model.parameters
+    for at, (name, tensor) in enumerate(sorted(parameters.items())):
+        parameters[name] = size * _scattered(tensor.size, at).reshape(tensor.shape)
+    return model
+
+
+def _of_tensors(given: GPT | Mapping[str, Array]) -> list[float]:
+    """By name, since their order in the buffer changes no result."""
+    tensors, scale = (given.parameters, 1) if isinstance(given, GPT) else (given, 10)
+    return _few(scale * np.concatenate([to_host(tensors[n]).ravel() for n in sorted(tensors)]))
 
 
 def _scattered(count: int, phase: int) -> Array:
@@ -107,6 +124,16 @@ def _operation(single: Task) -> str:
 @lru_cache(maxsize=1)
 def _generator() -> str:
     return _digest([*listops.generate("all3", 50, split="train"), *listops.held_out("all3", 20)])
+
+
+@lru_cache(maxsize=2)
+def _batches(batching: str) -> str:
+    """What a few steps train on, from fixed equations. Padding is no part of that."""
+    equations = tuple(f"s(+{DIGITS[:count]})>{count - 1}={count - 1}e" for count in range(2, 10))
+    settings = Settings(ops="max", batching=batching, batch=4, context=20)
+    batches = Batches([settings], [Data({"max": equations}, (), (), {}, {}, {}, {}, (), {})])
+    pairs = (np.stack(batch[:2]) for batch in batches.between(0, 4, {0: 0}))
+    return _digest(pair[:, pair[1] != NO_TARGET].tolist() for pair in pairs)
 
 
 def _digest(items: Iterable[object]) -> str:

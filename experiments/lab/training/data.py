@@ -167,12 +167,9 @@ def held_out_for(settings: Settings, name: str, split: str, count: int | None = 
 def held_out(
     task: Task, count: int, split: str, depth: int, operands: int, with_steps: bool
 ) -> Equations:
-    expressions, equations = held_out_expressions(task, count, split, depth, operands), []
-    with progress.bar(f"solving a {split} set", count) as bar:
-        for each in expressions:
-            equations.append(listops.equation(each, task, with_steps))
-            bar.update()
-    return tuple(equations)
+    expressions = held_out_expressions(task, count, split, depth, operands)
+    shown = progress.over(expressions, f"solving a {split} set")
+    return tuple(listops.equation(each, task, with_steps) for each in shown)
 
 
 def held_out_expressions(

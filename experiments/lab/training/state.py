@@ -68,6 +68,17 @@ class State:
     def best_check(self) -> Check:
         return min(self.current_checks, key=lambda check: check.validation_loss)
 
+    @property
+    def covered(self) -> Reach | None:
+        """Its reach so far: a curriculum may not have come to all its tasks."""
+        plan = self.settings.plan
+        shares = plan.shares(np.arange(self.step or 1) - self.origin).max(axis=0)
+        met = {
+            op for task, x in zip(plan.tasks, shares, strict=True) if x for op in task.split(",")
+        }
+        reach = self.reach
+        return reach and reach._replace(operations=sorted(met.intersection(reach.operations)))
+
     def model(self, device: str | None = None) -> GPT:
         settings = self.settings
         model = GPT(settings.config, device=device or settings.device, dtype=settings.dtype)

@@ -55,7 +55,7 @@ def summarise(runs: Sequence[Run]) -> list[Record]:
             **scores,
             "at_stop": state.at_stop,
             "training_data": data.facts,
-            "outside_training": _outside(state.settings, data),
+            "outside_training": _outside(state, data),
             "checks": [check._asdict() for check in state.checks],
             "history": list(state.history),
             "behaviour": behaviour.of(state.settings),
@@ -68,9 +68,10 @@ def summarise(runs: Sequence[Run]) -> list[Record]:
     ]
 
 
-def _outside(settings: Settings, data: Data) -> dict[str, int]:
+def _outside(state: State, data: Data) -> dict[str, int]:
     """How many equations of the test set are unlike all of the training set, and in what."""
-    trained, task = reach.of(settings, data), settings.task()
+    settings = state.settings
+    trained, task = state.covered or reach.of(settings, data), settings.task()
     causes = (", ".join(trained.beyond(each, task)) for each in data.test[settings.ops])
     return dict(Counter(filter(None, causes)).most_common())
 
