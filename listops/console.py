@@ -81,7 +81,8 @@ def notices_as_lines() -> Iterator[None]:
 
         def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
             if category is Notice:
-                print("note:", message, file=sys.stderr)
+                over_a_bar = "\r\033[K" * sys.stderr.isatty()
+                print(f"{over_a_bar}note: {message}", file=sys.stderr)
             else:
                 usual(message, category, *place)
 
