@@ -55,6 +55,7 @@ PARTS: Parts = {
     "paper-patience": paper(["sum"], [48], steps=40_000, **_PATIENT),
     "paper-tasks": paper([task for task in _MIXTURES if task != ALL3], [8, 12, 16, 24, 32])
     + paper([ALL3], [8])
+    + paper(["sum"], [16])  # so that all 15 tasks share a shape
     + paper([task for task in _WITHOUT_SUM if task not in THREE], [4, 8, 12, 16]),
     "paper-layers": [
         run
