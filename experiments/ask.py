@@ -68,13 +68,13 @@ def show_scores(stored: StoredModel, equations: list[str], task: Task) -> None:
 
 
 def print_tables(tried: list[Attempt], which: str = "") -> None:
+    def by(key: Callable[[str], int]) -> dict[str, Any]:
+        groups = grouped(tried, lambda equation: key(expression_of(equation)))
+        return {str(n): score.scores(each) for n, each in groups.items()}
+
     every = score.scores(tried)
-    for title, key in (
-        ("operations", lambda equation: expression_of(equation).count("(")),
-        ("depth", lambda equation: shape_of(expression_of(equation)).depth),
-    ):
-        groups = {str(n): score.scores(each) for n, each in grouped(tried, key).items()}
-        print(score_table(which + title, {"any": every} | groups if title != "depth" else groups))
+    print(score_table(which + "operations", {"any": every} | by(lambda text: text.count("("))))
+    print(score_table(which + "depth", by(lambda text: shape_of(text).depth)))
     for line in guessing({f"these {len(tried):,} rows": every}):
         print(line)
 

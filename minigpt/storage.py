@@ -106,7 +106,10 @@ def replacing(path: PathLike, exclusive: bool = False) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        _put_first(temporary, path) if exclusive else temporary.replace(path)
+        if exclusive:
+            _put_first(temporary, path)
+        else:
+            temporary.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:

@@ -7,6 +7,7 @@ steps/N.npz      the models kept on the way, if asked for
 measures.json    what the report needs of the final weights, if asked for
 """
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -40,6 +41,10 @@ def essentials(settings: Mapping[str, Any]) -> Record:
         for name, value in settings.items()
         if value is not None and name not in BOOKKEEPING
     }
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def settings_in(stored: Record) -> Record:

@@ -42,7 +42,8 @@ def test_the_window_loss_is_the_mean_over_consecutive_windows_of_the_text():
     total = sum(
         float(model.loss_and_gradients([w[:-1]], [w[1:]])[0]) * (len(w) - 1) for w in windows
     )
-    assert score.window_loss(model, equations) == pytest.approx(total / (len(text) - 1))
+    found = score.losses(model, score.as_windows(equations))["validation_loss"]
+    assert found == pytest.approx(total / (len(text) - 1))
 
 
 def test_the_record_explains_its_stop_and_scores_its_best_check(tmp_path, early_rule):

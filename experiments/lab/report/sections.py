@@ -132,12 +132,13 @@ def best_checks(results: Results) -> Blocks:
     yield tag("h2", "The best check against the last", id="best-check")
     rows = []
     for key, curve in results.curves.items():
+        flags = _flags(key, curve)
         for run, end in ((r, x) for r in curve.done for x in (r.get("at_stop"), r) if x):
             if best := end.get("at_best"):
                 gap = history.score(best, curve.task) - history.score(end, curve.task)
                 model = f"{progress.name_of(shape_of(run))}, seed {run['settings']['seed']}"
                 cells = [_scored(end, end["steps"], curve), _scored(best, best["step"], curve)]
-                rows.append((round(abs(gap), 6), [_flags(key, curve), model, *cells]))
+                rows.append((round(abs(gap), 6), [flags, model, *cells]))
     apart = [row for gap, row in sorted(rows, reverse=True) if gap >= LEAST_GAP]
     yield tag(
         "p",

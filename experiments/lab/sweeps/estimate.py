@@ -29,10 +29,9 @@ def seconds(planned: Sequence[Settings]) -> float:
         step, drawing, scoring = measured[key]
         total += s.steps * step
         for s in stack:
-            operations = {op for name in (s.ops, *s.plan.tasks) for op in name.split(",")}
             watched = min(data.WATCHED_EQUATIONS, s.validation_equations)
             scored = s.test_equations + watched * -(-s.steps // s.evaluate_every)
-            total += scored * len(operations | {s.ops}) * scoring
+            total += scored * len(s.operations | {s.ops}) * scoring
             total += s.train_equations * len(s.plan.tasks) * drawing
     return total
 

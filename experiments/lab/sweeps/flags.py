@@ -1,7 +1,6 @@
 """From flags or keywords to resolved settings."""
 
 import argparse
-import hashlib
 import sys
 from collections.abc import Collection
 from contextlib import suppress
@@ -86,7 +85,7 @@ def resolve(protocol: str = "laptop", **given: Any) -> Settings:
     if given.get("init_from") is not None:
         parent, _, identity = storing.load_model(given["init_from"])
         # A finished run stands for its weights, so that its children can be planned before it ends.
-        digest = identity or _digest(parent.stack.buffer.tobytes())
+        digest = identity or records.digest(parent.stack.buffer.tobytes())
         inherited = asdict(parent.config) | {"dtype": parent.dtype, "init_digest": digest}
     settings = under(protocol, **inherited | given)
     for name, value in inherited.items():
@@ -98,7 +97,3 @@ def resolve(protocol: str = "laptop", **given: Any) -> Settings:
     if settings.data is not None:
         settings = replace(settings, data_digest=data.file_digest(settings))
     return replace(settings, device=backend.choose(settings.device))
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]

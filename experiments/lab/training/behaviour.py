@@ -4,7 +4,6 @@ They are in float64, so a refactor or another processor moves them by far less t
 and a changed formula by more. Stored runs hold them: a part may be added, but never redefined.
 """
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 
 import listops
+from experiments.lab import records
 from experiments.lab.training.batches import Batches
 from experiments.lab.training.data import Data
 from experiments.lab.training.settings import Settings
@@ -30,11 +30,11 @@ TO_USE = ("operations", "forward pass")  # what a trained model depends on; a ru
 
 
 def of(settings: Settings) -> dict[str, Any]:
-    names = {op for task in (settings.ops, *settings.plan.tasks) for op in task.split(",")}
+    names = sorted(settings.operations)
     steps = np.linspace(0, settings.steps - 1, 5).astype(int).tolist()
     rates = [settings.schedule(step) / (settings.learning_rate or 1) for step in steps]
     return {
-        "operations": _digest(_operation(settings.task(name)) for name in sorted(names)),
+        "operations": _digest(_operation(settings.task(name)) for name in names),
         "generator": _generator(),
         "batches": _batches(settings.batching),
         **_model(_small(settings.config), "cpu"),
@@ -42,9 +42,9 @@ def of(settings: Settings) -> dict[str, Any]:
     }
 
 
-def changed(stored: Mapping[str, Any] | None, today: Mapping[str, Any]) -> list[str]:
-    """The parts that differ. A run that was stored without these numbers shows none."""
-    return [part for part, found in today.items() if not _same((stored or {}).get(part), found)]
+def changed(stored: Mapping[str, Any], today: Mapping[str, Any]) -> list[str]:
+    """The parts that differ. One that was not stored does not count."""
+    return [part for part, found in today.items() if not _same(stored.get(part), found)]
 
 
 def changed_on_device(settings: Settings) -> list[str]:
@@ -137,4 +137,4 @@ def _batches(batching: str) -> str:
 
 
 def _digest(items: Iterable[object]) -> str:
-    return hashlib.sha256(repr(list(items)).encode()).hexdigest()[:16]
+    return records.digest(repr(list(items)).encode())

@@ -1,12 +1,12 @@
 """The equations that a run trains on, is watched on, and is tested on."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import listops
+from experiments.lab import records
 from experiments.lab.training import progress, triples
 from experiments.lab.training.settings import Settings
 from listops import Task
@@ -182,7 +182,7 @@ def held_out_expressions(
 def file_digest(settings: Settings) -> str:
     """Reads the user's file, and remembers it: a pipe can be read only once."""
     equations = _read_file(settings)
-    digest = hashlib.sha256("\n".join(equations).encode()).hexdigest()[:16]
+    digest = records.digest("\n".join(equations).encode())
     _FILES[digest] = equations
     return digest
 
@@ -194,10 +194,10 @@ def file_equations(settings: Settings) -> list[str]:
 def _read_file(settings: Settings) -> list[str]:
     """Every row of the user's file. A row that cannot be trained on as it stands is an error."""
     assert settings.data is not None
-    equations = []
+    task, equations = settings.task(), []
     for row in rows_to_keep(settings.data):
         with at_line(settings.data, row.line):
-            equations.append(_equation_of(row, settings))
+            equations.append(_equation_of(row, task, settings))
     return equations
 
 
@@ -213,10 +213,9 @@ def rows_to_keep(path: str) -> Iterator[listops.Row]:
             bar.update()
 
 
-def _equation_of(row: listops.Row, settings: Settings) -> str:
+def _equation_of(row: listops.Row, task: Task, settings: Settings) -> str:
     if isinstance(row.expression, int):
         raise BadInput("a digit alone has no operation to learn")
-    task = settings.task()
     text = str(with_plain_medians(row.expression, task))
     if "~" in text and "med" in task.operations:
         raise BadInput(EVEN_MEDIAN)

@@ -65,7 +65,7 @@ def training_bytes(s: Settings, lengths: Lengths | None = None) -> int:
 
 def data_bytes(s: Settings, lengths: Lengths) -> int:
     """The equations as text, and what scoring makes of them."""
-    tasks = len({s.ops, *(op for task in (s.ops, *s.plan.tasks) for op in task.split(","))})
+    tasks = len(s.operations | {s.ops})
     count = s.train_equations * len(s.plan.tasks)
     kept = min(lengths.mean, s.context) if s.batching == "rows" else lengths.mean
     if s.data:  # a fifth of it is scored

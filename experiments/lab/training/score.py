@@ -110,10 +110,6 @@ def as_windows(equations: Sequence[str]) -> list[str]:
     return ["".join(equations)]
 
 
-def window_loss(model: GPT, equations: Sequence[str]) -> float:
-    return losses(model, as_windows(equations))["validation_loss"]
-
-
 def losses_in_stack(
     stack: Stack, sets: Sequence[Sets], at_a_time: int = LOSS_TOKENS
 ) -> list[dict[Any, dict[str, float]]]:
@@ -158,12 +154,10 @@ def _token_losses(
     on_device, (row_lengths, row_starts) = (backend.to_device(x, device) for x in (text, table))
     size = max(1, at_a_time // context)
     parts = [np.s_[:, first : first + size] for first in range(0, most, size)]
-    batches = (cut(on_device, row_starts[p], row_lengths[p], int(table[0][p].max())) for p in parts)
-    found = []
-    with progress.bar("losses", len(parts), " batches") as bar:
-        for batch in batches:  # all of them before any wait
-            found.append(stack.token_losses(*batch))
-            bar.update()
+    found = [  # all of them before any wait
+        stack.token_losses(*cut(on_device, row_starts[p], row_lengths[p], int(table[0][p].max())))
+        for p in progress.over(parts, "losses", " batches")
+    ]
     token_losses = np.zeros(len(text))
     for part, each in zip(parts, map(backend.to_host, found), strict=True):
         columns = np.arange(1, each.shape[2] + 1)

@@ -1,6 +1,5 @@
 """Everything that describes a run. Its flags, its record and its identity all derive from here."""
 
-import hashlib
 import json
 import math
 from dataclasses import dataclass, field, fields
@@ -141,6 +140,11 @@ class Settings:
     def plan(self) -> Curriculum:
         return Curriculum.parse(self.curriculum or f"0:{self.ops}")
 
+    @property
+    def operations(self) -> set[str]:
+        """All that it trains on or is scored on."""
+        return {op for task in (self.ops, *self.plan.tasks) for op in task.split(",")}
+
     def parameter_count(self, embeddings: bool = True) -> int:
         tables = 0 if embeddings else (self.vocab + self.context) * self.width
         return self.config.parameter_count - tables
@@ -155,7 +159,7 @@ class Settings:
     def identity(self) -> str:
         values = self.essentials()
         text = json.dumps([values.pop("training_version"), values], sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        return records.digest(text.encode())
 
 
 _WINDOWS = {"batching": "windows", "context": 128, "deviation": 0.02, "steps": 50_000}
