@@ -16,18 +16,22 @@ import numpy as np
 
 from minigpt import backend
 from minigpt.backend import Array
-from minigpt.config import Config, tensor_shapes
+from minigpt.config import SIZES, Config, tensor_shapes
 from minigpt.errors import BadInput
 from minigpt.model import DTYPES, GPT
 
-FORMAT = 1
+FORMAT = 2  # adds the variants to the config
 KIND = "minigpt model"
 PathLike = str | os.PathLike[str]
 
 
 def save(model: GPT, path: PathLike, notes: Any = None) -> None:
     """`notes` is anything that JSON can hold, kept in the file's meta."""
-    meta = {"kind": KIND, "format": FORMAT, "config": asdict(model.config)}
+    sizes = {name: getattr(model.config, name) for name in SIZES}
+    if model.config == Config(**sizes):  # a plain model, which every release can open
+        meta = {"kind": KIND, "format": 1, "config": sizes}
+    else:
+        meta = {"kind": KIND, "format": FORMAT, "config": asdict(model.config)}
     write_archive(path, model.parameters, meta | {"notes": {} if notes is None else notes})
 
 

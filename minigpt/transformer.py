@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from minigpt import variants
 from minigpt.backend import Array
 from minigpt.config import Config
 from minigpt.heads import Attended, KVCache, heads_backward, heads_forward
@@ -39,34 +40,42 @@ class Block(NamedTuple):
     normed2: Normed
     ln2: Array
     hidden: Array
+    gated: variants.Gated | None  # only GELU keeps more than its output
 
 
 def block_forward(
-    x: Array, w: Tensors, at: str, H: int, B: int, cache: KVCache | None, tap: Tap
+    x: Array, w: Tensors, at: str, config: Config, B: int, cache: KVCache | None, tap: Tap
 ) -> tuple[Array, Block]:
     """x += attn(ln1(x)); x += ffn(ln2(x)). `at` starts this block's names: "blocks.0."."""
     ln1, normed1 = norm_forward(x, w[at + "ln1.weight"], w[at + "ln1.bias"])
     ln1 = tap(at + "ln1", ln1)
     qkv = tap(at + "attn.qkv", linear_forward(ln1, w[at + "attn.qkv.weight"]))  # (R, 3C, N)
     tap_weights = None if tap is no_tap else partial(tap, at + "attn.weights")
-    mixed, attended = heads_forward(qkv, H, B, cache, tap_weights)
+    mixed, attended = heads_forward(qkv, config.heads, B, cache, tap_weights)
     mixed = tap(at + "attn.mixed", mixed)  # (R, C, N)
     attn = affine_forward(mixed, w[at + "attn.proj.weight"], w[at + "attn.proj.bias"])
     x = tap(at + "middle", x + tap(at + "attn", attn))
 
     ln2, normed2 = norm_forward(x, w[at + "ln2.weight"], w[at + "ln2.bias"])
     ln2 = tap(at + "ln2", ln2)
-    hidden = expand_forward(ln2, w[at + "ffn.up.weight"], w[at + "ffn.up.bias"])  # (R, 4C, N)
+    up = ln2, w[at + "ffn.up.weight"], w[at + "ffn.up.bias"]
+    if config.activation == "relu":
+        hidden, gated = expand_forward(*up), None  # (R, 4C, N)
+    else:
+        hidden, gated = variants.gelu_forward(affine_forward(*up))
     hidden = tap(at + "ffn.hidden", hidden)
     ffn = affine_forward(hidden, w[at + "ffn.down.weight"], w[at + "ffn.down.bias"])  # (R, C, N)
     x = tap(at + "output", x + tap(at + "ffn", ffn))
-    return x, Block(normed1, ln1, attended, mixed, normed2, ln2, hidden)
+    return x, Block(normed1, ln1, attended, mixed, normed2, ln2, hidden, gated)
 
 
 def block_backward(dx: Array, w: Tensors, at: str, kept: Block, dw: dict[str, Array]) -> Array:
     """Since x += f(x), dx is also f's output gradient, and what comes back through f is added."""
-    dup, dw[at + "ffn.down.weight"], dw[at + "ffn.down.bias"] = contract_backward(
-        dx, kept.hidden, w[at + "ffn.down.weight"]
+    down = dx, kept.hidden, w[at + "ffn.down.weight"]
+    dup, dw[at + "ffn.down.weight"], dw[at + "ffn.down.bias"] = (
+        contract_backward(*down)
+        if kept.gated is None
+        else variants.gelu_contract_backward(*down, kept.gated)
     )
     dln2, dw[at + "ffn.up.weight"], dw[at + "ffn.up.bias"] = affine_backward(
         dup, kept.ln2, w[at + "ffn.up.weight"]
@@ -102,6 +111,7 @@ def forward(
     tokens: Array, w: Tensors, config: Config, caches: Sequence[KVCache] = (), tap: Tap = no_tap
 ) -> tuple[Array, Pass]:
     """Tokens (R, B, T) -> logits (R, V, N). With `caches`, the tokens continue earlier ones."""
+    w = variants.sharing_forward(w, config)  # just w, unless the model is tied or recurrent
     _, B, T = tokens.shape
     start = caches[0].k.shape[-1] if caches else 0
     positions = w["position_embedding"][:, start : start + T]
@@ -110,7 +120,7 @@ def forward(
     blocks = []
     for layer in range(config.layers):
         cache = caches[layer] if caches else None
-        x, kept = block_forward(x, w, f"blocks.{layer}.", config.heads, B, cache, tap)
+        x, kept = block_forward(x, w, f"blocks.{layer}.", config, B, cache, tap)
         blocks.append(kept)
     ln_f, normed = norm_forward(x, w["ln_f.weight"], w["ln_f.bias"])
     ln_f = tap("ln_f", ln_f)
@@ -120,6 +130,7 @@ def forward(
 
 def backward(dlogits: Array, w: Tensors, config: Config, kept: Pass) -> dict[str, Array]:
     """dlogits (R, V, N) -> the gradient of every tensor."""
+    w = variants.sharing_forward(w, config)
     dw: dict[str, Array] = {}
     dln_f, dw["head.weight"], dw["head.bias"] = affine_backward(
         dlogits, kept.ln_f, w["head.weight"]
@@ -130,4 +141,4 @@ def backward(dlogits: Array, w: Tensors, config: Config, kept: Pass) -> dict[str
     dw["token_embedding"], dw["position_embedding"] = embedding_backward(
         dx, kept.one_hot_tokens, kept.B, config.context
     )
-    return dw
+    return variants.sharing_backward(dw, config)

@@ -11,7 +11,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from tests.gpu import host
 
-FUNCTIONS = {"concatenate", "empty_like", "flatnonzero", "maximum", "minimum"}
+FUNCTIONS = {"clip", "concatenate", "empty_like", "flatnonzero", "maximum", "minimum"}
 FUNCTIONS |= {"moveaxis", "stack", "where", "zeros_like"}
 METHODS = {"argmax", "astype", "copy", "fill", "max", "ravel", "reshape", "sum", "swapaxes"}
 METHODS |= {"transpose"}

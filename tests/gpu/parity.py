@@ -20,9 +20,9 @@ def both(dtype="float64", config=CONFIG):
     return [minigpt.GPT(config, 1, device, dtype, deviation=0.4) for device in ("cpu", "gpu")]
 
 
-def logits_gradients_and_adam_match_the_cpu():
+def logits_gradients_and_adam_match_the_cpu(config=CONFIG):
     tokens, targets = np.random.default_rng(0).integers([[[0]], [[-1]]], 20, size=(2, 2, 70))
-    past_one_span = replace(CONFIG, context=70)
+    past_one_span = replace(config, context=70)
     for dtype, tolerance in ("float64", 1e-9), ("float32", 1e-3):
         found = []
         for model in both(dtype, past_one_span):
@@ -35,10 +35,18 @@ def logits_gradients_and_adam_match_the_cpu():
             np.testing.assert_allclose(to_host(gpu), cpu, rtol=tolerance, atol=tolerance)
 
 
-def decoding_matches_the_cpu():
+def decoding_matches_the_cpu(config=CONFIG):
     prompts = [[1, 2, 3], [4], list(range(18)), [7, 7]]
-    cpu, gpu = (minigpt.generate(model, prompts, [20, 3, 5, 9], stop=5) for model in both())
+    models = both(config=config)
+    cpu, gpu = (minigpt.generate(model, prompts, [20, 3, 5, 9], stop=5) for model in models)
     assert gpu == cpu
+
+
+def the_variants_match_the_cpu():
+    each = {"activation": "gelu"}, {"tied": True}, {"recurrent": True}
+    for variant in *each, each[0] | each[1] | each[2]:
+        logits_gradients_and_adam_match_the_cpu(config := replace(CONFIG, **variant))
+        decoding_matches_the_cpu(config)
 
 
 def a_model_moves_between_devices_through_a_file():
@@ -67,6 +75,7 @@ def stacked_runs_match_each_run_alone_on_the_cpu(device="gpu"):
 CHECKS = [
     logits_gradients_and_adam_match_the_cpu,
     decoding_matches_the_cpu,
+    the_variants_match_the_cpu,
     a_model_moves_between_devices_through_a_file,
     stacked_runs_match_each_run_alone_on_the_cpu,
 ]

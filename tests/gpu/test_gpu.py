@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from experiments.lab.sweeps import flags, runs
 from experiments.lab.training import data
 from experiments.lab.training.loop import train
 from experiments.lab.training.state import first_state
-from minigpt import backend
+from minigpt import backend, kernels
 from tests.gpu import double, namesakes, parity
 
 
@@ -22,6 +23,18 @@ def test_on_a_real_gpu(check):
     if obstacle := backend._no_gpu():
         pytest.skip(obstacle)
     check()
+
+
+@pytest.mark.parametrize("activation", ["relu", "gelu"])
+def test_only_relu_takes_the_kernels_that_hold_a_relu(
+    on_double, without_kernels, monkeypatch, activation
+):
+    with_relu, asked = {"expand_forward", "contract_backward"}, set()
+    for name in with_relu:
+        monkeypatch.setattr(kernels, name, lambda *_, name=name: asked.add(name) or NotImplemented)
+    model = minigpt.GPT(replace(parity.CONFIG, activation=activation), device="gpu")
+    model.loss_and_gradients([[1, 2]], [[2, 3]])
+    assert asked == (with_relu if activation == "relu" else set())
 
 
 def test_stacked_runs_match_on_the_cpu_too():

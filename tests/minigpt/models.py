@@ -1,11 +1,27 @@
 """Small models and batches for the tests."""
 
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 from minigpt import GPT, Config
 
 seeds = st.integers(0, 2**31)
+
+
+def each_combination(config, plain=True):
+    """Runs a test with `config` as every combination of the variants."""
+    cases = [
+        pytest.param(
+            replace(config, activation=activation, tied=tied, recurrent=recurrent),
+            id=activation + "-tied" * tied + "-recurrent" * recurrent,
+        )
+        for activation, tied, recurrent in product(("relu", "gelu"), (False, True), (False, True))
+    ]
+    return pytest.mark.parametrize("config", cases if plain else cases[1:])
 
 
 @st.composite

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import minigpt
-from minigpt import Config
+from minigpt import Config, storage
 from tests.commands import python
-from tests.minigpt.models import rough_model
+from tests.minigpt.models import each_combination, rough_model
 
 CONFIG = Config(vocab=7, context=8, width=6, layers=2, heads=2)
 
@@ -36,6 +36,24 @@ def test_a_model_comes_back_whole_under_the_name_given(tmp_path, dtype):
     assert [each.name for each in tmp_path.iterdir()] == ["weights"]
 
 
+def test_a_plain_model_has_exactly_the_meta_that_the_first_release_reads(path):
+    sizes = {"vocab": 7, "context": 8, "width": 6, "layers": 2, "heads": 2}
+    with np.load(path) as archive:
+        meta = json.loads(archive["meta"].item())
+    assert meta == {"kind": "minigpt model", "format": 1, "config": sizes, "notes": {}}
+
+
+@each_combination(CONFIG, plain=False)
+def test_a_variant_comes_back_and_a_reader_of_format_1_says_to_upgrade(config, path, monkeypatch):
+    minigpt.save(model := rough_model(config), path)
+    loaded = minigpt.load(path)
+    assert loaded.config == config
+    np.testing.assert_array_equal(loaded.logits([[1, 2, 3]]), model.logits([[1, 2, 3]]))
+    monkeypatch.setattr(storage, "FORMAT", 1)
+    with pytest.raises(ValueError, match="upgrade minigpt-listops"):
+        minigpt.load(path)
+
+
 def test_the_parameter_count_is_that_of_the_stored_tensors(path):
     with np.load(path, allow_pickle=False) as archive:
         assert sum(archive[n].size for n in archive if n != "meta") == CONFIG.parameter_count
@@ -45,11 +63,14 @@ def test_the_parameter_count_is_that_of_the_stored_tensors(path):
 @pytest.mark.parametrize(
     "change, cause",
     [
-        ({"meta": {"format": 2}}, "format version 2, newer"),
+        ({"meta": {"format": 3}}, "format version 3, newer"),
         ({"meta": {"format": None}}, "no format version"),
         ({"meta": {"kind": "other"}}, "not a minigpt model"),
         ({"meta": {"config": {"width": 3}}}, "damaged"),
         ({"meta": {"config": vars(CONFIG) | {"layers": 10**12}}}, "damaged"),
+        ({"meta": {"config": vars(CONFIG) | {"tied": True}}}, "damaged"),
+        ({"meta": {"config": vars(CONFIG) | {"recurrent": True}}}, "damaged"),
+        ({"meta": {"config": vars(CONFIG) | {"activation": "swish"}}}, "damaged"),
         ({"head.bias": None}, "damaged"),
         ({"head.weight": np.zeros((6, 7))}, "damaged"),
         ({"head.bias": np.zeros(7, int)}, "damaged"),

@@ -20,20 +20,21 @@ class Attention(nn.Module):
 
 
 class FeedForward(nn.Module):
-    def __init__(self, width):
+    def __init__(self, width, activation):
         super().__init__()
+        self.activation = {"relu": nn.ReLU(), "gelu": nn.GELU(approximate="tanh")}[activation]
         self.up = nn.Linear(width, 4 * width)
         self.down = nn.Linear(4 * width, width)
 
     def forward(self, x):
-        return self.down(F.relu(self.up(x)))
+        return self.down(self.activation(self.up(x)))
 
 
 class Block(nn.Module):
-    def __init__(self, width, heads):
+    def __init__(self, width, heads, activation):
         super().__init__()
         self.ln1, self.attn = nn.LayerNorm(width), Attention(width, heads)
-        self.ln2, self.ffn = nn.LayerNorm(width), FeedForward(width)
+        self.ln2, self.ffn = nn.LayerNorm(width), FeedForward(width, activation)
 
     def forward(self, x):
         x = x + self.attn(self.ln1(x))
@@ -45,13 +46,18 @@ class Twin(nn.Module):
         super().__init__()
         self.token_embedding = nn.Parameter(torch.empty(config.vocab, config.width))
         self.position_embedding = nn.Parameter(torch.empty(config.context, config.width))
-        self.blocks = nn.ModuleList(Block(config.width, config.heads) for _ in range(config.layers))
+        count, self.repeats = (1, config.layers) if config.recurrent else (config.layers, 1)
+        self.blocks = nn.ModuleList(
+            Block(config.width, config.heads, config.activation) for _ in range(count)
+        )
         self.ln_f = nn.LayerNorm(config.width)
         self.head = nn.Linear(config.width, config.vocab)
+        if config.tied:
+            self.head.weight = self.token_embedding
 
     def forward(self, tokens):
         x = F.embedding(tokens, self.token_embedding) + self.position_embedding[: tokens.shape[1]]
-        for block in self.blocks:
+        for block in [*self.blocks] * self.repeats:
             x = block(x)
         return self.head(self.ln_f(x))
 
@@ -62,7 +68,13 @@ class Twin(nn.Module):
 def twin_of(model):
     """A twin with a copy of a CPU model's weights."""
     twin = Twin(model.config).to(getattr(torch, model.dtype))
-    twin.load_state_dict({name: torch.tensor(w) for name, w in model.parameters.items()})
+    theirs = dict(twin.named_parameters())  # which lists a tied tensor once
+    assert {n: p.shape for n, p in theirs.items()} == {
+        name: tensor.shape for name, tensor in model.parameters.items()
+    }
+    with torch.no_grad():
+        for name, tensor in model.parameters.items():
+            theirs[name].copy_(torch.tensor(tensor))
     return twin
 
 
