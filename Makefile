@@ -62,8 +62,8 @@ $(VENV)/.peers: $(VENV)/.base
 	$(PIP) --no-compile -e '.[peers]' $(TORCH)
 	touch $@
 
-# The four above in one install, which is quicker.
+# The four above and TransformerLens in one install, which is quicker.
 $(VENV)/.all: setup.cfg pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) --no-compile -e '.[test,dask,peers]' $(LINTERS) $(TORCH)
+	$(PIP) --no-compile -e '.[test,dask,peers,lens]' $(LINTERS) $(TORCH)
 	touch $(VENV)/.base $(VENV)/.test $(VENV)/.lint $(VENV)/.peers $@

@@ -13,8 +13,9 @@ One legend for every shape:
 from minigpt.adam import Adam
 from minigpt.config import Config
 from minigpt.decode import generate
+from minigpt.lens import to_transformer_lens
 from minigpt.model import GPT
 from minigpt.schedule import Schedule
 from minigpt.storage import load, save
 
-__all__ = ["GPT", "Adam", "Config", "Schedule", "generate", "load", "save"]
+__all__ = ["GPT", "Adam", "Config", "Schedule", "generate", "load", "save", "to_transformer_lens"]

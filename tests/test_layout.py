@@ -7,7 +7,7 @@ from experiments.lab import studies
 from tests.commands import ROOT, output_of
 
 MAY_IMPORT = {
-    "minigpt": {"numpy"},
+    "minigpt": {"numpy"} | {"torch", "transformers", "transformer_lens"},  # those only in lens.py
     "listops": {"hypothesis"},
     "kc": {"listops", "scipy", "tqdm"},
     "experiments": {"minigpt", "listops", "kc", "distributed"}

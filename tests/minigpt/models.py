@@ -12,16 +12,21 @@ from minigpt import GPT, Config
 seeds = st.integers(0, 2**31)
 
 
-def each_combination(config, plain=True):
-    """Runs a test with `config` as every combination of the variants."""
-    cases = [
-        pytest.param(
-            replace(config, activation=activation, tied=tied, recurrent=recurrent),
-            id=activation + "-tied" * tied + "-recurrent" * recurrent,
-        )
+def combinations(config):
+    """Of the three variants. The plain model comes first."""
+    return [
+        replace(config, activation=activation, tied=tied, recurrent=recurrent)
         for activation, tied, recurrent in product(("relu", "gelu"), (False, True), (False, True))
     ]
-    return pytest.mark.parametrize("config", cases if plain else cases[1:])
+
+
+def each_variant_of(config):
+    """Runs a test with `config` as every combination but the plain one."""
+    return pytest.mark.parametrize(
+        "config",
+        combinations(config)[1:],
+        ids=lambda each: each.activation + "-tied" * each.tied + "-recurrent" * each.recurrent,
+    )
 
 
 @st.composite

@@ -8,7 +8,7 @@ import pytest
 import minigpt
 from minigpt import Config, storage
 from tests.commands import python
-from tests.minigpt.models import each_combination, rough_model
+from tests.minigpt.models import each_variant_of, rough_model
 
 CONFIG = Config(vocab=7, context=8, width=6, layers=2, heads=2)
 
@@ -43,7 +43,7 @@ def test_a_plain_model_has_exactly_the_meta_that_the_first_release_reads(path):
     assert meta == {"kind": "minigpt model", "format": 1, "config": sizes, "notes": {}}
 
 
-@each_combination(CONFIG, plain=False)
+@each_variant_of(CONFIG)
 def test_a_variant_comes_back_and_a_reader_of_format_1_says_to_upgrade(config, path, monkeypatch):
     minigpt.save(model := rough_model(config), path)
     loaded = minigpt.load(path)

@@ -6,7 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from minigpt import Adam, Config
-from tests.minigpt.models import batch_for, configs, each_combination, rough_model, seeds
+from tests.minigpt.models import batch_for, configs, each_variant_of, rough_model, seeds
 
 torch = pytest.importorskip("torch", reason="the PyTorch twin needs torch: install the extra peers")
 from tests.peers.torch_twin import adam_for, twin_of  # noqa: E402
@@ -20,7 +20,7 @@ def test_logits_loss_and_gradients(config, rows, seed, dtype):
     assert_same_pass(config, rows, seed, dtype)
 
 
-@each_combination(Config(11, 9, 12, 3, 3), plain=False)
+@each_variant_of(Config(11, 9, 12, 3, 3))
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_logits_loss_and_gradients_of_a_variant(config, dtype):
     assert_same_pass(config, 4, 0, dtype)
@@ -48,7 +48,7 @@ def test_ten_adam_steps(weight_decay, clip, frozen):
     assert_same_steps(Config(11, 9, 12, 2, 3), weight_decay, clip, frozen)
 
 
-@each_combination(Config(11, 9, 12, 3, 3), plain=False)
+@each_variant_of(Config(11, 9, 12, 3, 3))
 @pytest.mark.parametrize("frozen", [(), ("token_embedding", "blocks.0.ffn.up.weight")])
 def test_ten_adam_steps_of_a_variant(config, frozen):
     assert_same_steps(config, 0.1, 0.1, frozen)

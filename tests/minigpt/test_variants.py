@@ -11,12 +11,12 @@ from scipy.special import expit
 import minigpt
 from minigpt import GPT, Adam, Config, micro_batches, variants
 from minigpt.stack import Stack
-from tests.minigpt.models import batch_for, each_combination, rough_model, seeds
+from tests.minigpt.models import batch_for, each_variant_of, rough_model, seeds
 from tests.minigpt.test_decode import one_at_a_time
 from tests.minigpt.test_gradients import assert_gradients, normal, sizes
 
 CONFIG = Config(vocab=7, context=8, width=6, layers=3, heads=2)
-each_variant = each_combination(CONFIG, plain=False)
+each_variant = each_variant_of(CONFIG)
 
 
 def textbook_gelu(x):
