@@ -6,9 +6,8 @@ python experiments/ask.py --run runs/all3 --ops sum --depth 3
 """
 
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,28 +21,16 @@ if __name__ == "__main__":
 
 import listops
 from experiments.lab.figures.tables import comparison, guessing, score_table
-from experiments.lab.probes.stored import OUTSIDE, StoredModel, Unfit
-from experiments.lab.training import memory, progress, score
-from experiments.lab.training.data import expression_of, held_out_expressions, rows_to_keep
+from experiments.lab.probes.stored import OUTSIDE, StoredModel, fresh
+from experiments.lab.training import score
+from experiments.lab.training.data import expression_of, rows_to_keep
 from experiments.lab.training.reach import shape_of
 from experiments.lab.training.score import Attempt
-from experiments.lab.training.settings import Settings
 from listops import Expression, Task, console
 from listops.errors import BadInput, notice
-from listops.generator import RanOut
 from minigpt.backend import DEVICES
 
 SLIDING = "decoded with a sliding window"
-FRESH_COUNTS = (1_000, 300, 100, 30, 10)  # the first that the task has enough expressions for
-
-
-def fresh(task: Task, count: int | None, like: Settings) -> list[str]:
-    *larger, least = sizes = FRESH_COUNTS if count is None else (count,)
-    memory.require_scoring_room(like, sizes[0])
-    for size in larger:
-        with suppress(RanOut):
-            return held_out_expressions(task, size, "test", like.depth, like.operands)
-    return held_out_expressions(task, least, "test", like.depth, like.operands)
 
 
 def show_one(stored: StoredModel, text: str) -> None:
@@ -120,12 +107,7 @@ def main() -> int:
         shape = {n: x for n in ("depth", "operands") if (x := getattr(flags, n)) is not None}
         expressions += fresh(task, flags.count, replace(stored.settings, **shape))
 
-    equations, unfit = [], Counter[str]()
-    for expression in progress.over(expressions, "solving"):
-        try:
-            equations.append(stored.equation(expression, task))
-        except Unfit as reason:
-            unfit[str(reason)] += 1
+    equations, unfit = stored.fitting(expressions, task)
     print(f"{len(expressions):,} rows: {len(equations):,} scored, {unfit.total():,} do not fit")
     for cause, count in unfit.most_common():
         print(f"  {count:,}: {cause}")

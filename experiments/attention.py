@@ -42,6 +42,7 @@ def main() -> int:
         "--ops", metavar="TASK", help="of the test set (default: the run's sums, or else its task)"
     )
     parser.add_argument("--count", type=flags.positive, default=1_000, help="of equations")
+    flags.add_format(parser)
     given = parser.parse_args()
     if given.recorded:  # which refuses the flags that are for --run
         return studies.launch("sublayers")
@@ -60,7 +61,7 @@ def main() -> int:
             parser.error(f"--token must be from 0 to {len(equation) - 2}, not {token}")
         (seen,) = activations(model, [equation])
         figure = attention.figure(equation, seen, layer_of(model, given.layer), token, run)
-        plots.save(figure, given.out / f"attention_{at}.png")
+        plots.save(figure, given.out / f"attention_{at}.{given.figure_format}")
         if stored.settings.no_steps:
             print(f"{run} writes no steps, so it has a figure but no share", file=sys.stderr)
             continue
@@ -84,7 +85,7 @@ def main() -> int:
         "if attention were even",
     ]
     print(table(header, [list(entry.values()) for entry in found]))
-    print(f"Figures: {given.out / 'attention_N.png'}, in the order of --run")
+    print(f"Figures: {given.out / 'attention_N'}.{given.figure_format}, in the order of --run")
     return 1 if len(models) < len(given.run) else 0
 
 

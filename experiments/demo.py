@@ -6,6 +6,7 @@ resumes them.
 
 import shlex
 import sys
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,11 @@ if __name__ == "__main__":
     starting()
 
 from experiments.lab import records
-from experiments.lab.figures import plots
+from experiments.lab.figures import plots, progress
 from experiments.lab.figures.tables import comparison, table
-from experiments.lab.records import Record
-from experiments.lab.sweeps import flags, runs, storing, workers
+from experiments.lab.interface.starting import picture_in, watching
+from experiments.lab.sweeps import flags, runs, storing, sweep, workers
+from experiments.lab.sweeps.watching import Watch
 from experiments.lab.training import data, score
 from experiments.lab.training.settings import Settings
 from listops import console
@@ -54,8 +56,24 @@ def plan(seed: int, scale: float) -> dict[str, Settings]:
     }
 
 
-def train(job: tuple[Settings, Path, int]) -> Record:
-    return runs.run(*job)
+def train(settings: dict[Path, Settings], watch: Watch) -> None:
+    """Side by side, with a bar for each."""
+    # A foreign folder is refused before anything trains.
+    found = {folder: runs.start(each, folder) for folder, each in settings.items()}
+    with ExitStack() as bars:
+        jobs = []
+        for folder, start in found.items():
+            if isinstance(start, dict):
+                runs.reused(settings[folder], folder, start)
+            else:
+                bars.enter_context(watch.bar(folder, start.settings.steps, start.step))
+                jobs.append(sweep.Job([start.settings], [folder], [None]))
+        ending = workers.on_this_machine(sweep.work, jobs, workers.cores(), watch.hear)
+        for _, outcome in bars.enter_context(closing(ending)):
+            if isinstance(outcome, BaseException):
+                raise outcome
+            if outcome[0][1] is None:
+                raise runs.divergence(outcome[0][0])
 
 
 def main() -> None:
@@ -63,14 +81,12 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/demo"), metavar="DIR")
     parser.add_argument("--seed", type=int, default=0, help="default 0")
     parser.add_argument("--quick", action="store_true", help="1/1000 of the steps: learns nothing")
+    flags.add_format(parser)
     given = parser.parse_args()
     settings = plan(given.seed, 1 / 1000 if given.quick else 1)
-    jobs = [(each, given.out / name, line) for line, (name, each) in enumerate(settings.items())]
-    for each, folder, _ in jobs:
-        storing.find(folder, each)  # refuses a foreign folder before anything trains
-    for _, outcome in workers.on_this_machine(train, jobs, workers.cores()):
-        if isinstance(outcome, BaseException):
-            raise outcome
+    train(
+        {given.out / name: each for name, each in settings.items()}, watching(given.figure_format)
+    )
     done = {name: records.read_record(given.out / name) for name in settings}
 
     columns = ["steps", "accuracy", "exact", "baseline"]
@@ -94,10 +110,10 @@ def main() -> None:
         print(f"\n{name}, on the first expression of its test set:")
         print(comparison(score.attempts(model, test[:1])[0]))
 
-    figure = plots.learning_curves({TITLES[name]: [run] for name, run in done.items()})
+    figure = progress.learning_curves({TITLES[name]: [run] for name, run in done.items()})
     figure.suptitle(f"Width 24, 2 layers, {HEADS} heads, distinct equations, seed {given.seed}")
-    plots.save(figure, given.out / "learning.png")
-    print(f"\nThe learning curves are in {given.out / 'learning.png'}")
+    plots.save(figure, picture := picture_in(given.out, given.figure_format))
+    print(f"\nThe learning curves are in {picture}")
     print("Next: `make report` shows which of the study's claims hold, from the committed runs.")
 
 

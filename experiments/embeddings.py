@@ -21,6 +21,7 @@ from experiments.lab.figures import plots
 from experiments.lab.figures.tables import table
 from experiments.lab.probes import embeddings
 from experiments.lab.probes.stored import StoredModel, readable
+from experiments.lab.sweeps import flags
 from listops import console
 from minigpt.backend import Array
 
@@ -37,12 +38,13 @@ def main() -> int:
     source.add_argument("--run", nargs="+", type=Path, help="folders or model files")
     source.add_argument("--recorded", action="store_true", help="the models behind the findings")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
+    flags.add_format(parser)
     given = parser.parse_args()
     if given.recorded:  # which refuses the flags that are for --run
         return studies.launch("embeddings")
     found = []
     for at, vectors in readable(given.run, embeddings_of).items():
-        run, picture = given.run[at], f"embeddings_{at}.png"
+        run, picture = given.run[at], f"embeddings_{at}.{given.figure_format}"
         plots.save(embeddings.figure(vectors, str(run)), given.out / picture)
         found.append({"run": str(run), "figure": picture} | embeddings.measures(vectors[:10]))
     records.write_findings(given.out / "embeddings.json", found)

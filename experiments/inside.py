@@ -32,20 +32,22 @@ def main() -> int:
     parser.add_argument("--ops", metavar="TASK", help="of the test set (default: the run's)")
     parser.add_argument("--count", type=flags.positive, default=1_000, help="of equations")
     parser.add_argument("--expression", help="its shape is patched, with random digits")
+    flags.add_format(parser)
     given = parser.parse_args()
     if given.recorded:  # which refuses the flags that are for --run
         return studies.launch("inside")
     found = interventions.examine(
         StoredModel.of(given.run), given.ops, given.count, given.expression
     )
-    plots.save(interventions.figure(found), given.out / "inside.png")
+    picture = given.out / f"inside.{given.figure_format}"
+    plots.save(interventions.figure(found), picture)
 
     patched = {name: each.tolist() for name, each in found.patched.items()}
     entry = {"run": given.run} | found._asdict() | {"patched": patched}
     records.write_findings(given.out / "inside.json", [entry])
     print(score_table("replaced by its mean", found.mean_replaced))
     print(f"The changed operand moves the choice of the result by {found.logits:.2f} logits.")
-    print(f"Figure: {given.out / 'inside.png'}")
+    print(f"Figure: {picture}")
     return 0
 
 

@@ -19,6 +19,7 @@ from tqdm import tqdm
 from experiments.lab import records
 from experiments.lab.analysis import results
 from experiments.lab.probes import measures
+from experiments.lab.training import progress
 from listops import console
 from listops.errors import BadInput
 
@@ -34,7 +35,7 @@ def main() -> int:
     if not models:
         raise BadInput(f"{given.results} holds no {records.MODEL} to measure")
     failed = 0
-    for run in tqdm(models, "models", leave=False, delay=3):
+    for run in progress.over(models, "measuring", " models"):
         try:
             records.write_measures(run["folder"], run["identity"], measures.fresh(run["folder"]))
         except records.UNREADABLE as error:

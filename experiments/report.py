@@ -14,14 +14,12 @@ if __name__ == "__main__":
 
     starting()
 
-from tqdm import tqdm
-
 from experiments.lab import records
-from experiments.lab.figures.plots import FORMATS
 from experiments.lab.report import opening, page, sections
 from experiments.lab.report.pictures import Pictures
 from experiments.lab.report.pieces import Job, Report
 from experiments.lab.sweeps import flags, workers
+from experiments.lab.training import progress
 from listops import console
 
 TITLE = "How many parameters does ListOps need?"
@@ -41,12 +39,10 @@ def main() -> None:
     parser.add_argument(
         "--baseline", type=Path, metavar="RUN", help="also judge the claims at this run's settings"
     )
-    parser.add_argument(
-        "--format", choices=FORMATS, default="png", help="of the figures, beside the page's PNGs"
-    )
+    flags.add_format(parser, "the figures, beside the page's PNGs")
     parser.add_argument("--workers", type=flags.positive, metavar="N", help="default: all cores")
     given = parser.parse_args()
-    report = Report(given.results, given.baseline, Pictures(given.out, given.format))
+    report = Report(given.results, given.baseline, Pictures(given.out, given.figure_format))
     questions, found = report.questions, report.results
     given.out.mkdir(parents=True, exist_ok=True)
     found.left_out |= report.unusable()
@@ -58,7 +54,7 @@ def main() -> None:
     jobs += [(Report.main_figure, number) for number in report.figures[:1]]
     jobs += [(Report.headline, name) for name, each in questions.items() if each.headline]
     count = given.workers or min(workers.cores(), MOST_WORKERS)
-    made = dict(tqdm(report.make_all(jobs, count), "page", len(jobs), leave=False, delay=3))
+    made = dict(progress.over(report.make_all(jobs, count), "page", " pieces", len(jobs)))
 
     def blocks(kind: object) -> list[page.Html]:
         return [block for job in jobs if job[0] is kind for block in made[job].blocks]

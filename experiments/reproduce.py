@@ -18,6 +18,7 @@ from dataclasses import replace
 
 from experiments.lab import studies
 from experiments.lab.figures.tables import table
+from experiments.lab.interface.starting import watching
 from experiments.lab.studies import plain
 from experiments.lab.sweeps import estimate, flags, listing, sweep, workers
 from experiments.lab.training.settings import Settings
@@ -55,6 +56,7 @@ def main() -> int:
     mode.add_argument("--dry-run", action="store_true", help="print the cost, and stop")
     mode.add_argument("--list", action="store_true", help="only write DIR/runs.csv")
     flags.add_workers(parser)
+    flags.add_format(parser, "each run's learning curves")
     given = parser.parse_args()
     if given.list:
         found = write_list(given.out, given.out / "runs.csv")
@@ -82,7 +84,8 @@ def main() -> int:
     if given.dry_run:
         return 0
 
-    outcome = sweep.sweep(planned.values(), given.out, count, given.scheduler)
+    watch = watching(given.figure_format)
+    outcome = sweep.sweep(planned.values(), given.out, count, given.scheduler, watch)
     write_list(given.out, given.out / "runs.csv")
     outcome.list_failures(planned.values())
     print(f"{len(outcome.records):,} of {len(planned):,} runs are finished, in {given.out}")

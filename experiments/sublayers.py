@@ -37,6 +37,7 @@ def main() -> int:
     )
     parser.add_argument("--layer", type=int, help="from 0 (default: the last)")
     parser.add_argument("--count", type=flags.positive, default=1_000, help="of equations")
+    flags.add_format(parser)
     given = parser.parse_args()
     if given.recorded:  # which refuses the flags that are for --run
         return studies.launch("sublayers")
@@ -58,12 +59,13 @@ def main() -> int:
     first, second = (sublayers.pooled([measured(each.model) for each in group]) for group in groups)
 
     tasks = [group[0].settings.ops for group in groups]
-    plots.save(sublayers.figure(first, second, *tasks), given.out / "sublayers.png")
+    picture = given.out / f"sublayers.{given.figure_format}"
+    plots.save(sublayers.figure(first, second, *tasks), picture)
     found = [{"sublayer": n} | sublayers.compare(first[n], second[n]) for n in first]
     about = {"first": names[0], "second": names[1], "ops": given.ops, "layer": given.layer}
     records.write_findings(given.out / "sublayers.json", (about | entry for entry in found))
     print(table(list(found[0]), [list(entry.values()) for entry in found]))
-    print(f"First minus second, on {len(equations):,} equations. Figure: {given.out}/sublayers.png")
+    print(f"First minus second, on {len(equations):,} equations. Figure: {picture}")
     return 0 if names == [given.run, given.against] else 1
 
 

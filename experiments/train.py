@@ -1,6 +1,7 @@
 """Train one model. The same command resumes a run that was killed.
 
 python experiments/train.py --ops max,med,sum --width 24 --out runs/all3
+python experiments/train.py --extend runs/all3 --steps 24000 --out runs/all3-longer
 """
 
 import sys
@@ -13,18 +14,26 @@ if __name__ == "__main__":
 
     starting()
 
+from experiments import lab
 from experiments.lab.figures.tables import guessing, score_table
-from experiments.lab.sweeps import flags, runs
+from experiments.lab.interface.starting import picture_in
+from experiments.lab.sweeps import flags
 from listops import console
 
 
 def main() -> None:
     parser = console.Parser(description=__doc__)
-    parser.add_argument("--ops", required=True, help="the task, such as max,med,sum (all3)")
     parser.add_argument("--out", required=True, type=Path, metavar="RUN", help="the run's folder")
-    flags.add_settings(parser, without=["ops"])
+    parser.add_argument(
+        "--extend", type=Path, metavar="RUN", help="take this finished run on to --steps"
+    )
+    flags.add_format(parser, "the learning curves in the folder")
+    flags.add_settings(parser)
     given = parser.parse_args()
-    record = runs.run(flags.resolve(**flags.given_settings(given)), given.out)
+    settings, format = flags.given_settings(given), given.figure_format
+    if "ops" not in settings and given.extend is None:
+        parser.error("--ops is required")
+    record = lab.train(out=given.out, extend=given.extend, format=format, **settings).record
 
     print(
         f"{record['parameters']:,} parameters; {record['steps']:,} steps, {record['tokens']:,} "
@@ -39,6 +48,8 @@ def main() -> None:
         causes = "; ".join(f"{count:,}: {cause}" for cause, count in outside.items())
         print(f"{sum(outside.values()):,} test equations are outside the training set ({causes})")
     print(f"validation loss {record['validation_loss']:.4f}; saved in {given.out}")
+    if (picture := picture_in(given.out, format)).exists():
+        print(f"Figure: {picture}")
 
 
 if __name__ == "__main__":

@@ -55,6 +55,7 @@ ROOMS = [
     "sweeps",
     "figures",
     "probes",
+    "interface",
     "studies",
     "report",
 ]

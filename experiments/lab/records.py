@@ -3,6 +3,8 @@
 checkpoint.npz   while the run is unfinished: all that is needed to go on
 model.npz        the weights last saved
 result.json      the record, once the run is done
+fork.npz         a checkpoint from before the cooldown, for a longer run to start from
+learning.png     the learning curves so far
 steps/N.npz      the models kept on the way, if asked for
 measures.json    what the report needs of the final weights, if asked for
 """
@@ -25,6 +27,7 @@ Record = dict[str, Any]
 
 FORMAT, CHECKPOINT_FORMAT = 1, 2
 RESULT, CHECKPOINT, MODEL = "result.json", "checkpoint.npz", "model.npz"
+FORK, PICTURE = "fork.npz", "learning"
 RESULT_KIND, CHECKPOINT_KIND = "minigpt-listops run record", "minigpt-listops checkpoint"
 MEASURES, MEASURES_KIND, MEASURES_FORMAT = "measures.json", "minigpt-listops model measures", 1
 COMMITTED = Path(__file__).resolve().parents[1] / "results" / "study"
@@ -62,9 +65,9 @@ def read_record(folder: Path) -> Record:
     return record | {"settings": settings_in(record)}
 
 
-def read_checkpoint(folder: Path) -> Record:
-    arrays, meta = storage.read_archive(folder / CHECKPOINT, CHECKPOINT_KIND, CHECKPOINT_FORMAT)
-    with damage(folder / CHECKPOINT):
+def read_checkpoint(folder: Path, name: str = CHECKPOINT) -> Record:
+    arrays, meta = storage.read_archive(folder / name, CHECKPOINT_KIND, CHECKPOINT_FORMAT)
+    with damage(folder / name):
         if meta["format"] == 1:  # its checks had no steps: they were the latest, one every 100
             steps = range(len(arrays["losses"]) // 100 * 100, 0, -100)
             rows = zip(steps, reversed(meta["checks"]), strict=False)
@@ -92,11 +95,11 @@ def write_record(folder: Path, record: Record) -> None:
 
 
 def write_checkpoint(
-    folder: Path, arrays: dict[str, Array], progress: Record, exclusive: bool
+    path: Path, arrays: dict[str, Array], progress: Record, exclusive: bool
 ) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     meta = {"kind": CHECKPOINT_KIND, "format": CHECKPOINT_FORMAT} | progress
-    storage.write_archive(folder / CHECKPOINT, arrays, meta, exclusive)
+    storage.write_archive(path, arrays, meta, exclusive)
 
 
 def write_findings(path: Path, entries: Iterable[Record]) -> None:

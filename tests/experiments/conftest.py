@@ -9,7 +9,7 @@ from experiments.lab.sweeps import workers
 def no_workers(monkeypatch):
     """Workers have their own tests, and starting them would take most of the time."""
 
-    def in_this_process(work, jobs, count):
+    def in_this_process(work, jobs, count, hear=None):
         yield from enumerate(map(work, jobs))
 
     monkeypatch.setattr(workers, "on_this_machine", in_this_process)

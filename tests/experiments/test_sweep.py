@@ -102,8 +102,8 @@ def test_a_diverged_run_and_a_damaged_record_are_failures(tmp_path):
     damaged.mkdir()
     (damaged / "result.json").write_text("{")
     outcome = sweep.sweep([wild, *GRID[1:3]], tmp_path, 1)
-    assert "diverged" in outcome.failures[wild.identity]
-    assert "damaged" in outcome.failures[GRID[1].identity]
+    assert "diverged" in str(outcome.failures[wild.identity])
+    assert "damaged" in str(outcome.failures[GRID[1].identity])
     assert list(outcome.records) == [GRID[2].identity]
 
 

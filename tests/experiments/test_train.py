@@ -37,7 +37,11 @@ def test_a_model_learns_max_and_its_record_says_so(tmp_path):
     np.testing.assert_array_equal(
         np.float32(record["digit_embeddings"]), model.parameters["token_embedding"][:10]
     )
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.npz", "result.json"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        "fork.npz",
+        "model.npz",
+        "result.json",
+    ]
 
 
 def test_how_often_a_run_is_evaluated_or_saved_changes_nothing(tmp_path):
@@ -71,7 +75,7 @@ def saved_step(folder):
 
 
 def test_a_resumed_run_trains_only_the_rest_and_a_finished_one_not_at_all(tmp_path, capsys):
-    settings = tiny(checkpoint_every=20)
+    settings = tiny(checkpoint_every=20, cooldown=0.1)
     _, state = next(loop.train([first_state(settings)], [data.load(settings)]))
     storing.save_checkpoint(tmp_path, state)
     ticks = []
@@ -79,7 +83,7 @@ def test_a_resumed_run_trains_only_the_rest_and_a_finished_one_not_at_all(tmp_pa
     assert len(ticks) == 10
     before = contents(tmp_path)
     with pytest.warns(Notice) as notices:
-        assert runs.run(tiny(evaluate_every=3), tmp_path)["steps"] == 30
+        assert runs.run(tiny(evaluate_every=3, cooldown=0.1), tmp_path)["steps"] == 30
     assert "reused" in str(notices[0].message) and "less often" in str(notices[1].message)
     assert contents(tmp_path) == before
 

@@ -18,6 +18,7 @@ ALL3 = "max,med,sum"
 # A run is a positive control for another if they agree in these.
 RECIPE = ["training_version", "repeats", "batching", "batch", "steps", "learning_rate", "warmup"]
 RECIPE += ["cooldown", "decay", "clip", "weight_decay", "deviation", "heads", "study_validation"]
+RECIPE += ["activation", "tied", "recurrent"]
 
 
 class Results:
@@ -75,7 +76,14 @@ def _shapes_at(curve: Curve, level: float) -> list[Shape]:
 
 
 def read(folder: Path) -> Results:
-    """Every run at any depth under the folder. One whose record is damaged is left out."""
+    runs, left_out = runs_under(folder)
+    results = Results(runs)
+    results.left_out |= left_out
+    return results
+
+
+def runs_under(folder: Path) -> tuple[list[Record], dict[Path, str]]:
+    """Every finished run at any depth, and for each other run why it is left out."""
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder")
     finished = sorted(path.parent for path in folder.rglob(records.RESULT))
@@ -89,11 +97,9 @@ def read(folder: Path) -> Results:
             unreadable[run] = console.cause_of(error)
     if not runs:
         raise BadInput(unreadable[finished[0]])
-    results = Results(runs)
-    results.left_out |= unreadable
     for run in sorted({path.parent for path in folder.rglob(records.CHECKPOINT)} - set(finished)):
-        results.left_out[run] = "unfinished, or diverged"
-    return results
+        unreadable[run] = "unfinished, or diverged"
+    return runs, unreadable
 
 
 def command(settings: Mapping[str, Any]) -> str:

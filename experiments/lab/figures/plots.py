@@ -1,11 +1,10 @@
 """What all figures share: one colour for each task, and one way to save."""
 
+import io
 import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from statistics import fmean
-from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 
-from experiments.lab.analysis import history
 from experiments.lab.records import Record
 from kc.measure import TASKS
 from minigpt.backend import Array
@@ -38,6 +36,19 @@ FORMATS: dict[str, dict[str, Any]] = {
 }
 
 
+class Picture(Figure):
+    """A figure that needs no pyplot, so the caller's backend is neither used nor changed."""
+
+    def savefig(self, *given: Any, **named: Any) -> None:
+        with rc_context(VECTOR):
+            super().savefig(*given, **named)
+
+    def _repr_png_(self) -> bytes:
+        """What a notebook shows."""
+        self.savefig(content := io.BytesIO(), format="png")
+        return content.getvalue()
+
+
 def colour(task: str) -> str:
     return COLOURS.get(task, OTHER_COLOURS[zlib.crc32(task.encode()) % len(OTHER_COLOURS)])
 
@@ -47,7 +58,7 @@ def panels(
 ) -> tuple[Figure, list[Axes]]:
     columns = min(columns, count)
     rows = -(-count // columns)
-    figure = Figure((size[0] * columns, size[1] * rows + 0.3), layout="constrained")
+    figure = Picture((size[0] * columns, size[1] * rows + 0.3), layout="constrained")
     axes = grid_on(figure, rows, columns, **options)
     for spare in axes[count:]:
         spare.remove()
@@ -137,17 +148,3 @@ def legend_above(figure: Figure | SubFigure, axes: Sequence[Axes], columns: int 
         figure.legend(
             handles=lines.values(), loc="outside upper center", ncols=columns, frameon=False
         )
-
-
-def learning_curves(groups: Mapping[str, Sequence[Record]], columns: int = 3) -> Figure:
-    """A panel for each group of runs, and in it a line for each run and watched task."""
-    figure, axes = panels(len(groups), columns, sharey=True)
-    for ax, (title, runs) in zip(axes, groups.items(), strict=True):
-        for task in runs[0]["by_task"] if runs else ():
-            over_time(ax, runs, partial(history.score, task=task), colour(task), task)
-            guessing = history.score(runs[0]["history"][0], task, "baseline")
-            ax.axhline(guessing, color=colour(task), linestyle=":", linewidth=1)
-        ax.set(ylim=(0, 1.02), ylabel="validation accuracy (dotted: guessing)")
-        ax.set_title(fill(title, 36))
-        legend(ax)
-    return figure

@@ -1,7 +1,8 @@
 """The table and the figure of how runs learn over their training steps."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from textwrap import fill
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,6 +11,7 @@ from experiments.lab.analysis import history
 from experiments.lab.analysis.curves import Curve, Shape, present
 from experiments.lab.figures import plots
 from experiments.lab.figures.tables import spread, table
+from experiments.lab.records import Record
 
 
 def name_of(shape: Shape) -> str:
@@ -40,4 +42,18 @@ def learning(curves: Mapping[str, Curve], columns: int = 4) -> Iterator[str | Fi
     ]
     first = f"first step at {history.LEARNED:.0%}, by seed"
     yield table(["model", "tested on", "accuracy at the end", first, "missing"], rows)
-    yield plots.learning_curves({name: curve.done for name, curve in curves.items()}, columns)
+    yield learning_curves({name: curve.done for name, curve in curves.items()}, columns)
+
+
+def learning_curves(groups: Mapping[str, Sequence[Record]], columns: int = 3) -> Figure:
+    """A panel for each group of runs, and in it a line for each run and watched task."""
+    figure, axes = plots.panels(len(groups), columns, sharey=True)
+    for ax, (title, runs) in zip(axes, groups.items(), strict=True):
+        for task in runs[0]["by_task"] if runs else ():
+            plots.over_time(ax, runs, partial(history.score, task=task), plots.colour(task), task)
+            guessing = history.score(runs[0]["history"][0], task, "baseline")
+            ax.axhline(guessing, color=plots.colour(task), linestyle=":", linewidth=1)
+        ax.set(ylim=(0, 1.02), ylabel="validation accuracy (dotted: guessing)")
+        ax.set_title(fill(title, 36))
+        plots.legend(ax)
+    return figure

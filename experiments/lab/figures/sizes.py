@@ -1,21 +1,25 @@
 """The table of transitions, and figures with the number of parameters on an axis."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from textwrap import fill
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from scipy.special import expit
 
 from experiments.lab.analysis.curves import Curve, present
 from experiments.lab.analysis.transitions import Transition
-from experiments.lab.figures.plots import colour, legend_above, panels
-from experiments.lab.figures.tables import table
+from experiments.lab.figures.plots import SERIES, colour, legend_above, panels
+from experiments.lab.figures.tables import spread, table
 
 EVERY_TOKEN = {"validation_loss": "every token"}
 
@@ -33,6 +37,16 @@ def transition_table(curves: Mapping[str, Curve]) -> str:
         for at, (name, c) in enumerate(curves.items())
     ]
     return table(["", *fits, "runs", "missing"], rows)
+
+
+def accuracy_table(curves: Mapping[str, Curve]) -> str:
+    """What a sweep shows even where it has too few sizes for a fit."""
+    rows = [
+        [name, *shape, parameters, spread(map(curve.score, curve.at(shape).done))]
+        for name, curve in curves.items()
+        for shape, parameters in curve.shapes.items()
+    ]
+    return table(["", "width", "layers", "parameters", "accuracy (least to greatest)"], rows)
 
 
 def draw_accuracy(ax: Axes, curve: Curve, tint: str, label: str | None = None) -> None:
@@ -81,20 +95,52 @@ def accuracy_and_loss(
     curves: Mapping[str, Curve], losses: Mapping[str, str] = EVERY_TOKEN
 ) -> Figure:
     """`losses` names the records' losses to draw, each with what it is measured on."""
-    figure, (first, *others) = panels(1 + len(losses), columns=2, size=(5.5, 3.8))
-    for name, curve in curves.items():
-        tint = colour(curve.task)
+    figure, axes = panels(1 + len(losses), columns=2, size=(5.5, 3.8))
+    _draw_both(axes, curves, [colour(curve.task) for curve in curves.values()], losses)
+    _as_text(figure.legend(loc="outside right upper", frameon=False, fontsize="small"))
+    return figure
+
+
+def by_task(curves: Mapping[str, Curve]) -> Figure:
+    """The same. If a task has several curves, each task gets a row and each curve a colour."""
+    tasks = dict.fromkeys(curve.task for curve in curves.values())
+    if len(tasks) == len(curves):
+        return accuracy_and_loss(curves)
+    figure, axes = panels(2 * len(tasks), columns=2, size=(6, 3.8))
+    values = {name: name.removeprefix(f"{curve.task}, ") for name, curve in curves.items()}
+    labels = dict.fromkeys(values.values())
+    many = map(to_hex, colormaps["viridis"](np.linspace(0, 0.95, len(labels))))
+    tints = dict(zip(labels, SERIES if len(labels) <= len(SERIES) else many, strict=False))
+    for task, *row in zip(tasks, axes[::2], axes[1::2], strict=True):
+        own = {values[name]: curve for name, curve in curves.items() if curve.task == task}
+        _draw_both(row, own, [tints[label] for label in own], EVERY_TOKEN)
+        row[0].set_title(task, fontsize="medium")
+    lines = [Line2D([], [], marker="o", color=tint) for tint in tints.values()]
+    wrapped = [fill(label, 40) for label in labels]
+    _as_text(figure.legend(lines, wrapped, loc="outside right upper", frameon=False, fontsize=9))
+    return figure
+
+
+def _draw_both(
+    axes: Sequence[Axes], curves: Mapping[str, Curve], tints: list[str], losses: Mapping[str, str]
+) -> None:
+    first, *others = axes
+    for (name, curve), tint in zip(curves.items(), tints, strict=True):
         draw_accuracy(first, curve, tint, name)
         for ax, loss in zip(others, losses, strict=True):
             values = curve.at_stop(loss)
             ax.plot(curve.parameters, values, "o", color=tint, markersize=3.5, alpha=0.6)
             ax.plot(curve.parameters, np.ma.masked_invalid(values).mean(axis=1), color=tint)
     for ax, on in zip(others, losses.values(), strict=True):
-        ax.set(xscale="log", xlabel="parameters", ylabel=f"validation loss, on {on}")
-        plain_ticks(ax.xaxis)
-    span_all(first, curves.values())
-    figure.legend(loc="outside right upper", frameon=False, fontsize="small")
-    return figure
+        ax.set(xlabel="parameters", ylabel=f"validation loss, on {on}")
+    for ax in axes:
+        span_all(ax, curves.values())
+
+
+def _as_text(legend: Legend) -> None:
+    """A curve's name may hold a user's path, whose $ is no formula."""
+    for text in legend.get_texts():
+        text.set_parse_math(False)
 
 
 def accuracy_panels(

@@ -1,6 +1,8 @@
 """Changing what a model computes, to see what its answers rest on."""
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from random import Random
 from typing import Any, NamedTuple
 
@@ -47,8 +49,11 @@ def mean_outputs(model: GPT, equations: Sequence[str]) -> dict[str, Array]:
 
 def with_constant(model: GPT, sublayer: str, output: Array) -> GPT:
     """A copy whose sublayer always gives this output. Unlike a tap, it decodes like any model."""
-    copy = GPT(model.config, dtype=model.dtype)
-    copy.stack.buffer[...] = model.stack.buffer
+    # A recurrent model is unrolled, so that the block's other applications stay as they are.
+    copy = GPT(replace(model.config, recurrent=False), dtype=model.dtype)
+    given = model.parameters
+    for name in copy.parameters:
+        copy.parameters[name] = given[name if name in given else re.sub(r"\d+", "0", name, count=1)]
     last = f"{sublayer}.{LAST_MATRIX[sublayer.rpartition('.')[2]]}"
     copy.parameters[f"{last}.weight"], copy.parameters[f"{last}.bias"] = 0, output
     return copy

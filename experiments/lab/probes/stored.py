@@ -1,7 +1,9 @@
 """A stored model, and the equations that it can be given."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -11,20 +13,22 @@ import minigpt
 from experiments.lab import records
 from experiments.lab.records import MODEL, Record
 from experiments.lab.sweeps import storing
-from experiments.lab.training import memory, score
-from experiments.lab.training.data import EVEN_MEDIAN, held_out_for
+from experiments.lab.training import memory, progress, score
+from experiments.lab.training.data import EVEN_MEDIAN, held_out_expressions, held_out_for
 from experiments.lab.training.reach import Reach
 from experiments.lab.training.score import Attempt
 from experiments.lab.training.settings import Settings
 from listops import Expression, Task, console
 from listops.errors import BadInput, notice
 from listops.expressions import with_plain_medians
+from listops.generator import RanOut
 from listops.operations import STANDARD_NAMES, completed
 from listops.tokens import TOKENS
 from minigpt import GPT, Config
 
 Place = TypeVar("Place", str, Path)
 OUTSIDE = "outside what the model was trained on"
+FRESH_COUNTS = (1_000, 300, 100, 30, 10)  # the first that the task has enough expressions for
 
 
 class Unfit(BadInput):
@@ -68,6 +72,16 @@ def readable(runs: Sequence[Place], read: Callable[[Place], Any]) -> dict[int, A
     return found
 
 
+def fresh(task: Task, count: int | None, like: Settings, usual: int = FRESH_COUNTS[0]) -> list[str]:
+    """A test set's expressions. Without a count it has the usual size, if there are so many."""
+    sizes = [usual, *(n for n in FRESH_COUNTS if n < usual)] if count is None else [count]
+    memory.require_scoring_room(like, sizes[0])
+    for size in sizes[:-1]:
+        with suppress(RanOut):
+            return held_out_expressions(task, size, "test", like.depth, like.operands)
+    return held_out_expressions(task, sizes[-1], "test", like.depth, like.operands)
+
+
 @dataclass(frozen=True)
 class StoredModel:
     model: GPT
@@ -103,6 +117,18 @@ class StoredModel:
         if len(text) + 2 > self.config.context:
             raise Unfit(f"the prompt is longer than the model's context of {self.config.context}")
         return listops.equation(text, task, not self.settings.no_steps)
+
+    def fitting(
+        self, expressions: Sequence[Expression | str], task: Task
+    ) -> tuple[list[str], Counter[str]]:
+        """The equations that the model can read, and the count of the others by cause."""
+        equations, unfit = [], Counter[str]()
+        for expression in progress.over(expressions, "solving"):
+            try:
+                equations.append(self.equation(expression, task))
+            except Unfit as reason:
+                unfit[str(reason)] += 1
+        return equations, unfit
 
     def beyond(self, equation: str, task: Task | None = None) -> str:
         """How an equation is unlike all that the model trained on. Empty if it is not."""

@@ -39,7 +39,9 @@ LEAST_GAP = 0.02  # in accuracy, for a run to be listed with its best check
 def contents(results: Results, questions: Mapping[str, Question]) -> Blocks:
     yield tag("p", f"This page rests on {len(results):,} training runs.")
     if results.left_out:
-        count = f"Runs in the folder that are in no figure or verdict: {len(results.left_out):,}"
+        count = (
+            f"Runs in the folder that are left out, wholly or in part: {len(results.left_out):,}"
+        )
         yield tag("p", tag("a", count, href="#left-out"), ".")
     titles = {"figures": "The study's figures, redrawn", "robustness": "How robust are the claims?"}
     titles |= {name: title(name, question) for name, question in questions.items()}

@@ -24,6 +24,7 @@ Arms = Mapping[Any, dict[str, Any]]
 OWN_TABLES = "those of the run's seed"
 BASELINES: Arms = {name: {"protocol": name} for name in ("paper", "laptop", "repeats")}
 WITH_RECORDED = {"recorded", "out", "device", "workers", "scheduler", "dry_run", "redraw"}
+WITH_RECORDED |= {"figure_format"}
 
 
 def each_of(tasks: Iterable[str]) -> dict[Any, dict[str, Any]]:

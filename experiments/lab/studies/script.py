@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict
-from itertools import product, starmap
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -13,32 +13,28 @@ from experiments.lab import records
 from experiments.lab.analysis.curves import Curve, Key
 from experiments.lab.analysis.findings import Setup
 from experiments.lab.figures import plots
+from experiments.lab.interface.starting import watching
 from experiments.lab.records import Record
-from experiments.lab.sweeps import estimate, flags, listing, runs, sweep, workers
-from experiments.lab.training.memory import require_room, training_bytes
-from experiments.lab.training.settings import Settings, under
+from experiments.lab.sweeps import estimate, flags, grid, listing, runs, sweep, workers
+from experiments.lab.sweeps.grid import Axes
+from experiments.lab.sweeps.watching import Watch
+from experiments.lab.training.settings import Settings
 from experiments.lab.training.summary import heading
 from listops import console
 from listops.errors import BadInput
 from minigpt import backend
 
-WIDTHS = (4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256)
-GRIDS: dict[str, dict[str, Any]] = {
-    "laptop": {"widths": WIDTHS[:8], "layers": [2], "seeds": 3},
-    "repeats": {"widths": WIDTHS[:8], "layers": [2], "seeds": 3},
-    "paper": {"widths": WIDTHS, "layers": range(1, 7), "seeds": 5},
-    "paper-long": {"widths": sorted({*WIDTHS} - {12, 24}), "layers": range(2, 7), "seeds": 5},
-}
 QUICK: dict[str, Any] = {"widths": [4, 6, 8], "layers": [1], "seeds": 2, "steps": 8, "batch": 4}
 QUICK |= {"train_equations": 60, "validation_equations": 4, "test_equations": 8}
 QUICK |= {"evaluate_every": 4}
 GRID_SETS = ("ops", "width", "layers", "seed", "data_seed", "data", "init_from", "init_only")
-MOST_RUNS = 100_000
 
 
 def parser(description: str | None, varied: Collection[str] = ()) -> console.Parser:
     """`varied` names the settings that the script sets itself. They get no flag."""
-    made, unset = console.Parser(description=description), argparse.SUPPRESS
+    # A script's own flag wins over one that is added here later.
+    made = console.Parser(description=description, conflict_handler="resolve")
+    unset = argparse.SUPPRESS
     made.add_argument("--out", required=True, type=Path, metavar="DIR", help="scripts may share it")
     made.add_argument("--widths", type=flags.numbers, default=unset, metavar="4,8")
     made.add_argument("--layers", type=flags.numbers, default=unset, metavar="1,2")
@@ -48,6 +44,7 @@ def parser(description: str | None, varied: Collection[str] = ()) -> console.Par
     mode.add_argument("--dry-run", action="store_true", help="count the runs and estimate the time")
     mode.add_argument("--redraw", action="store_true", help="only use the records that are there")
     made.add_argument("--quick", action="store_true", help="takes seconds, and learns nothing")
+    flags.add_format(made)
     flags.add_settings(made, without=[*GRID_SETS, *varied])
     return made
 
@@ -67,9 +64,11 @@ class Exhibit:
             figure.supxlabel(self.caption, fontsize="small", wrap=True, parse_math=False)
         return self.figures
 
-    def save_figures(self, out: Path) -> None:
-        for file, figure in self.captioned().items():
-            plots.save(figure, out / file)
+    def save_figures(self, out: Path, format: str) -> list[Path]:
+        figures = {(out / n).with_suffix(f".{format}"): f for n, f in self.captioned().items()}
+        for path, figure in figures.items():
+            plots.save(figure, path)
+        return list(figures)
 
 
 class Study:
@@ -77,31 +76,29 @@ class Study:
 
     def __init__(self, name: str, given: argparse.Namespace, **defaults: Any) -> None:
         self.name, self.given, self.out, self.defaults = name, given, Path(given.out), defaults
-        self.flags = flags.given_settings(given)
+        self.flags = flags.as_begun(flags.given_settings(given), self.out)
         self.flags |= {key: x for key, x in vars(given).items() if key in ("widths", "seeds")}
         self.device = "cpu" if given.redraw else self.base.get("device", "cpu")
         if given.dry_run or not given.scheduler:  # a cluster's workers choose for themselves
             self.device = backend.choose(self.device)
-        if given.scheduler and "keep_every" in self.base:
-            raise BadInput("--keep-every cannot be used with --scheduler: workers save nothing")
         self.planned: list[Settings] = []
         self.outcome = sweep.Outcome()
 
     @property
+    def chosen(self) -> dict[str, Any]:
+        return self.defaults | (QUICK if self.given.quick else {}) | self.flags
+
+    @property
     def base(self) -> dict[str, Any]:
-        base = self.defaults | (QUICK if self.given.quick else {}) | self.flags
-        return GRIDS[base.get("protocol", "laptop")] | base
+        return grid.GRIDS[self.chosen.get("protocol", "laptop")] | self.chosen
 
     def grid(self, **own: Any) -> list[Settings]:
         """A run for each width, number of layers and seed, with the script's settings on top."""
-        shared: dict[str, Any] = self.base | {"device": self.device} | own
-        widths, layers, seeds = (shared.pop(key) for key in ("widths", "layers", "seeds"))
-        if len(widths) * len(layers) * seeds > MOST_RUNS:
-            raise BadInput(f"a grid is limited to {MOST_RUNS:,} runs")
-        return [
-            under(**shared, width=width, layers=count, seed=seed)
-            for seed, width, count in product(range(seeds), widths, layers)
-        ]
+        return self.varied({}, **own)
+
+    def varied(self, axes: Axes, **own: Any) -> list[Settings]:
+        """That grid, for each combination of the axes' values."""
+        return grid.runs(self.chosen | {"device": self.device} | own, axes)
 
     def one_shape(self) -> dict[str, Any]:
         """For a script whose figure has no axis for size. --quick takes its largest model."""
@@ -113,18 +110,19 @@ class Study:
     def train(self, planned: Iterable[Settings]) -> dict[str, Record]:
         """Trains what is missing, and gives all by identity. A dry run ends here."""
         distinct = {settings.identity: settings for settings in planned}
-        # Seed by seed, so that a sweep cut short has whole curves.
-        self.planned = sorted(distinct.values(), key=lambda s: s.seed)
+        self.planned = sweep.in_order(distinct.values())
         count = workers.count_for(self.given.workers, self.device)
-        if not (self.given.redraw or self.given.scheduler):
-            require_room(max(self.planned, key=training_bytes), None, min(count, len(distinct)))
+        if not self.given.redraw:
+            sweep.require_fit(self.planned, count, self.given.scheduler)
         untrained: set[Settings] = set()
         if self.given.dry_run or self.given.redraw:
             self.outcome, to_do = sweep.survey(self.planned, self.out)
-            self.outcome.failures |= {each.identity: "not trained yet" for each in to_do}
+            self.outcome.failures |= {each.identity: BadInput("not trained yet") for each in to_do}
             untrained = set(to_do)
         else:
-            self.outcome = sweep.sweep(self.planned, self.out, count, self.given.scheduler)
+            # Drawing would take a quick run longer than its training.
+            watch = Watch() if self.given.quick else watching(self.given.figure_format)
+            self.outcome = sweep.sweep(self.planned, self.out, count, self.given.scheduler, watch)
         if self.given.dry_run:
             self.outcome.list_failures(each for each in self.planned if each not in untrained)
             minutes = estimate.seconds(to_do) / 60
@@ -148,8 +146,8 @@ class Study:
         for exhibit in exhibits:
             exhibit.caption += f" {missing:,} RUNS ARE MISSING." * bool(missing)
             texts.append(f"{exhibit.text}\n\n{exhibit.caption}\n")
-            exhibit.save_figures(self.out)
-            print(texts[-1], *(f"Figure: {self.out / file}\n" for file in exhibit.figures), sep="")
+            saved = exhibit.save_figures(self.out, self.given.figure_format)
+            print(texts[-1], *(f"Figure: {path}\n" for path in saved), sep="")
         records.write_text(self.out / f"{self.name}.txt", "\n".join(texts))
         listing.write(self.out / f"{self.name}.csv", self.planned, self.outcome)
         self.outcome.list_failures(self.planned)

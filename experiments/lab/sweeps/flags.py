@@ -1,22 +1,22 @@
 """From flags or keywords to resolved settings."""
 
 import argparse
-import sys
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from experiments.lab import records
 from experiments.lab.sweeps import storing
-from experiments.lab.training import data
+from experiments.lab.training import data, keywords
 from experiments.lab.training.settings import PATTERNS, PROTOCOLS, Settings, flag_of, under
-from listops.errors import BadInput
+from listops.errors import BadInput, notice
 from minigpt import backend
 
+FORMATS = ("png", "pdf", "svg")
 EARLIER_PAPER = (
-    "note: {} holds runs of an earlier `paper`, whose stop rule used our validation set, so this "
+    "{} holds runs of an earlier `paper`, whose stop rule used our validation set, so this "
     "command carries on under that rule. Verdicts ignore such runs; a new folder avoids them"
 )
 
@@ -24,10 +24,10 @@ EARLIER_PAPER = (
 def add_settings(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
     """A flag for each setting. One that is not given stays out of the namespace."""
     group = parser.add_argument_group("settings", "Defaults are those of the laptop protocol.")
-    for setting in fields(Settings):
-        if setting.name in without or not setting.metadata.get("flag", True):
+    for setting in keywords.FIELDS.values():
+        if setting.name in without:
             continue
-        kind: Any = (get_args(setting.type) or [setting.type])[0]  # int, of int | None
+        kind = keywords.kind_of(setting.name)
         choices = PROTOCOLS if setting.name == "protocol" else setting.metadata.get("choices")
         options: dict[str, Any] = {"type": kind, "choices": choices}
         if setting.name == "no_steps":
@@ -54,6 +54,12 @@ def numbers(text: str) -> list[int]:
     return sorted({positive(word) for word in text.split(",")})
 
 
+def add_format(parser: argparse.ArgumentParser, of: str = "the figures") -> None:
+    about = f"of {of} (default png)"
+    parser.add_argument("--format", dest="figure_format", choices=FORMATS, help=about)
+    parser.set_defaults(figure_format="png")
+
+
 def add_workers(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--workers", type=positive, metavar="N", help="default: all cores, or a GPU")
@@ -61,13 +67,16 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
 
 
 def given_settings(flags: argparse.Namespace) -> dict[str, Any]:
-    """With --out, since runs that were begun under an earlier `paper` carry on as they began."""
     names = {setting.name for setting in fields(Settings)}
-    given = {name: value for name, value in vars(flags).items() if name in names}
+    return {name: value for name, value in vars(flags).items() if name in names}
+
+
+def as_begun(given: dict[str, Any], out: Path) -> dict[str, Any]:
+    """Runs that were begun under an earlier `paper` carry on as they began."""
     open_choice = given.get("protocol") == "paper" and "study_validation" not in given
-    if open_choice and any(map(_validates_on_our_set, [flags.out, *flags.out.glob("*/")])):
-        print(EARLIER_PAPER.format(flags.out), file=sys.stderr)
-        given["study_validation"] = None
+    if open_choice and any(map(_validates_on_our_set, [out, *out.glob("*/")])):
+        notice(EARLIER_PAPER.format(out))
+        return given | {"study_validation": None}
     return given
 
 
@@ -80,7 +89,15 @@ def _validates_on_our_set(folder: Path) -> bool:
 
 
 def resolve(protocol: str = "laptop", **given: Any) -> Settings:
-    """Settings with what only the outside knows: a parent's shape, a file's content, the device."""
+    return on_device(with_sources(protocol, **given))
+
+
+def on_device(settings: Settings) -> Settings:
+    return replace(settings, device=backend.choose(settings.device))
+
+
+def with_sources(protocol: str = "laptop", **given: Any) -> Settings:
+    """Settings with what only the outside knows: a parent's shape, and a file's content."""
     inherited: dict[str, Any] = {}
     if given.get("init_from") is not None:
         parent, _, identity = storing.load_model(given["init_from"])
@@ -89,11 +106,8 @@ def resolve(protocol: str = "laptop", **given: Any) -> Settings:
         inherited = asdict(parent.config) | {"dtype": parent.dtype, "init_digest": digest}
     settings = under(protocol, **inherited | given)
     for name, value in inherited.items():
-        if getattr(settings, name) != value:
-            raise BadInput(
-                f"{settings.init_from} has {name} {value}, "
-                f"but this run needs {getattr(settings, name)}"
-            )
+        if (needed := getattr(settings.config, name, getattr(settings, name))) != value:
+            raise BadInput(f"{settings.init_from} has {name} {value}, but this run needs {needed}")
     if settings.data is not None:
         settings = replace(settings, data_digest=data.file_digest(settings))
-    return replace(settings, device=backend.choose(settings.device))
+    return settings

@@ -7,11 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from experiments.lab import records
 from experiments.lab.records import Record
-from experiments.lab.sweeps import storing
+from experiments.lab.sweeps import extending, storing
+from experiments.lab.sweeps.watching import News, Watch
 from experiments.lab.training import behaviour, data, reach
 from experiments.lab.training.loop import pauses
 from experiments.lab.training.memory import require_room
@@ -22,21 +21,25 @@ from listops.errors import notice
 from minigpt.backend import Array
 
 
-def run(settings: Settings, folder: Path, position: int = 0) -> Record:
-    """One run, with a progress bar on the given line. A finished run is only read."""
-    found = start(settings, folder)
+def run(
+    settings: Settings, folder: Path, watch: Watch | None = None, shorter: Path | None = None
+) -> Record:
+    """One run, in this process. A finished run is only read. `shorter` is a run that it extends."""
+    found, watch = start(settings, folder, shorter), watch or Watch()
     if not isinstance(found, State):
-        storing.require_model(folder, settings)
-        notice(f"{folder} holds this run, finished, so it is reused and nothing is trained")
-        note_coarser([(settings, found)])
-        return found
-    options: dict[str, Any] = {"unit": "step", "position": position, "leave": False}
-    # The delay keeps the bar away until the first step, so that an error in the data stands alone.
-    with tqdm(None, folder.name, settings.steps, initial=found.step, delay=0.1, **options) as bar:
-        ((_, state, record),) = finish([found], [folder], bar.update)
+        return reused(settings, folder, found)
+    with watch.bar(folder, settings.steps, found.step) as bar:
+        ((_, state, record),) = finish([found], [folder], bar.update, watch.hear)
     if record is None:
-        raise FloatingPointError(divergence(state))
+        raise divergence(state)
     return records.read_record(folder)
+
+
+def reused(settings: Settings, folder: Path, record: Record) -> Record:
+    storing.require_model(folder, settings)
+    notice(f"{folder} holds this run, finished, so it is reused and nothing is trained")
+    note_coarser([(settings, record)])
+    return record
 
 
 def note_coarser(runs: Iterable[tuple[Settings, Record]]) -> None:
@@ -55,9 +58,15 @@ def note_coarser(runs: Iterable[tuple[Settings, Record]]) -> None:
         )
 
 
-def start(settings: Settings, folder: Path) -> Record | State:
-    """The run's record if it is done, else the state to go on from. Writes nothing."""
-    return storing.find(folder, settings) or first_state(settings, parent_weights(settings))
+def start(settings: Settings, folder: Path, shorter: Path | None = None) -> Record | State:
+    """The run's record if it is done, else the state to go on from."""
+    if found := storing.find(folder, settings):
+        return found
+    if shorter is None:
+        return first_state(settings, parent_weights(settings))
+    state = extending.first_state(shorter, settings)
+    storing.copy_kept_models(shorter, folder, state)
+    return state
 
 
 def parent_weights(settings: Settings, within: Path = Path()) -> Array | None:
@@ -71,6 +80,7 @@ def finish(
     starts: Sequence[State],
     folders: Sequence[Path] | None,
     tick: Callable[[int], Any] = lambda steps: None,
+    hear: Callable[[News], None] = lambda news: None,
 ) -> Iterator[tuple[int, State, Record | None]]:
     """Trains a stack to its end, and yields each run as it stops; no record means it diverged.
 
@@ -94,26 +104,38 @@ def finish(
         if folders:
             storing.save_progress(folders[which], state)
 
+    latest, at_fork = dict(enumerate(starts)), {}
     for paused in pauses(starts, sets, tick, keep):
         ended = {}
         for which, state in paused.items():
             if state.stopped == "diverged":
                 yield which, state, None
                 continue
+            before, latest[which], fork = latest[which], state, state.settings.fork
+            # The stop rule may end a run before its fork. Then that is its last pause.
+            passed = before.step <= fork and (state.step > fork or state.stopped)
+            if passed and state.settings.decay == 1:
+                at_fork[which] = before
+                if folders:
+                    storing.save_fork(folders[which], at_fork.pop(which))
             if folders and (every := state.settings.keep_every) and state.step % every == 0:
-                storing.save_model(folders[which] / "steps" / f"{state.step:06}.npz", state)
+                storing.save_model(storing.kept_model(folders[which], state.step), state)
             if state.stopped:
                 ended[which] = state, sets[which]
-            elif folders and state.step % state.settings.checkpoint_every == 0:
-                storing.save_checkpoint(folders[which], state)
+            elif folders:
+                if state.step % state.settings.checkpoint_every == 0:
+                    storing.save_checkpoint(folders[which], state)
+                hear(News.of(folders[which], state))
         for which, record in zip(ended, summarise([*ended.values()]) if ended else (), strict=True):
+            state = replace(paused[which], at_fork=at_fork.pop(which, None))
             if folders:
-                storing.save_result(folders[which], paused[which], record)
-            yield which, paused[which], record
+                storing.save_result(folders[which], state, record)
+                hear(News.of(folders[which], state))
+            yield which, state, record
 
 
-def divergence(state: State) -> str:
-    return (
+def divergence(state: State) -> FloatingPointError:
+    return FloatingPointError(
         f"the run diverged: its loss was {state.losses[-1]:.3g} at step {state.step:,}; "
         "try a lower --learning-rate in a new folder"
     )

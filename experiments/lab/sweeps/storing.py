@@ -9,7 +9,7 @@ from typing import Any
 
 import minigpt
 from experiments.lab import records
-from experiments.lab.records import CHECKPOINT, MODEL, RESULT, Record
+from experiments.lab.records import CHECKPOINT, FORK, MODEL, RESULT, Record
 from experiments.lab.training import behaviour, reach
 from experiments.lab.training.reach import Reach
 from experiments.lab.training.settings import Settings
@@ -28,7 +28,7 @@ def find(folder: Path, settings: Settings) -> Record | State | None:
     # In this order, because a run that ends meanwhile writes its record and then drops this file.
     with suppress(FileNotFoundError):
         if not (folder / RESULT).exists():
-            return _read_state(folder, settings)
+            return read_state(folder, settings)
     if (folder / RESULT).exists():
         record = records.read_record(folder)
         _require_same(folder / RESULT, record, settings)
@@ -78,7 +78,7 @@ def load_with_reach(
 def claim(folder: Path, state: State) -> None:
     """Before training. Of two runs that start in one folder at once, only one gets past this."""
     with suppress(FileExistsError):
-        _write_checkpoint(folder, state, exclusive=True)
+        _write_checkpoint(folder / CHECKPOINT, state, exclusive=True)
         if (folder / RESULT).exists():  # another has begun and ended since `find`
             (folder / CHECKPOINT).unlink(missing_ok=True)
     find(folder, state.settings)
@@ -86,7 +86,7 @@ def claim(folder: Path, state: State) -> None:
 
 
 def save_checkpoint(folder: Path, state: State) -> None:
-    _write_checkpoint(folder, state)
+    _write_checkpoint(folder / CHECKPOINT, state)
     save_progress(folder, state)
 
 
@@ -95,14 +95,20 @@ def save_progress(folder: Path, state: State) -> None:
         save_model(folder / MODEL, state)
 
 
-def _write_checkpoint(folder: Path, state: State, exclusive: bool = False) -> None:
+def save_fork(folder: Path, state: State) -> None:
+    _write_checkpoint(folder / FORK, state)
+
+
+def _write_checkpoint(path: Path, state: State, exclusive: bool = False) -> None:
     arrays = {name: array for name in ARRAYS if (array := getattr(state, name)) is not None}
     progress = {name: getattr(state, name) for name in PROGRESS}
-    records.write_checkpoint(folder, arrays, _label(state.settings) | progress, exclusive)
+    records.write_checkpoint(path, arrays, _label(state.settings) | progress, exclusive)
 
 
 def save_result(folder: Path, state: State, record: Record) -> None:
     """The record comes after the model, so a folder with a record always has its final weights."""
+    if state.at_fork:
+        save_fork(folder, state.at_fork)
     save_model(folder / MODEL, state)
     records.write_record(folder, record)
     (folder / CHECKPOINT).unlink(missing_ok=True)
@@ -115,15 +121,29 @@ def save_model(path: Path, state: State) -> None:
     minigpt.save(state.model("cpu"), path, notes)
 
 
+def copy_kept_models(source: Path, folder: Path, state: State) -> None:
+    """Those that a shorter run kept up to this state's step are also this run's."""
+    every = state.settings.keep_every
+    for step in range(every, state.step + 1, every) if every else ():
+        if (path := kept_model(source, step)).exists():
+            model, notes = storage.load_with_notes(path)
+            kept_model(folder, step).parent.mkdir(parents=True, exist_ok=True)
+            minigpt.save(model, kept_model(folder, step), notes | _label(state.settings))
+
+
+def kept_model(folder: Path, step: int) -> Path:
+    return folder / "steps" / f"{step:06}.npz"
+
+
 def _label(settings: Settings) -> Record:
     label = {"identity": settings.identity, "settings": asdict(settings)}
     return label | {"behaviour": behaviour.of(settings)}
 
 
-def _read_state(folder: Path, settings: Settings) -> State:
-    stored = records.read_checkpoint(folder)
-    _require_same(folder / CHECKPOINT, stored, settings)
-    with records.damage(folder / CHECKPOINT):
+def read_state(folder: Path, settings: Settings, file: str = CHECKPOINT) -> State:
+    stored = records.read_checkpoint(folder, file)
+    _require_same(folder / file, stored, settings)
+    with records.damage(folder / file):
         stored["checks"] = tuple(Check(*row) for row in stored["checks"])
         stored["history"] = tuple(stored["history"])
         shapes = {stored[name].shape for name in ("weights", "mean", "square")}

@@ -10,17 +10,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tqdm import tqdm
-
 from experiments.lab import records
 from experiments.lab.records import Record
-from experiments.lab.sweeps import runs, storing, workers
+from experiments.lab.sweeps import process, runs, storing, workers
+from experiments.lab.sweeps.watching import News, Watch
 from experiments.lab.training.loop import stack_key
-from experiments.lab.training.memory import training_bytes
+from experiments.lab.training.memory import require_room, training_bytes
 from experiments.lab.training.settings import Settings
 from experiments.lab.training.state import State, first_state
 from listops import console
-from listops.errors import notice
+from listops.errors import BadInput, notice
 from minigpt import backend
 from minigpt.backend import Array
 
@@ -36,14 +35,17 @@ class Outcome:
     """Both are keyed by identity."""
 
     records: dict[str, Record] = field(default_factory=dict)
-    failures: dict[str, str] = field(default_factory=dict)
+    failures: dict[str, BaseException] = field(default_factory=dict)
+
+    def has(self, settings: Settings) -> bool:
+        return settings.identity in self.records
 
     def list_failures(self, planned: Iterable[Settings]) -> None:
         """A line on stderr for each reason."""
         by_reason = defaultdict(list)
         for settings in planned:
-            if reason := self.failures.get(settings.identity):
-                by_reason[" ".join(reason.split())].append(name_of(settings))
+            if (error := self.failures.get(settings.identity)) is not None:
+                by_reason[" ".join(console.cause_of(error).split())].append(name_of(settings))
         for reason, names in by_reason.items():
             more = f", and {len(names) - NAMES_SHOWN:,} more" * (len(names) > NAMES_SHOWN)
             print(f"missing: {', '.join(names[:NAMES_SHOWN])}{more}: {reason}", file=sys.stderr)
@@ -70,6 +72,19 @@ def child_of(parent: Settings, child: Settings) -> Settings:
     return replace(child, init_from=name_of(parent), init_digest=parent.identity)
 
 
+def in_order(planned: Iterable[Settings]) -> list[Settings]:
+    """Each once, and seed by seed, so that a sweep cut short has whole curves."""
+    return sorted({each.identity: each for each in planned}.values(), key=lambda s: s.seed)
+
+
+def require_fit(planned: Sequence[Settings], worker_count: int, scheduler: str | None) -> None:
+    """Refuses a sweep that cannot work where it is to run."""
+    if scheduler is None:
+        require_room(max(planned, key=training_bytes), None, min(worker_count, len(planned)))
+    elif any(each.keep_every for each in planned):
+        raise BadInput("--keep-every cannot be used with --scheduler: workers save nothing")
+
+
 def survey(planned: Iterable[Settings], out: Path) -> tuple[Outcome, list[Settings]]:
     """What the folder holds, and the runs still to do. Reads only."""
     outcome, to_do = Outcome(), []
@@ -77,7 +92,7 @@ def survey(planned: Iterable[Settings], out: Path) -> tuple[Outcome, list[Settin
         try:
             found = storing.find(folder_of(out, settings), settings)
         except records.UNREADABLE as error:
-            outcome.failures[identity] = console.cause_of(error)
+            outcome.failures[identity] = error
             continue
         if isinstance(found, dict):
             outcome.records[identity] = found
@@ -87,17 +102,21 @@ def survey(planned: Iterable[Settings], out: Path) -> tuple[Outcome, list[Settin
 
 
 def sweep(
-    planned: Iterable[Settings], out: Path, worker_count: int, scheduler: str | None = None
+    planned: Iterable[Settings],
+    out: Path,
+    worker_count: int,
+    scheduler: str | None = None,
+    watch: Watch | None = None,
 ) -> Outcome:
     outcome, to_do = survey(planned := list(planned), out)
+    watch = watch or Watch()
     out.mkdir(parents=True, exist_ok=True)
     if done := len(outcome.records):
         _note_reused({each.identity: each for each in planned}, outcome, out)
-    # Runs differ greatly in cost, so the time left comes from the mean rate, not the latest.
-    with tqdm(total=done + len(to_do), initial=done, unit="run", smoothing=0, leave=False) as bar:
+    with watch.bar(None, total := done + len(to_do), done) as bar:
         for children in False, True:
             wave = [each for each in to_do if (each.init_from is not None) == children]
-            for settings, failure in _train(wave, out, worker_count, scheduler):
+            for settings, failure in _train(wave, out, worker_count, scheduler, watch):
                 if failure is None:  # read back, since a cluster's worker may run other code
                     ended, _ = survey([settings], out)
                     outcome.records |= ended.records
@@ -106,6 +125,7 @@ def sweep(
                     outcome.failures[settings.identity] = failure
                     bar.write(f"failed: {name_of(settings)}", file=sys.stderr)
                 bar.update()
+                watch.say(f"{(done := done + 1):,} of {total:,} runs have ended")
     return outcome
 
 
@@ -133,15 +153,15 @@ def stacks(planned: Iterable[Settings]) -> list[list[Settings]]:
 
 
 def _train(
-    wave: Sequence[Settings], out: Path, worker_count: int, scheduler: str | None
-) -> Iterator[tuple[Settings, str | None]]:
-    """Each run as it ends, with the reason if it failed."""
+    wave: Sequence[Settings], out: Path, worker_count: int, scheduler: str | None, watch: Watch
+) -> Iterator[tuple[Settings, BaseException | None]]:
+    """Each run as it ends, with the error if it failed."""
     parents = {}
     for settings in wave:
         try:
             parents[settings.identity] = runs.parent_weights(settings, out)
         except records.UNREADABLE as error:
-            yield settings, f"its parent's weights cannot be read: {error}"
+            yield settings, BadInput(f"its parent's weights cannot be read: {error}")
     jobs = [
         Job(
             stack,
@@ -155,7 +175,7 @@ def _train(
     if scheduler:
         ending = workers.on_cluster(work, jobs, scheduler)
     else:
-        ending = workers.on_this_machine(work, jobs, worker_count)
+        ending = workers.on_this_machine(work, jobs, worker_count, watch.hear)
     bugs = set()
     with closing(ending):
         for which, result in ending:
@@ -163,11 +183,12 @@ def _train(
                 if console.is_bug(result) and repr(result) not in bugs:
                     bugs.add(repr(result))
                     traceback.print_exception(result)
-                yield from ((each, console.cause_of(result)) for each in jobs[which].runs)
+                yield from ((each, result) for each in jobs[which].runs)
                 continue
             for state, record in result:
                 if record and scheduler:
-                    storing.save_result(folder_of(out, state.settings), state, record)
+                    storing.save_result(folder := folder_of(out, state.settings), state, record)
+                    watch.hear(News.of(folder, state))
                 yield state.settings, None if record else runs.divergence(state)
 
 
@@ -183,5 +204,5 @@ def work(job: Job) -> list[Ended]:
             continue
         starts.append(found or first_state(settings, job.parents[at]))
         folders += job.folders[at : at + 1] if job.folders else []
-    finished = runs.finish(starts, folders) if starts else ()
+    finished = runs.finish(starts, folders, hear=process.tell) if starts else ()
     return [*ended, *((state, record) for _, state, record in finished)]

@@ -1,23 +1,17 @@
 """Jobs on this machine's cores or on a Dask cluster. One job's failure never stops another."""
 
 import logging
-import multiprocessing
 import os
-import signal
-import threading
 import time
-import traceback
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
-from typing import Any, TypeVar, cast
+from contextlib import contextmanager
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
-from tqdm import tqdm
-
-from listops import console
+from experiments.lab.sweeps import process
+from experiments.lab.sweeps.process import Worker
 from listops.errors import BadInput, notice
 
 LOOK_EVERY = 5.0  # seconds, at whether a cluster has any worker
@@ -35,76 +29,46 @@ def count_for(asked: int | None, device: str | None) -> int:
 
 
 def on_this_machine(
-    work: Callable[[Job], Result], jobs: Sequence[Job], count: int
+    work: Callable[[Job], Result],
+    jobs: Sequence[Job],
+    count: int,
+    hear: Callable[[Any], None] = lambda news: None,
 ) -> Outcomes[Result]:
-    """A job whose worker dies is tried once more.
+    """A job whose worker dies is tried once more. `hear` gets what jobs pass to `process.tell`.
 
-    Each worker has a pipe of its own. In a ProcessPoolExecutor, one death would fail every job,
-    or hang the driver if it came halfway through sending a result.
+    `work` must come from a module that can be imported, so not from the running script.
     """
-    context = multiprocessing.get_context("spawn")
-    bar_lock = context.RLock()
-    processes: list[BaseProcess] = []
-
-    def new_worker() -> Connection:
-        ours, theirs = context.Pipe()
-        processes.append(context.Process(target=_serve, args=(work, theirs, bar_lock), daemon=True))
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # inherited: Ctrl-C is the driver's
-        try:
-            processes[-1].start()
-        finally:
-            signal.signal(signal.SIGINT, handler)
-        theirs.close()
-        return ours
-
+    inbox: SimpleQueue[process.Message] = SimpleQueue()
     waiting, retried = deque(range(len(jobs))), set()
-    idle: list[Connection] = []
-    busy: dict[Any, int] = {}  # a worker's pipe -> its job
+    idle: list[Worker] = []
+    busy: dict[Worker, int] = {}  # with its job
     try:
         while waiting or busy:
             while waiting and len(busy) < count:
-                pipe = idle.pop() if idle else new_worker()
-                busy[pipe] = waiting.popleft()
-                with suppress(OSError):  # a dead worker shows below
-                    pipe.send(jobs[busy[pipe]])
-            pipe = cast(Connection, wait(list(busy))[0])
-            which = busy.pop(pipe)
-            try:
-                outcome = pipe.recv()
-                idle.append(pipe)
-            except (EOFError, OSError):
-                if which not in retried:
+                worker = idle.pop() if idle else Worker(work, inbox)
+                busy[worker] = waiting.popleft()
+                worker.send(jobs[busy[worker]])
+            worker, kind, content = inbox.get()
+            if kind == process.NEWS:
+                hear(content)
+            elif kind == process.NOTICE:
+                notice(content)
+            elif kind == process.OUTCOME:
+                idle.append(worker)
+                yield busy.pop(worker), content
+            else:
+                worker.end()
+                if worker in idle:
+                    idle.remove(worker)
+                elif (which := busy.pop(worker)) in retried:
+                    cause = "its worker died twice, perhaps for lack of memory"
+                    yield which, ChildProcessError(cause)
+                else:
                     retried.add(which)
                     waiting.appendleft(which)
-                    continue
-                outcome = ChildProcessError("its worker died twice, perhaps for lack of memory")
-            yield which, outcome
     finally:
-        for process in processes:
-            if process.is_alive():
-                process.terminate()
-                process.join()
-
-
-def _serve(work: Callable[[Job], Result], pipe: Connection, bar_lock: Any) -> None:
-    def end_with_driver() -> None:
-        driver = multiprocessing.parent_process()
-        assert driver is not None
-        driver.join()
-        os._exit(1)
-
-    threading.Thread(target=end_with_driver, daemon=True).start()
-    tqdm.set_lock(bar_lock)
-    with suppress(EOFError, ConnectionError), console.notices_as_lines():
-        while True:
-            job = pipe.recv()
-            try:
-                outcome: Result | Exception = work(job)
-            except Exception as error:
-                if console.is_bug(error):  # a pipe does not carry the traceback
-                    error.add_note(f"In its worker: {traceback.format_exc()}")
-                outcome = error
-            pipe.send(outcome)
+        for worker in *idle, *busy:
+            worker.end()
 
 
 def on_cluster(

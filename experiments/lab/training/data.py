@@ -188,7 +188,11 @@ def file_digest(settings: Settings) -> str:
 
 
 def file_equations(settings: Settings) -> list[str]:
-    return _FILES.get(settings.data_digest or "") or _read_file(settings)
+    known = settings.data_digest in _FILES
+    digest = settings.data_digest if known else file_digest(settings)
+    if settings.data_digest not in (None, digest):
+        raise BadInput(f"{settings.data} has changed since this run was planned")
+    return _FILES[digest or ""]
 
 
 def _read_file(settings: Settings) -> list[str]:

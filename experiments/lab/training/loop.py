@@ -36,7 +36,8 @@ def pauses(
         # Resumed runs may stand at different steps: those behind catch up first.
         step = min(state.step for state in unfinished)
         going = {run: s for run, s in enumerate(states) if s.step == step and not s.stopped}
-        pause = min(settings.steps, *((step // n + 1) * n for n in _periods(settings)))
+        end = settings.fork if step < settings.fork else settings.steps
+        pause = min(end, *((step // n + 1) * n for n in _periods(settings)))
 
         began = time.perf_counter()
         stack, adam = on_device(list(going.values()))

@@ -84,7 +84,8 @@ def _per_token(config: Config, T: int) -> int:
     """What each layer keeps for the backward pass, and what one of them needs on the way."""
     keys = config.heads * (T + min(T, SPAN)) // 2  # a span skips the keys after it
     on_the_way = 10 * config.width + 5 * config.vocab + 2 * config.heads * min(T, SPAN)
-    return config.layers * (14 * config.width + keys) + on_the_way
+    kept = 14 + 8 * (config.activation == "gelu")
+    return config.layers * (kept * config.width + keys) + on_the_way
 
 
 def _batch_bytes(s: Settings, lengths: Lengths) -> int:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from listops.errors import BadInput
 from listops.tokens import vocabulary_size
 from minigpt import Config, Schedule
 from minigpt.backend import DEVICES
+from minigpt.config import ACTIVATIONS
 from minigpt.model import DTYPES
 
 # Raise this with any change that gives the same settings other results, beyond rounding.
@@ -39,6 +41,9 @@ class Settings:
     width: int = _setting(24, "features for each token", least=1)
     layers: int = _setting(2, "transformer blocks", least=1)
     heads: int = _setting(1, "attention heads", least=1)
+    activation: str | None = _setting(None, "default relu", choices=ACTIVATIONS)
+    tied: bool | None = _setting(None, "the token embedding is also the head")
+    recurrent: bool | None = _setting(None, "one block, applied --layers times")
     context: int = _setting(64, "most tokens that the model sees", least=1)
     vocab: int = _setting(20, "21 if the task or the parent run has prod", flag=False)
     dtype: str = _setting("float32", "precision", choices=DTYPES)
@@ -108,8 +113,11 @@ class Settings:
                 raise BadInput(f"{flag} must be at least {traits['least']}, not {value}")
             if "most" in traits and value is not None and value > traits["most"]:
                 raise BadInput(f"{flag} must be at most {traits['most']}, not {value}")
-            if value not in traits.get("choices", [value]):
-                raise BadInput(f"{flag} must be one of {traits['choices']}")
+            if value not in (setting.default, *traits.get("choices", [value])):
+                choices = ", ".join(traits["choices"])
+                raise BadInput(f"{flag} must be one of {choices}, not {value!r}")
+        if self.activation == "relu":  # as in the runs that were stored without this setting
+            object.__setattr__(self, "activation", None)
         object.__setattr__(self, "ops", Task(self.ops).name)
         if self.data_seed is None:
             object.__setattr__(self, "data_seed", self.seed)
@@ -130,11 +138,19 @@ class Settings:
 
     @property
     def config(self) -> Config:
-        return Config(self.vocab, self.context, self.width, self.layers, self.heads)
+        sizes = self.vocab, self.context, self.width, self.layers, self.heads
+        return Config(*sizes, self.activation or "relu", bool(self.tied), bool(self.recurrent))
 
     @property
     def schedule(self) -> Schedule:
         return Schedule(self.learning_rate, self.steps, self.warmup, self.cooldown, self.decay)
+
+    @property
+    def fork(self) -> int:
+        """How many steps a longer run would take alike: those before the cooldown. The last is
+        never among them, since only this run ends there."""
+        steps, cooling = self.steps, self.cooldown * self.steps
+        return bisect_left(range(min(steps - 1, 2**62)), True, key=lambda at: steps - at < cooling)
 
     @property
     def plan(self) -> Curriculum:

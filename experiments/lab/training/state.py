@@ -44,6 +44,7 @@ class State:
     history: tuple[dict[str, Any], ...] = ()
     switched: int | None = None  # the step at which the stop rule started the curriculum
     stopped: str | None = None  # why it ended: steps, plateau, overfitting or diverged
+    at_fork: "State | None" = None  # for a longer run to start from, until it is saved
     reach: Reach | None = None  # what its training equations cover, once they are drawn
 
     @property

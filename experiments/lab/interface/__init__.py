@@ -1,0 +1,1 @@
+"""What `experiments.lab` offers: starting runs, one stored run, and comparing many."""
