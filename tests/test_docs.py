@@ -3,17 +3,26 @@ import re
 import pytest
 
 import listops
-from tests.commands import ROOT
+from tests.commands import ROOT, output_of
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("name", ["data.md", "model.md", "experiments.md"])
+def snippets(name):
+    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / name).read_text("utf-8"), re.DOTALL)
+
+
+def test_the_tutorial_runs_as_one_script(tmp_path):
+    code = [f"import sys; sys.path.insert(0, {str(ROOT)!r})", *snippets("tutorial.md")]
+    (tmp_path / "tutorial.py").write_text("\n".join(code))
+    assert "max, learning_rate=0.01 " in output_of("tutorial.py", cwd=tmp_path)
+    assert (tmp_path / "runs/tutorial/rates.pdf").exists()
+
+
+@pytest.mark.parametrize("name", ["data.md", "model.md", "experiments.md", "python.md"])
 def test_the_examples_run_and_their_assertions_hold(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs" / name).read_text("utf-8"), re.DOTALL
-    )
+    blocks = snippets(name)
     assert any("assert" in block for block in blocks)
     for block in blocks:
         space = {

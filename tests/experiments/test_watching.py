@@ -28,10 +28,13 @@ def test_a_log_gets_a_plain_line_at_each_evaluation(tmp_path):
 
 
 def test_a_sweeps_log_has_its_workers_lines_and_each_run_its_picture(tmp_path):
-    flags = ["--tasks", "max", "--widths", 4, "--seeds", 2, *TRAIN[4:], "--format", "svg"]
+    flags = ["--tasks", "max", "--widths", 4, "--seeds", 1, *TRAIN[4:], "--format", "svg"]
+    flags += ["--vary", "clip=1,2"]
     lines = python("experiments/sweep.py", *flags, "--out", tmp_path).stderr.splitlines()
-    steps = sorted(re.findall(r"^max-w4-l1-(s\d)-\w+: step (\d+) ", "\n".join(lines), re.MULTILINE))
-    assert steps == [(seed, step) for seed in ("s0", "s1") for step in ("10", "20", "30")]
+    steps = sorted(
+        re.findall(r"^max-w4-l1-s0-\w+ clip=(.*): step (\d+) ", "\n".join(lines), re.MULTILINE)
+    )
+    assert steps == [(clip, step) for clip in ("1.0", "2.0") for step in ("10", "20", "30")]
     assert len(lines) == 8 and lines[-1] == "2 of 2 runs have ended"
     assert len(list(tmp_path.glob("*/learning.svg"))) == 2
 

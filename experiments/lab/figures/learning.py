@@ -1,12 +1,15 @@
 """One run's learning curves, which can be drawn while it trains."""
 
+from dataclasses import asdict
 from functools import partial
 from operator import itemgetter
+from textwrap import fill
 
 from matplotlib.figure import Figure
 
 from experiments.lab.figures import plots
-from experiments.lab.records import Record
+from experiments.lab.records import Record, essentials
+from experiments.lab.training.settings import under
 
 
 def _score(point: Record, task: str, measure: str = "accuracy") -> float:
@@ -17,14 +20,10 @@ def _score(point: Record, task: str, measure: str = "accuracy") -> float:
 def figure(run: Record) -> Figure:
     """From its settings and its history so far."""
     drawn, (loss, accuracy) = plots.panels(2, size=(4.6, 3.3))
-    for (name, label), tint in zip(
-        {"train_loss": "training", "validation_loss": "validation"}.items(),
-        plots.SERIES,
-        strict=False,
-    ):
-        plots.over_time(loss, [run], itemgetter(name), tint, label)
+    plots.over_time(loss, [run], itemgetter("train_loss"), plots.SERIES[0], "training")
+    plots.over_time(loss, [run], itemgetter("validation_loss"), plots.SERIES[1], "validation")
     loss.set_ylabel("loss, on every token")
-    first, s = run["history"][0], run["settings"]
+    first = run["history"][0]
     for task in first["by_task"]:
         plots.over_time(accuracy, [run], partial(_score, task=task), plots.colour(task), task)
         accuracy.axhline(_score(first, task, "baseline"), c=plots.colour(task), ls=":", lw=1)
@@ -32,6 +31,13 @@ def figure(run: Record) -> Figure:
     for ax in loss, accuracy:
         ax.set_xlim(left=0)
         plots.legend(ax)
-    about = (f"{name} {s[name]}" for name in ("width", "layers", "seed", "protocol"))
-    drawn.suptitle(f"{s['ops']}: {', '.join(about)}", fontsize="medium")
+    drawn.suptitle(fill(_title(run["settings"]), 110), fontsize="medium", parse_math=False)
     return drawn
+
+
+def _title(s: Record) -> str:
+    """The run's shape and seed, and whatever departs from its protocol."""
+    names = ["ops", "width", "layers", "seed", "protocol"]
+    usual = essentials(asdict(under(**{name: s[name] for name in names})))
+    names += [name for name, value in essentials(s).items() if usual.get(name) != value]
+    return ", ".join(f"{name}={s[name]}" for name in names)

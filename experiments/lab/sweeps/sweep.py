@@ -14,6 +14,7 @@ from experiments.lab import records
 from experiments.lab.records import Record
 from experiments.lab.sweeps import process, runs, storing, workers
 from experiments.lab.sweeps.watching import News, Watch
+from experiments.lab.training.keywords import FIELDS
 from experiments.lab.training.loop import stack_key
 from experiments.lab.training.memory import require_room, training_bytes
 from experiments.lab.training.settings import Settings
@@ -26,6 +27,7 @@ from minigpt.backend import Array
 STACK_RUNS = 32  # on a GPU, at most, and fewer where they would need more than STACK_BYTES
 STACK_BYTES = 4 * 2**30
 NAMES_SHOWN = 5  # of the runs that failed for one reason; the CSV has them all
+NAMED = ("ops", "width", "layers", "seed", "data_seed")  # a folder's name gives these
 
 Ended = tuple[State, Record | None]  # no record: it diverged
 
@@ -110,6 +112,7 @@ def sweep(
 ) -> Outcome:
     outcome, to_do = survey(planned := list(planned), out)
     watch = watch or Watch()
+    watch.about |= _varied(planned, out)
     out.mkdir(parents=True, exist_ok=True)
     if done := len(outcome.records):
         _note_reused({each.identity: each for each in planned}, outcome, out)
@@ -127,6 +130,13 @@ def sweep(
                 bar.update()
                 watch.say(f"{(done := done + 1):,} of {total:,} runs have ended")
     return outcome
+
+
+def _varied(planned: Sequence[Settings], out: Path) -> dict[Path, str]:
+    """Nothing where more than a line's worth of settings vary."""
+    names = [n for n in FIELDS if n not in NAMED and len({getattr(s, n) for s in planned}) > 1]
+    names = names if len(names) <= 3 else []
+    return {folder_of(out, s): "".join(f" {n}={getattr(s, n)}" for n in names) for s in planned}
 
 
 def _note_reused(planned: Mapping[str, Settings], outcome: Outcome, out: Path) -> None:

@@ -41,15 +41,16 @@ class News(NamedTuple):
         steps = state.settings.steps
         return cls(folder, state.step, steps, state.seconds, scores, state.stopped, scored)
 
-    def line(self) -> str:
+    def line(self, name: str) -> str:
         left = tqdm.format_interval(self.seconds / self.step * (self.steps - self.step))
         end = f"end: {self.stopped}" if self.stopped else f"about {left} to the last step"
-        return f"{self.folder.name}: step {self.step:,} of {self.steps:,}, {self.scores}; {end}"
+        return f"{name}: step {self.step:,} of {self.steps:,}, {self.scores}; {end}"
 
 
 class Watch:
     def __init__(self, draw: Draw | None = None, quiet: bool = False) -> None:
         self.draw, self.quiet = draw, quiet
+        self.about: dict[Path, str] = {}  # what sets a run of a sweep apart, beyond its name
         self._bars: dict[Path | None, tqdm[Any]] = {}  # a run's by its folder, or a whole sweep's
         self._drawn: dict[Path, float] = {}  # when, or else when the run was first heard of
 
@@ -71,14 +72,15 @@ class Watch:
             print(line, file=sys.stderr, flush=True)
 
     def hear(self, news: News) -> None:
+        about = self.about.get(news.folder, "")
         if (bar := self._bars.get(news.folder)) is not None:
             bar.set_postfix_str(news.scores, refresh=False)
             bar.update(news.step - bar.n)
         elif (bar := self._bars.get(None)) is not None and news.scored:
-            bar.set_postfix_str(f"{news.folder.name.rpartition('-')[0]}: {news.scores}")
+            bar.set_postfix_str(f"{news.folder.name.rpartition('-')[0]}{about}: {news.scores}")
         drawn = self._drawn.setdefault(news.folder, time.monotonic())
         if news.scored:
-            self.say(news.line())
+            self.say(news.line(news.folder.name + about))
             if news.stopped or time.monotonic() > drawn + DRAW_EVERY:
                 self._picture(news.folder, news.scored)
 
