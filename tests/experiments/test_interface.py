@@ -45,6 +45,7 @@ def test_a_loaded_run_asks_and_scores_as_the_script_and_the_record_do(run):
     loaded = lab.load(str(run.folder))
     said = output_of("ask", "--run", run.folder, "max(3, max(7, 4))", run=script)
     assert f"model  {loaded.ask('max(3, max(7, 4))')}\n" in said
+    assert f"model  {loaded.ask(listops.parse('[MAX 3 [MAX 7 4 ] ]'))}\n" in said
     scores = loaded.score()
     assert (scores.pop("unfit"), scores["outside_training"]) == ({}, {})
     assert scores == {name: run.record[name] for name in scores} and "accuracy" in scores
@@ -157,9 +158,9 @@ def assert_real_text(path):
 
 def test_a_sweep_runs_in_any_thread_and_warns_of_a_run_that_diverged(tmp_path):
     with ThreadPoolExecutor(1) as thread, pytest.warns(Notice, match="left out: max-w8.*diverged"):
-        given = TINY | {"ops": "max", "learning_rate": (1e-2, 1e30), "seeds": 1, "out": tmp_path}
+        given = TINY | {"ops": "max", "learning_rate": (1e-2, 1e30), "seeds": [4], "out": tmp_path}
         (found,) = thread.submit(lab.sweep, **given).result()
-    assert found.record["settings"]["learning_rate"] == 1e-2
+    assert [found.record["settings"][name] for name in ("learning_rate", "seed")] == [1e-2, 4]
 
 
 def test_a_failure_raises_once_the_other_runs_are_saved(tmp_path):

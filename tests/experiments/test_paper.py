@@ -70,7 +70,7 @@ def test_the_record_explains_its_stop_and_scores_its_best_check(tmp_path, early_
 def test_a_run_that_goes_past_the_stop_holds_the_scores_of_one_that_stops(tmp_path, early_rule):
     stopped = runs.run(tiny(**JUMPY), tmp_path / "stopped")
     settings = tiny(past_stop=True, **JUMPY | {"steps": stopped["steps"] + 200})
-    for _, state in loop.train([first_state(settings)], [data.load(settings)]):
+    for (state,) in map(dict.values, loop.pauses([first_state(settings)], [data.load(settings)])):
         if state.at_stop:  # and is killed there
             storing.save_checkpoint(tmp_path / "past", state)
             break

@@ -38,6 +38,7 @@ def test_every_other_setting_changes_the_identity():
     others |= {"flat_share": 0, "held_triples": 0.1, "number_line": True}
     others |= {"switch_on_stop": True, "init_only": ["head"]}
     others |= {"study_validation": True, "past_stop": True, "training_version": 2}
+    others |= {"activation": "gelu", "tied": True, "recurrent": True}
     needs = {"switch_on_stop": {"curriculum": "0:max"}, "init_only": {"init_from": "parent"}}
     needs |= {"past_stop": {"stop_rule": True}}
     free = {

@@ -135,7 +135,11 @@ def test_of_two_runs_that_start_in_one_folder_one_is_refused(tmp_path):
     assert runs.run(winner, tmp_path)["identity"] == winner.identity
     with pytest.raises(ValueError, match="other settings"):  # also once the other has ended
         storing.claim(tmp_path, starts[1 - winner.seed])
-    assert sorted(path.name for path in tmp_path.iterdir()) == [records.MODEL, records.RESULT]
+    assert {path.name for path in tmp_path.iterdir()} == {
+        records.FORK,
+        records.MODEL,
+        records.RESULT,
+    }
 
 
 @pytest.mark.parametrize("notes", ["a note", [1, 2], 0, {"settings": "mine"}])

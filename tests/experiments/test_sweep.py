@@ -15,8 +15,9 @@ import pytest
 
 import minigpt
 from experiments.lab import records
-from experiments.lab.sweeps import runs, storing, sweep, workers
+from experiments.lab.sweeps import process, runs, storing, sweep, workers
 from experiments.lab.training.state import first_state
+from listops.errors import Notice, notice
 from tests.commands import ROOT, assert_refused, output_of, python, script
 from tests.experiments.test_train import untimed
 from tests.experiments.tiny import contents, tiny
@@ -178,6 +179,20 @@ def test_a_dead_worker_costs_no_other_job_and_its_own_is_tried_again(tmp_path):
     found = dict(workers.on_this_machine(die_until, jobs, 2))
     assert isinstance(found[0], ChildProcessError)
     assert (found[1], found[2]) == (1, 0)
+
+
+def warn_and_print(job):
+    print(job)
+    notice(job)
+    process.tell(job)
+    return job
+
+
+def test_a_workers_notes_and_news_reach_the_driver_and_its_prints_do_no_harm():
+    heard = []
+    with pytest.warns(Notice, match="mind this"):
+        found = dict(workers.on_this_machine(warn_and_print, ["mind this"], 1, heard.append))
+    assert (found, heard) == ({0: "mind this"}, ["mind this"])
 
 
 def test_a_dask_cluster_survives_a_killed_worker_and_gives_the_same_results(tmp_path):

@@ -76,7 +76,7 @@ def saved_step(folder):
 
 def test_a_resumed_run_trains_only_the_rest_and_a_finished_one_not_at_all(tmp_path, capsys):
     settings = tiny(checkpoint_every=20, cooldown=0.1)
-    _, state = next(loop.train([first_state(settings)], [data.load(settings)]))
+    state = next(loop.pauses([first_state(settings)], [data.load(settings)]))[0]
     storing.save_checkpoint(tmp_path, state)
     ticks = []
     list(runs.finish([runs.start(settings, tmp_path)], [tmp_path], ticks.append))

@@ -7,7 +7,7 @@ import pytest
 import minigpt
 from experiments.lab.sweeps import flags, runs
 from experiments.lab.training import data
-from experiments.lab.training.loop import train
+from experiments.lab.training.loop import pauses
 from experiments.lab.training.state import first_state
 from minigpt import backend, kernels
 from tests.gpu import double, namesakes, parity
@@ -46,7 +46,7 @@ def test_no_training_step_waits_for_the_device(on_double, without_kernels):
     states, sets = list(map(first_state, settings)), list(map(data.load, settings))
     double.waits.clear()
     waits_so_far = []
-    list(train(states, sets, tick=lambda runs: waits_so_far.append(len(double.waits))))
+    list(pauses(states, sets, tick=lambda runs: waits_so_far.append(len(double.waits))))
     assert waits_so_far == [0] * 10
     assert double.waits  # the scores at the end do
 

@@ -68,8 +68,7 @@ class Run:
 
     def ask(self, expression: str | listops.Expression) -> str:
         """The whole equation as the model writes it, for an expression in any notation."""
-        parsed = listops.parse(expression) if isinstance(expression, str) else expression
-        equation = self._stored.equation(parsed)
+        equation = self._stored.equation(listops.parse(str(expression)))
         if cause := self._stored.beyond(equation):
             notice(f"this is {OUTSIDE}: {cause}")
         return self._stored.attempts([equation])[0].written
@@ -114,5 +113,7 @@ class Run:
         except FileNotFoundError:  # it has just ended
             so_far = self.record
         if not so_far.get("history"):
-            raise BadInput(f"{self.folder} has no learning curves yet: it has not been scored")
+            raise BadInput(
+                f"{self.folder} has no learning curves yet: its checkpoint has no scores"
+            )
         return learning.figure(so_far)

@@ -52,7 +52,7 @@ def train(
 def sweep(
     *,
     out: PathLike | None = None,
-    seeds: int | None = None,
+    seeds: int | Iterable[int] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     format: str = "png",
@@ -74,7 +74,9 @@ def sweep(
     folder, watch = _required(out), watching(format, progress)
     _require_task(axes)
     if seeds is not None and "seed" in axes:
-        raise BadInput("give seeds, which is their count, or seed, but not both")
+        raise BadInput("give seeds or seed, but not both")
+    if keywords.is_list(seeds):
+        axes["seed"], seeds = keywords.axis("seed", seeds), None
     if workers is not None and scheduler:
         raise BadInput("give workers or scheduler, but not both")
     shared: dict[str, Any] = {} if seeds is None else {"seeds": _count("seeds", seeds)}

@@ -12,11 +12,18 @@ from experiments.lab import records
 from experiments.lab.sweeps import storing
 from experiments.lab.training import data
 from experiments.lab.training.settings import Settings, flag_of
-from experiments.lab.training.state import State
+from experiments.lab.training.state import State, require_version
 from listops.errors import BadInput, notice
 
 MAY_CHANGE = records.BOOKKEEPING - {"protocol", "init_from"} | {"steps", "past_stop"}
 INSTEAD = "--init-from starts a new run from its weights"
+
+
+def forks_at(before: State, after: State) -> bool:
+    """Of a run at two pauses in a row. If the stop rule ends it early, it forks at the last one."""
+    fork = before.settings.fork
+    passed = before.step <= fork and (after.step > fork or after.stopped is not None)
+    return passed and before.settings.decay == 1
 
 
 def longer(run: Path, **given: Any) -> Settings:
@@ -57,6 +64,7 @@ def first_state(run: Path, settings: Settings) -> State:
     record, shorter = _read(run)
     if not (run / records.FORK).exists():
         raise BadInput(f"{run} cannot be extended: it did not keep its {records.FORK}; {INSTEAD}")
+    require_version(settings)
     state = storing.read_state(run, shorter, records.FORK)
     if state.step > settings.fork:  # the stop rule ended it, and the new limit is the lower one
         raise BadInput(

@@ -4,6 +4,7 @@ It is a fresh interpreter that imports only what its jobs need. One from `multip
 the caller's script again, which then needs a `__main__` guard.
 """
 
+import io
 import os
 import pickle
 import signal
@@ -80,6 +81,7 @@ def serve() -> None:
     """The worker's end."""
     given, pipe = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that a stray print cannot get into the pipe
+    sys.stderr = sys.stderr or io.StringIO()
     jobs: SimpleQueue[bytes] = SimpleQueue()
 
     def read_until_the_driver_ends() -> None:

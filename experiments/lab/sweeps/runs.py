@@ -111,10 +111,8 @@ def finish(
             if state.stopped == "diverged":
                 yield which, state, None
                 continue
-            before, latest[which], fork = latest[which], state, state.settings.fork
-            # The stop rule may end a run before its fork. Then that is its last pause.
-            passed = before.step <= fork and (state.step > fork or state.stopped)
-            if passed and state.settings.decay == 1:
+            before, latest[which] = latest[which], state
+            if extending.forks_at(before, state):
                 at_fork[which] = before
                 if folders:
                     storing.save_fork(folders[which], at_fork.pop(which))

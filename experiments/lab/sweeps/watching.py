@@ -1,5 +1,6 @@
 """What runs show of themselves while they train: a bar or plain lines, and a picture."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -52,7 +53,7 @@ class Watch:
         self.draw, self.quiet = draw, quiet
         self.about: dict[Path, str] = {}  # what sets a run of a sweep apart, beyond its name
         self._bars: dict[Path | None, tqdm[Any]] = {}  # a run's by its folder, or a whole sweep's
-        self._drawn: dict[Path, float] = {}  # when, or else when the run was first heard of
+        self._drawn: dict[Path, float] = {}  # when
 
     @contextmanager
     def bar(self, folder: Path | None, total: int, done: int) -> Iterator["tqdm[Any]"]:
@@ -78,7 +79,9 @@ class Watch:
             bar.update(news.step - bar.n)
         elif (bar := self._bars.get(None)) is not None and news.scored:
             bar.set_postfix_str(f"{news.folder.name.rpartition('-')[0]}{about}: {news.scores}")
-        drawn = self._drawn.setdefault(news.folder, time.monotonic())
+        # A sweep's runs may be many and short, so their first picture waits too.
+        first = -math.inf if news.folder in self._bars else time.monotonic()
+        drawn = self._drawn.setdefault(news.folder, first)
         if news.scored:
             self.say(news.line(news.folder.name + about))
             if news.stopped or time.monotonic() > drawn + DRAW_EVERY:

@@ -15,18 +15,16 @@ from experiments.lab.training.state import CHECK_EVERY, State, from_device, on_d
 from experiments.lab.training.summary import arithmetic
 
 
-def train(
-    starts: Sequence[State], data: Sequence[Data], tick: Callable[[int], Any] = lambda runs: None
-) -> Iterator[tuple[int, State]]:
-    """Yields (which run, its state) at every pause. `tick` hears how many runs each step moved."""
-    for paused in pauses(starts, data, tick, lambda run, state: None):
-        yield from paused.items()
-
-
 def pauses(
-    starts: Sequence[State], data: Sequence[Data], tick: Callable[[int], Any], keep: Keep
+    starts: Sequence[State],
+    data: Sequence[Data],
+    tick: Callable[[int], Any] = lambda runs: None,
+    keep: Keep = lambda run, state: None,
 ) -> Iterator[dict[int, State]]:
-    """The same, with the runs of one pause together."""
+    """At every pause, yields the states of the runs that moved, by their places in the stack.
+
+    `tick` hears how many runs each step moved.
+    """
     states, settings = list(starts), starts[0].settings
     if any(stack_key(state.settings) != stack_key(settings) for state in states):
         raise ValueError("runs in one stack must share their shape, batch size and optimiser")

@@ -89,8 +89,7 @@ class State:
 
 def first_state(settings: Settings, parent: Array | None = None) -> State:
     """`parent` holds the weights of the run that `init_from` names, (P,)."""
-    if settings.training_version != TRAINING_VERSION:
-        raise BadInput(f"this release cannot train as version {settings.training_version} did")
+    require_version(settings)
     require_room(settings)
     matching(settings, "freeze")  # a pattern that matches nothing fails before anything is saved
     model = GPT(settings.config, settings.seed, dtype=settings.dtype, deviation=settings.deviation)
@@ -105,6 +104,11 @@ def first_state(settings: Settings, parent: Array | None = None) -> State:
         digits[...] = (digits[0] + places[:, None] * digits[1]) / np.sqrt(2)
     weights = model.stack.buffer[0]
     return State(settings, weights, np.zeros_like(weights), np.zeros_like(weights), np.zeros(0))
+
+
+def require_version(settings: Settings) -> None:
+    if settings.training_version != TRAINING_VERSION:
+        raise BadInput(f"this release cannot train as version {settings.training_version} did")
 
 
 def stacked(states: Sequence[State]) -> Stack:
