@@ -44,7 +44,7 @@ def to_transformer_lens(model: GPT) -> Any:
         from transformers import GPT2Config, GPT2LMHeadModel
     except ImportError as error:
         raise ImportError(
-            "to_transformer_lens needs the extra lens: pip install 'minigpt-listops[lens]'"
+            "to_transformer_lens needs the extra lens: pip install '.[lens]' in a clone"
         ) from error
 
     config = model.config

@@ -71,6 +71,13 @@ def test_only_the_cooldown_is_repeated_and_the_longer_command_reuses_the_run(tmp
         train(tmp_path / "long", steps=50)
 
 
+def test_finer_scoring_says_from_where_it_applies(tmp_path):
+    short = train(tmp_path / "short")
+    with pytest.warns(Notice, match="--evaluate-every applies only after step 19"):
+        long = lab.train(extend=short, steps=40, evaluate_every=10, out=tmp_path / "long")
+    assert [point["step"] for point in long.record["history"]] == [20, 30, 40]
+
+
 def test_the_models_kept_on_the_way_come_along(tmp_path):
     lab.train(extend=train(tmp_path / "short", keep_every=8), steps=40, out=tmp_path / "long")
     train(tmp_path / "whole", keep_every=8, steps=40)
@@ -123,8 +130,11 @@ def test_a_file_may_move_but_not_change_and_a_parent_may_be_gone(tmp_path):
     (rows := tmp_path / "rows").write_text("\n".join(listops.generate("max", 50)))
     given = {"data": rows, "init_from": train(tmp_path / "parent")}
     short, whole = train(tmp_path / "short", **given), train(tmp_path / "40", **given, steps=40)
-    shutil.rmtree(tmp_path / "parent")
-    shutil.copy(rows, moved := tmp_path / "moved")
+    parent = (tmp_path / "parent").rename(tmp_path / "elsewhere")
+    moved = rows.rename(tmp_path / "moved")
+    with pytest.raises(ValueError, match="give it with --data"):
+        lab.train(extend=short, steps=40, init_from=parent, out=tmp_path / "long")
+    shutil.rmtree(parent)
     rows.write_text("max(1, 2)")
     with pytest.raises(ValueError, match="does not hold the expressions"):
         lab.train(extend=short, steps=40, out=tmp_path / "long")

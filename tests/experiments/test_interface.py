@@ -14,10 +14,12 @@ import pytest
 import listops
 from experiments import lab
 from experiments.lab import records
+from experiments.lab.sweeps import storing
+from experiments.lab.training.state import first_state
 from listops.errors import Notice
 from tests.commands import ROOT, assert_refused, output_of, python, script
 from tests.experiments.test_train import untimed, weights
-from tests.experiments.tiny import TINY, TINY_FLAGS
+from tests.experiments.tiny import TINY, TINY_FLAGS, tiny
 
 SMALL = {name: value for name, value in TINY.items() if name != "width"}
 SMALL_FLAGS = TINY_FLAGS[2:]
@@ -182,7 +184,7 @@ def test_lists_and_vary_give_the_same_runs_and_a_curve_for_each_value(
     assert "12 of 12 runs are finished" in done.stderr and len(runs) == 12
     fits = lab.fit(runs)
     assert list(fits) == [f"{ops}, tied={x}" for ops in ("max", "max,med") for x in (False, True)]
-    assert fits == lab.fit(tmp_path)
+    assert fits == lab.fit(tmp_path) == lab.fit(lab.table(runs))
     for name, fit in fits.items():
         assert re.search(f"^{name} +{re.escape(str(fit))} .* 3 +0$", done.stdout, re.MULTILINE)
     assert_real_text(tmp_path / "sweep.pdf")
@@ -193,6 +195,7 @@ def test_lists_and_vary_give_the_same_runs_and_a_curve_for_each_value(
     "vary, names",
     [
         ("data_seed=0,1", ["data_seed=0", "data_seed=1"]),
+        ("data_seed=none,7", ["data_seed=seed", "data_seed=7"]),
         ("table-seed=0,1", ["table_seed=0", "table_seed=1"]),
         ("layers=1,2", ["layers=1", "layers=2"]),
         ("steps=4,8 --stop-rule", ["steps=4", "steps=8"]),
@@ -208,6 +211,36 @@ def test_no_fit_pools_the_values_of_an_axis(tmp_path, vary, names, no_workers, e
     assert [(row.split("  ")[0], row.split()[-2]) for row in rows] == [
         (f"max, {name}", "2") for name in names
     ]
+
+
+def test_a_curve_does_not_depend_on_the_other_runs_that_are_given():
+    rows = [row for row in lab.table() if row["protocol"] == "laptop" and row["steps"] == 12_000]
+    random = [row for row in rows if row["ops"] == "max-random,med-random,sum-random"]
+    assert len({row["table_seed"] for row in random}) > 1
+    (alone,) = lab.fit(random).values()
+    others = [row for row in rows if row["ops"] == "min,med"]
+    assert alone in lab.fit(random + others).values() and others
+
+
+def test_a_run_that_was_loaded_early_follows_its_training(tmp_path, empty_figures):
+    storing.save_checkpoint(tmp_path, first_state(tiny(ops="max")))
+    early = lab.load(tmp_path)
+    before = early.model.stack.buffer
+    lab.train(ops="max", **TINY, out=tmp_path)
+    np.testing.assert_array_equal(early.model.stack.buffer, weights(tmp_path))
+    assert not np.array_equal(before, weights(tmp_path))
+
+
+@pytest.mark.filterwarnings("ignore:.*reused")
+def test_a_finished_run_is_drawn_in_a_new_format(tmp_path):
+    for format in "svg", "png":
+        lab.train(ops="max", **TINY, format=format, out=tmp_path)
+    assert sorted(path.suffix for path in tmp_path.glob("learning.*")) == [".png", ".svg"]
+
+
+def test_a_keyword_of_the_other_function_is_named_as_such():
+    with pytest.raises(TypeError, match="'workers' is a keyword of lab.sweep, not lab.train"):
+        lab.train(ops="max", workers=2)
 
 
 def test_files_and_parents_are_axes_too(run, tmp_path, monkeypatch, no_workers):
@@ -250,6 +283,8 @@ def test_the_committed_runs_are_a_tidy_table():
     with (records.COMMITTED / "runs.csv").open() as file:
         listed = {row["folder"][-16:]: float(row["exact"]) for row in csv.DictReader(file)}
     assert dict(zip(frame.identity, frame.exact, strict=True)) == listed
+    plain = frame[frame.protocol != "paper"]
+    assert plain.fitted_accuracy.equals(plain.accuracy)
     assert lab.load(frame.folder[0]).record["accuracy"] == frame.accuracy[0]
 
 

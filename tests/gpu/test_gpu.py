@@ -47,8 +47,9 @@ def test_no_training_step_waits_for_the_device(on_double, without_kernels):
     double.waits.clear()
     waits_so_far = []
     list(pauses(states, sets, tick=lambda runs: waits_so_far.append(len(double.waits))))
-    assert waits_so_far == [0] * 10
-    assert double.waits  # the scores at the end do
+    fork = settings[0].fork  # where training pauses, and the state goes to the host
+    assert waits_so_far == [0] * fork + waits_so_far[-1:] * (10 - fork) and 2 < fork < 8
+    assert len(double.waits) > waits_so_far[-1]  # the scores at the end do
 
 
 def test_a_whole_run_saves_its_device(on_double, without_kernels, tmp_path, capsys):

@@ -21,7 +21,7 @@ def test_the_library_computes_what_we_do_offline_and_in_silence():
 def test_without_the_extra_one_line_names_it(monkeypatch):
     for name in LIBRARIES:
         monkeypatch.setitem(sys.modules, name, None)
-    with pytest.raises(ImportError, match=r"^.*pip install 'minigpt-listops\[lens\]'$"):
+    with pytest.raises(ImportError, match=r"^.*pip install '\.\[lens\]' in a clone$"):
         minigpt.to_transformer_lens(minigpt.GPT(minigpt.Config(5, 4, 4, 1)))
 
 

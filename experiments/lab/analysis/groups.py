@@ -1,36 +1,51 @@
 """Runs of any settings, sorted into one curve for each combination of those settings."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from typing import Any
 
 from experiments.lab.analysis.curves import Curve
 from experiments.lab.records import Record, essentials
 
 POOLED = ("width", "seed")
+OWN_SEEDS = ("data_seed", "table_seed")  # either may be fixed, or follow each run's seed
 # These say the most, or stand for others, so a curve is named by them first.
 TELLING = ["ops", "protocol", "data", "init_from"]
 
 
 def curves(runs: Iterable[Record], pooled: Collection[str] = ()) -> dict[str, Curve]:
     """By the task and what else tells them apart. `pooled` may differ within a curve."""
-    runs = list({run["identity"]: run for run in runs}.values())
     free = {*POOLED, *pooled}
-    for name in "data_seed", "table_seed":  # unless it was set, it only follows the seed
-        if all(run["settings"][name] == run["settings"]["seed"] for run in runs):
-            free.add(name)
-    grouped: dict[frozenset[Any], list[Record]] = {}
-    for run in runs:
+
+    def traits(run: Record) -> Hashable:
         shared = essentials(run["settings"]).items()
-        grouped.setdefault(frozenset(each for each in shared if each[0] not in free), []).append(
-            run
-        )
-    firsts = [group[0]["settings"] for group in grouped.values()]
-    others = (name for s in firsts for name in essentials(s) if name not in free)
-    names = _names(firsts, dict.fromkeys([*TELLING, *others]))
-    return {
-        name: Curve(group[0]["settings"]["ops"], group)
-        for name, group in zip(names, grouped.values(), strict=True)
-    }
+        return frozenset(each for each in shared if each[0] not in (*free, *OWN_SEEDS))
+
+    groups = _grouped({run["identity"]: run for run in runs}.values(), traits)
+    for name in OWN_SEEDS:
+        groups = [part for group in groups for part in _by_own_seed(group, name)]
+    settings = list(map(_settings_of, groups))
+    others = (name for s in settings for name in essentials(s) if name not in free)
+    names = _names(settings, dict.fromkeys([*TELLING, *sorted(others, key=OWN_SEEDS.__contains__)]))
+    return {n: Curve(g[0]["settings"]["ops"], g) for n, g in zip(names, groups, strict=True)}
+
+
+def _grouped(runs: Iterable[Record], key: Callable[[Record], Hashable]) -> list[list[Record]]:
+    found = defaultdict(list)
+    for run in runs:
+        found[key(run)].append(run)
+    return list(found.values())
+
+
+def _by_own_seed(runs: list[Record], name: str) -> list[list[Record]]:
+    """A value is fixed if some run has it with another seed. The other runs stay together."""
+    fixed = {s[name] for run in runs if (s := run["settings"])[name] != s["seed"]}
+    return _grouped(runs, lambda run: x if (x := run["settings"][name]) in fixed else None)
+
+
+def _settings_of(group: list[Record]) -> Record:
+    following = (n for n in OWN_SEEDS if len({run["settings"][n] for run in group}) > 1)
+    return {**group[0]["settings"], **dict.fromkeys(following, "seed")}
 
 
 def _names(groups: Sequence[Record], settings: Iterable[str]) -> list[str]:

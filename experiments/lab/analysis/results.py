@@ -19,6 +19,8 @@ ALL3 = "max,med,sum"
 RECIPE = ["training_version", "repeats", "batching", "batch", "steps", "learning_rate", "warmup"]
 RECIPE += ["cooldown", "decay", "clip", "weight_decay", "deviation", "heads", "study_validation"]
 RECIPE += ["activation", "tied", "recurrent"]
+TAKEN = "another run has the same task, settings, shape and seed, apart from its data seed, "
+TAKEN += "table seed, parent or limit on the steps"
 
 
 class Results:
@@ -35,8 +37,7 @@ class Results:
             shared |= {"parent": tasks.get(parent, parent)} if parent else {}
             family = cells.setdefault(frozenset(shared.items()), {})
             if family.setdefault((run["settings"]["seed"], shape_of(run)), run) is not run:
-                reason = "another run has the same task, settings, shape and seed"
-                self.left_out[run["folder"]] = reason
+                self.left_out[run["folder"]] = TAKEN
         # By their traits, among them `parent`, the task that the runs started from.
         self.curves = {
             key: Curve(dict(key)["ops"], [family[cell] for cell in sorted(family)])

@@ -1,7 +1,7 @@
 """Many finished runs as a table, as fitted transitions, and as a figure."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from experiments.lab import records
 from experiments.lab.analysis import groups, results
+from experiments.lab.analysis.curves import Curve
 from experiments.lab.analysis.transitions import Transition
 from experiments.lab.figures import sizes
 from experiments.lab.interface.run import PathLike, Run
@@ -16,13 +17,17 @@ from experiments.lab.records import Record
 from experiments.lab.sweeps import listing
 from listops.errors import BadInput, notice
 
-Runs = PathLike | Iterable[PathLike]  # folders with runs at any depth, or runs
+# Folders with runs at any depth, or runs, or rows of `table`.
+Runs = PathLike | Iterable[PathLike | Mapping[str, Any]]
 
 
-def table(folder: Runs | None = None) -> list[dict[str, Any]]:
+def table(runs: Runs | None = None) -> list[dict[str, Any]]:
     """One flat dict for each finished run, with its settings and scores: `pandas.DataFrame` takes
     the list. Give a folder, a list of folders or runs, or nothing for the project's own runs."""
-    return [listing.flat(run) for run in _records(records.COMMITTED if folder is None else folder)]
+    return [
+        listing.flat(run) | {"fitted_accuracy": Curve(run["settings"]["ops"], []).score(run)}
+        for run in _records(records.COMMITTED if runs is None else runs)
+    ]
 
 
 def fit(runs: Runs) -> dict[str, Transition]:
@@ -55,7 +60,9 @@ def _records(source: Runs) -> list[Record]:
         if isinstance(each, Run):
             runs = [each.record | {"folder": each.folder}]
         else:
-            runs, left_out = results.runs_under(Path(each))
+            runs, left_out = results.runs_under(
+                Path(each["folder"] if isinstance(each, Mapping) else each)
+            )
             for folder, reason in left_out.items():
                 notice(f"left out: {folder}: {reason}")
         found |= {run["folder"].absolute(): run for run in runs}

@@ -32,6 +32,7 @@ class Run:
 
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder).absolute()
+        self._final: StoredModel | None = None
         if not any((self.folder / name).exists() for name in (RESULT, CHECKPOINT, MODEL)):
             self.folder.stat()  # a FileNotFoundError, if that is the cause
             inside = next(self.folder.glob(f"*/{RESULT}"), None)
@@ -59,19 +60,24 @@ class Run:
 
     @property
     def model(self) -> GPT:
-        """The weights last saved. If you change them, `ask` and `score` use the changed ones."""
+        """The weights last saved. If you change a finished run's, `ask` and `score` use those."""
         return self._stored.model
 
-    @cached_property
+    @property
     def _stored(self) -> StoredModel:
-        return StoredModel.of(self.folder)
+        """Read once the run is finished, and until then at every use."""
+        final = self.finished
+        stored = self._final or StoredModel.of(self.folder)
+        self._final = stored if final else None
+        return stored
 
     def ask(self, expression: str | listops.Expression) -> str:
         """The whole equation as the model writes it, for an expression in any notation."""
-        equation = self._stored.equation(listops.parse(str(expression)))
-        if cause := self._stored.beyond(equation):
+        stored = self._stored
+        equation = stored.equation(listops.parse(str(expression)))
+        if cause := stored.beyond(equation):
             notice(f"this is {OUTSIDE}: {cause}")
-        return self._stored.attempts([equation])[0].written
+        return stored.attempts([equation])[0].written
 
     def score(
         self,

@@ -1,6 +1,6 @@
 """Training one run, or a grid of them. The scripts come through here too."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,8 @@ from experiments.lab.training.settings import Settings
 from listops.errors import BadInput, notice
 from minigpt import backend
 
-SHARED = ("out", "format", "progress")
+SHARED = (*keywords.FIELDS, "out", "format", "progress")
+OWN = {"train": ["extend"], "sweep": ["seeds", "workers", "scheduler"]}
 
 
 def train(
@@ -34,7 +35,7 @@ def train(
     that was stopped, and only reads one that is finished. `extend` names a finished run to take on
     to `steps`; without it, `ops` is required. `format` is that of the picture in the folder.
     """
-    keywords.require_known(settings, [*keywords.FIELDS, *SHARED, "extend"], "keyword")
+    _require_known(settings, "train")
     given = {name: keywords.checked(name, value) for name, value in settings.items()}
     folder, watch = _required(out), watching(format, progress)
     if extend is None:
@@ -44,7 +45,9 @@ def train(
         shorter = Path(extend)
         chosen = flags.on_device(extending.longer(shorter, **given))
     record = runs.run(chosen, folder, watch, shorter)
-    if format != "png" and not picture_in(folder, format).exists():  # it was finished before
+    # A run that was finished before gets a picture only if the format is what is new.
+    drawn = {each for each in flags.FORMATS if picture_in(folder, each).exists()} or {"png"}
+    if format not in drawn:
         draw(folder, record, format)
     return Run(folder)
 
@@ -68,8 +71,7 @@ def sweep(
     A run that diverges is left out, with a warning. Any other failure raises, once the others are
     finished and saved.
     """
-    own = [*SHARED, "seeds", "workers", "scheduler"]
-    keywords.require_known(settings, [*keywords.FIELDS, *own], "keyword")
+    _require_known(settings, "sweep")
     axes = {name: keywords.axis(name, value) for name, value in settings.items()}
     folder, watch = _required(out), watching(format, progress)
     _require_task(axes)
@@ -124,6 +126,13 @@ def draw(folder: Path, run: Record, format: str) -> None:
 
 def picture_in(folder: Path, format: str) -> Path:
     return folder / f"{records.PICTURE}.{format}"
+
+
+def _require_known(given: Collection[str], function: str) -> None:
+    for other, own in OWN.items():
+        for name in set(own).intersection(given):
+            raise keywords.BadKeyword(f"{name!r} is a keyword of lab.{other}, not lab.{function}")
+    keywords.require_known(given, [*SHARED, *OWN[function]], "keyword")
 
 
 def _required(out: PathLike | None) -> Path:

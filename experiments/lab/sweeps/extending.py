@@ -38,12 +38,16 @@ def longer(run: Path, **given: Any) -> Settings:
     record, shorter = _read(run)
     if "steps" not in given:
         raise BadInput(f"--extend needs --steps, above the {record['steps']:,} of {run}")
+    if parent := given.get("init_from"):
+        same = storing.load_parent(parent)[1] == shorter.init_digest  # wherever it lies
+        given["init_from"] = shorter.init_from if same else parent
     settings = replace(shorter, **given)
     for name in sorted(given.keys() - MAY_CHANGE):
         if getattr(settings, name) != getattr(shorter, name):
+            was = "not set" if getattr(shorter, name) is None else getattr(shorter, name)
+            instead = f"; {INSTEAD}" * (name not in (*vars(shorter.config), "dtype", "init_from"))
             raise BadInput(
-                f"--extend cannot change {flag_of(name)}, which is {getattr(shorter, name)} in "
-                f"{run}; {INSTEAD}"
+                f"--extend cannot change {flag_of(name)}, which is {was} in {run}{instead}"
             )
     if shorter.past_stop and not settings.past_stop:
         raise BadInput(f"--extend cannot turn off --past-stop, which is on in {run}")
@@ -54,6 +58,8 @@ def longer(run: Path, **given: Any) -> Settings:
             f"{run} cannot be extended: with --decay, its learning rate at every step depends on "
             f"--steps; {INSTEAD}"
         )
+    if settings.data not in (None, "-") and not Path(settings.data or "").exists():
+        raise BadInput(f"{run} trained on {settings.data}, which is not here: give it with --data")
     if settings.data is not None and data.file_digest(settings) != shorter.data_digest:
         raise BadInput(f"{settings.data} does not hold the expressions that {run} trained on")
     return settings
@@ -73,6 +79,9 @@ def first_state(run: Path, settings: Settings) -> State:
         )
     if record["stopped"] != "steps" and not settings.past_stop and record["steps"] <= shorter.fork:
         notice(f"the stop rule ended {run}, and will end this run there too; --past-stop goes on")
+    for name in "evaluate_every", "keep_every":
+        if getattr(settings, name) != getattr(shorter, name):
+            notice(f"the new {flag_of(name)} applies only after step {state.step:,}")
     return replace(state, settings=settings)
 
 

@@ -100,9 +100,7 @@ def with_sources(protocol: str = "laptop", **given: Any) -> Settings:
     """Settings with what only the outside knows: a parent's shape, and a file's content."""
     inherited: dict[str, Any] = {}
     if given.get("init_from") is not None:
-        parent, _, identity = storing.load_model(given["init_from"])
-        # A finished run stands for its weights, so that its children can be planned before it ends.
-        digest = identity or records.digest(parent.stack.buffer.tobytes())
+        parent, digest = storing.load_parent(given["init_from"])
         inherited = asdict(parent.config) | {"dtype": parent.dtype, "init_digest": digest}
     settings = under(protocol, **inherited | given)
     for name, value in inherited.items():

@@ -27,7 +27,7 @@ from minigpt.backend import Array
 STACK_RUNS = 32  # on a GPU, at most, and fewer where they would need more than STACK_BYTES
 STACK_BYTES = 4 * 2**30
 NAMES_SHOWN = 5  # of the runs that failed for one reason; the CSV has them all
-NAMED = ("ops", "width", "layers", "seed", "data_seed")  # a folder's name gives these
+NAMED = ("ops", "width", "layers", "seed")  # a folder's name gives these
 
 Ended = tuple[State, Record | None]  # no record: it diverged
 
@@ -135,6 +135,8 @@ def sweep(
 def _varied(planned: Sequence[Settings], out: Path) -> dict[Path, str]:
     """Nothing where more than a line's worth of settings vary."""
     names = [n for n in FIELDS if n not in NAMED and len({getattr(s, n) for s in planned}) > 1]
+    if all(s.data_seed == s.seed for s in planned) and "data_seed" in names:
+        names.remove("data_seed")
     names = names if len(names) <= 3 else []
     return {folder_of(out, s): "".join(f" {n}={getattr(s, n)}" for n in names) for s in planned}
 
