@@ -1,14 +1,18 @@
 """The weights of R runs of one shape in one buffer, and whole batches run through them."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from minigpt.backend import Array, short_buffers
 from minigpt.config import Config, tensor_shapes
 from minigpt.layers import NO_TARGET, cross_entropy_backward, cross_entropy_forward, one_hot
-from minigpt.micro_batches import micro_batches, trimmed_micro_batches
+from minigpt.micro_batches import Index, micro_batches, trimmed_micro_batches
 from minigpt.transformer import backward, forward
+
+Part = tuple[Array, Array]  # a loss and a gradient
+Map = Callable[[Callable[[Index], Part], Iterable[Index]], Iterator[Part]]
 
 
 def split(buffer: Array, config: Config) -> dict[str, Array]:
@@ -44,20 +48,23 @@ class Stack:
             parts.append(cross_entropy_forward(logits, self._one_hot(targets[rows]))[0])
         return np.concatenate(parts, axis=1).reshape(tokens.shape)
 
-    @short_buffers()
-    def loss_and_gradient(self, tokens: Array, targets: Array) -> tuple[Array, Array]:
-        """Each run's mean loss over its targets, (R,), and its gradient, flat like the buffer."""
+    def loss_and_gradient(self, tokens: Array, targets: Array, map: Map = map) -> Part:
+        """Each run's mean loss over its targets, (R,), and its gradient, flat like the buffer.
+
+        A thread pool's `map` gives the same bits: the cut and the order of the sum stay the same.
+        """
         counted = (targets != NO_TARGET).astype(self.buffer.dtype)
         shares = counted / np.maximum(counted.sum(axis=(1, 2), keepdims=True), 1)  # ∂mean/∂loss
         cut = trimmed_micro_batches(counted, self.config.width)
-        parts = (self._micro_batch(tokens[rows], targets[rows], shares[rows]) for rows in cut)
+        parts = map(lambda rows: self._micro_batch(tokens[rows], targets[rows], shares[rows]), cut)
         loss, gradient = next(parts)
         for more_loss, more_gradient in parts:
             loss += more_loss
             gradient += more_gradient
         return loss, gradient
 
-    def _micro_batch(self, tokens: Array, targets: Array, shares: Array) -> tuple[Array, Array]:
+    @short_buffers()
+    def _micro_batch(self, tokens: Array, targets: Array, shares: Array) -> Part:
         """Forward and backward. On return its activations are freed for the next one."""
         R = len(tokens)
         one_hot_targets, dlosses = self._one_hot(targets), shares.reshape(R, -1)

@@ -33,7 +33,7 @@ MEASURES, MEASURES_KIND, MEASURES_FORMAT = "measures.json", "minigpt-listops mod
 COMMITTED = Path(__file__).resolve().parents[1] / "results" / "study"
 UNREADABLE = OSError, BadInput, minigpt.errors.BadInput  # what reading any of them may raise
 # Settings that change no result. A file or a parent counts by its digest, not by where it lies.
-BOOKKEEPING = {"data", "init_from", "protocol", "device"}
+BOOKKEEPING = {"data", "init_from", "protocol", "device", "threads"}
 BOOKKEEPING |= {"evaluate_every", "checkpoint_every", "keep_every"}
 
 

@@ -1,4 +1,4 @@
-"""Our training step beside PyTorch's and JAX's, in float32 on one core or one GPU.
+"""Our training step beside PyTorch's and JAX's, in float32 on one core, on two, or on one GPU.
 
 python -m tests.benchmark
 """
@@ -13,17 +13,19 @@ from tqdm import tqdm
 
 from experiments.lab.figures.tables import table
 from experiments.lab.records import write_json
+from experiments.lab.training import cores
 from listops import console
 from minigpt import backend
-from tests.benchmark import race, whole_runs
+from tests.benchmark import cluster, race, whole_runs
 from tests.benchmark.contenders import Shape
 
 SHAPES = [Shape(24, 2, 32, 24), Shape(8, 2, 64, 128), Shape(32, 3, 64, 128), Shape(128, 3, 64, 128)]
+SHAPES += [Shape(16, 2, 128, 128), Shape(48, 2, 128, 128)]  # the study's own batch
+THREADS = [Shape(C, L, 128, 128, threads=2) for C, L in [(32, 2), (64, 3), (128, 3)]]
 STACKS = [Shape(32, 2, 32, 24, runs=32), Shape(8, 2, 32, 24, runs=4)]
-# A GPU is timed on the study's own batch too.
 GPU_SHAPES = [SHAPES[0], Shape(32, 2, 128, 128), Shape(128, 3, 128, 128)]
 GPU_STACKS = [STACKS[0], Shape(16, 2, 128, 128, runs=32)]
-PARTS = ("steps", "stacks", "runs")
+PARTS = ("steps", "threads", "stacks", "cluster", "runs")
 
 
 def hardware(device):
@@ -62,8 +64,13 @@ def benchmark(device, parts=PARTS, rounds=15, seconds=0.25, peers=race.PEERS):
         "steps": (alone, ["minigpt", *peers]),
         "stacks": (stacked, ["minigpt", "minigpt, one by one", "PyTorch", "JAX"]),
     }
+    if device == "cpu" and cores.available() > 1:
+        races["threads"] = THREADS, ["minigpt", "minigpt, one thread", *peers]
+    elif device == "cpu" and "threads" in parts:
+        print("threads are left out: there is only one core")
     for part in filter(races.get, parts):
         shapes, names = races[part]
+        print(f"{part}:\n")
         record[part] = []
         for shape in shapes:
             record[part].append(race.race(shape, names, device, rounds, seconds))
@@ -72,6 +79,9 @@ def benchmark(device, parts=PARTS, rounds=15, seconds=0.25, peers=race.PEERS):
         if part == "steps" and all(leads):
             record["lead"] = statistics.geometric_mean(leads)
             print(f"the fastest peer takes {record['lead']:.2f}× our time, in geometric mean\n")
+    if "cluster" in parts and device == "cpu":
+        record["cluster"] = cluster.compare(rounds)
+        cluster.show(record["cluster"])
     if "runs" in parts and sys.platform == "win32":
         print("whole runs are left out: Windows does not say how much memory a child took")
     elif "runs" in parts:
@@ -99,7 +109,6 @@ def main():
     flags = parser.parse_args()
     if flags.rounds < 2:
         parser.error("--rounds must be at least 2")
-    race.confine(flags.device)
     record = benchmark(backend.choose(flags.device), flags.parts, flags.rounds)
     if flags.out:
         write_json(flags.out, record)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 import minigpt
+from experiments.lab.training import cores
 from minigpt import backend
 from minigpt.stack import Stack
 
@@ -21,6 +22,7 @@ class Shape(NamedTuple):
     batch: int
     length: int
     runs: int = 1
+    threads: int = 1
 
     def __str__(self):
         return ", ".join(map(str, self[:4])) + (f" × {self.runs} runs" if self.runs > 1 else "")
@@ -45,7 +47,7 @@ def problem(shape):
 def ours(shape, device, stacked=True):
     models, tokens, targets = problem(shape)
     groups = [slice(None)] if stacked else [slice(run, run + 1) for run in range(shape.runs)]
-    jobs = []
+    jobs, spread = [], cores.pool(shape.threads).map if shape.threads > 1 else map
     for group in groups:
         buffer = np.concatenate([model.stack.buffer for model in models[group]])
         buffer, *batch = (
@@ -57,7 +59,7 @@ def ours(shape, device, stacked=True):
     def step():
         losses = []
         for stack, adam, batch in jobs:
-            loss, gradient = stack.loss_and_gradient(*batch)
+            loss, gradient = stack.loss_and_gradient(*batch, spread)
             adam.update(gradient)
             losses.append(loss)
         return losses
@@ -70,7 +72,7 @@ def pytorch(shape, device, compiled=False):
 
     from tests.peers.torch_twin import adam_for, twin_of
 
-    torch.set_num_threads(1)
+    torch.set_num_threads(shape.threads)
     place = "cuda" if device == "gpu" else "cpu"
     if device == "gpu" and not torch.cuda.is_available():
         raise ImportError("this build of PyTorch finds no GPU")
@@ -137,6 +139,7 @@ def product_size(device):
 BUILDERS = {
     "minigpt": ours,
     "minigpt, one by one": lambda shape, device: ours(shape, device, stacked=False),
+    "minigpt, one thread": lambda shape, device: ours(shape._replace(threads=1), device),
     "PyTorch": pytorch,
     "torch.compile": lambda shape, device: pytorch(shape, device, compiled=True),
     "JAX": jitted,

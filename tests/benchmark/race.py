@@ -1,10 +1,11 @@
-"""Times contenders in turns, each in a process of its own on the same core."""
+"""Times contenders in turns, each in a process of its own on the same cores."""
 
 import multiprocessing
 import os
 import statistics
 import sys
 import time
+from contextlib import contextmanager
 
 from threadpoolctl import threadpool_limits
 
@@ -14,12 +15,19 @@ PEERS = ("PyTorch", "torch.compile", "JAX")
 CHECKED_STEPS = 3  # the later losses depend on the gradients, the clipping and Adam
 
 
-def confine(device):
-    """To one core or to the GPU, for children too. Where the system cannot pin a process, JAX may
-    use more cores."""
-    if device == "cpu" and hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    os.environ |= {"OMP_NUM_THREADS": "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+@contextmanager
+def confined(device, threads):
+    """What starts meanwhile keeps to so many cores. Where the system cannot pin a process, JAX may
+    use more."""
+    if device != "cpu" or not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(before)[-threads:])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
 
 
 def megabytes(usage):
@@ -27,12 +35,13 @@ def megabytes(usage):
 
 
 def serve(name, shape, device, pipe):
+    os.environ |= {"OMP_NUM_THREADS": str(shape.threads), "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     try:
         step, wait = BUILDERS[name](shape, device)
     except ImportError as error:
         pipe.send(str(error))
         return
-    with threadpool_limits(1):
+    with threadpool_limits(1 if name.startswith("minigpt") else shape.threads):  # ours are our own
         pipe.send([wait(step()) for _ in range(CHECKED_STEPS)])
         while seconds := pipe.recv():
             began = time.perf_counter()
@@ -67,7 +76,8 @@ def race(shape, names, device, rounds, seconds):
     pipes, losses, absent = {}, {}, {}
     for name in (*names, "product"):
         pipes[name], theirs = context.Pipe()
-        context.Process(target=serve, args=(name, shape, device, theirs), daemon=True).start()
+        with confined(device, shape.threads):
+            context.Process(target=serve, args=(name, shape, device, theirs), daemon=True).start()
         theirs.close()
     for name in list(pipes):
         if isinstance(answer := pipes[name].recv(), str):

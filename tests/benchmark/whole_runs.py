@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.benchmark.race import megabytes
+from tests.benchmark.race import confined, megabytes
 from tests.commands import ROOT
 
 REPEATS = 3  # one slow moment of a shared machine moves a share by several points
@@ -34,7 +34,8 @@ def measure(flags, device):
         command += ["--device", device, *flags.split()]
         began = time.perf_counter()
         with (Path(folder) / "log").open("w+") as log:
-            child = subprocess.Popen(command, cwd=ROOT, stdout=log, stderr=log)
+            with confined(device, 1):
+                child = subprocess.Popen(command, cwd=ROOT, stdout=log, stderr=log)
             _, status, usage = os.wait4(child.pid, 0)
             seconds = time.perf_counter() - began
             if status:

@@ -49,6 +49,7 @@ def test_every_other_setting_changes_the_identity():
         "device",
         "evaluate_every",
         "checkpoint_every",
+        "threads",
     }
     changed = [Settings()]
     for field in fields(Settings):

@@ -11,7 +11,6 @@ from pathlib import Path
 from experiments.lab.records import write_json
 from listops import console
 from minigpt import backend
-from tests.benchmark import race
 from tests.benchmark.__main__ import benchmark
 from tests.commands import ROOT
 from tests.gpu.namesakes import every_kernel_equals_its_namesake
@@ -38,7 +37,6 @@ def main():
     if set(record["parity"].values()) != {"passed"}:
         return 1
     # Without torch.compile and whole runs, which take minutes: the full benchmark has them.
-    race.confine("gpu")
     timed = benchmark("gpu", ("stacks", "steps"), rounds=5, seconds=0.2, peers=("PyTorch", "JAX"))
     write_json(out, record | {"benchmark": timed})
     print(f"written to {out}")

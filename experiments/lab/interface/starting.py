@@ -90,7 +90,7 @@ def sweep(
 
     planned = grid.runs(shared, axes)
     asked = None if workers is None else _count("workers", workers)
-    count = pool.count_for(asked, shared.get("device"))
+    count = pool.count_for(asked, shared.get("device"), planned[0].threads)
     sweeping.require_fit(ordered := sweeping.in_order(planned), count, scheduler)
     outcome = sweeping.sweep(ordered, folder, count, scheduler, watch)
     runs.note_coarser((s, outcome.records[s.identity]) for s in ordered if outcome.has(s))

@@ -111,7 +111,7 @@ class Study:
         """Trains what is missing, and gives all by identity. A dry run ends here."""
         distinct = {settings.identity: settings for settings in planned}
         self.planned = sweep.in_order(distinct.values())
-        count = workers.count_for(self.given.workers, self.device)
+        count = workers.count_for(self.given.workers, self.device, self.flags.get("threads"))
         if not self.given.redraw:
             sweep.require_fit(self.planned, count, self.given.scheduler)
         untrained: set[Settings] = set()

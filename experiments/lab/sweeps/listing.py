@@ -19,7 +19,8 @@ RESULTS += ["study_accuracy", "switched"]
 OPERATIONS = {f"accuracy_{name}": name for name in ("max", "min", "med", "sum")}
 # The setting `steps` is a limit, and the record's `steps` is how many were taken.
 SETTINGS = [each.name for each in fields(Settings) if each.name not in (*FIRST, "steps")]
-SETTINGS.sort(key=("activation", "tied", "recurrent").__contains__)  # released columns stay put
+LATER = ("activation", "tied", "recurrent", "threads")
+SETTINGS.sort(key=LATER.__contains__)  # released columns stay put
 COLUMNS = [*FIRST, *RESULTS, *OPERATIONS, "most_steps", *SETTINGS]
 SWITCHES = [each.name for each in fields(Settings) if each.type == bool | None]
 MORE = ["study_exact", "study_baseline", "validation_loss_generated", "validation_loss_answer"]

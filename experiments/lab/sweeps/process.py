@@ -26,12 +26,18 @@ Message = tuple["Worker", str, Any]  # from whom, which of those four, and its c
 START = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "  # Ctrl-C is the driver's
 START += f"from {__name__} import serve; serve()"
 _listeners: list[Callable[[Any], None]] = []  # in a worker, the way to its driver
+_shares = [1]  # of the cores, as the driver has told them
 
 
 def tell(news: Any) -> None:
     """From a job to whoever started it. Outside a worker of ours, as on a cluster, nobody hears."""
     for listener in _listeners:
         listener(news)
+
+
+def share() -> int:
+    """How many cores this process's job may use just now. On a cluster's worker it is one."""
+    return _shares[-1]
 
 
 class Worker:
@@ -52,12 +58,22 @@ class Worker:
             if mask:
                 mask(signal.SIG_SETMASK, before)
         threading.Thread(target=self._listen, args=[inbox], daemon=True).start()
+        self.cores = 1
         self.send(work)
 
     def send(self, job: Any) -> None:
+        self._send(pickle.dumps(job))  # so that the thread that reads it imports nothing
+
+    def allow(self, cores: int) -> None:
+        """Also in the middle of a job."""
+        if cores != self.cores:
+            self.cores = cores
+            self._send(cores)
+
+    def _send(self, message: bytes | int) -> None:
         assert self.process.stdin
         with suppress(OSError):  # a death shows in the inbox
-            _write(self.process.stdin, job)
+            _write(self.process.stdin, message)
 
     def _listen(self, inbox: SimpleQueue[Message]) -> None:
         assert self.process.stdout
@@ -85,8 +101,8 @@ def serve() -> None:
     jobs: SimpleQueue[bytes] = SimpleQueue()
 
     def read_until_the_driver_ends() -> None:
-        for job in _read(given):
-            jobs.put(job)
+        for message in map(pickle.loads, _read(given)):
+            (_shares.append if isinstance(message, int) else jobs.put)(message)
         os._exit(1)
 
     def send(kind: str, content: Any) -> None:

@@ -11,7 +11,7 @@ from experiments.lab import records
 from experiments.lab.records import Record
 from experiments.lab.sweeps import extending, storing
 from experiments.lab.sweeps.watching import News, Watch
-from experiments.lab.training import behaviour, data, reach
+from experiments.lab.training import behaviour, cores, data, reach
 from experiments.lab.training.loop import pauses
 from experiments.lab.training.memory import require_room
 from experiments.lab.training.settings import Settings
@@ -81,6 +81,7 @@ def finish(
     folders: Sequence[Path] | None,
     tick: Callable[[int], Any] = lambda steps: None,
     hear: Callable[[News], None] = lambda news: None,
+    share: cores.Share = cores.available,
 ) -> Iterator[tuple[int, State, Record | None]]:
     """Trains a stack to its end, and yields each run as it stops; no record means it diverged.
 
@@ -105,7 +106,7 @@ def finish(
             storing.save_progress(folders[which], state)
 
     latest, at_fork = dict(enumerate(starts)), {}
-    for paused in pauses(starts, sets, tick, keep):
+    for paused in pauses(starts, sets, tick, keep, share):
         ended = {}
         for which, state in paused.items():
             if state.stopped == "diverged":

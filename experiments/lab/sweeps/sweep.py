@@ -14,6 +14,7 @@ from experiments.lab import records
 from experiments.lab.records import Record
 from experiments.lab.sweeps import process, runs, storing, workers
 from experiments.lab.sweeps.watching import News, Watch
+from experiments.lab.training import cores
 from experiments.lab.training.keywords import FIELDS
 from experiments.lab.training.loop import stack_key
 from experiments.lab.training.memory import require_room, training_bytes
@@ -206,6 +207,7 @@ def _train(
 
 def work(job: Job) -> list[Ended]:
     """Runs in a worker, which is where `auto` is settled."""
+    cores.keep_freed_memory()
     device = backend.choose(job.runs[0].device)
     starts, folders, ended = [], [], []
     for at, planned in enumerate(job.runs):
@@ -216,5 +218,7 @@ def work(job: Job) -> list[Ended]:
             continue
         starts.append(found or first_state(settings, job.parents[at]))
         folders += job.folders[at : at + 1] if job.folders else []
-    finished = runs.finish(starts, folders, hear=process.tell) if starts else ()
+    finished = (
+        runs.finish(starts, folders, hear=process.tell, share=process.share) if starts else ()
+    )
     return [*ended, *((state, record) for _, state, record in finished)]

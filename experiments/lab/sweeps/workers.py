@@ -1,7 +1,6 @@
 """Jobs on this machine's cores or on a Dask cluster. One job's failure never stops another."""
 
 import logging
-import os
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 
 from experiments.lab.sweeps import process
 from experiments.lab.sweeps.process import Worker
+from experiments.lab.training.cores import available
 from listops.errors import BadInput, notice
 
 LOOK_EVERY = 5.0  # seconds, at whether a cluster has any worker
@@ -21,11 +21,11 @@ Outcomes = Generator[tuple[int, Result | BaseException], None, None]  # (which j
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return available()
 
 
-def count_for(asked: int | None, device: str | None) -> int:
-    return asked or (1 if device == "gpu" else cores())
+def count_for(asked: int | None, device: str | None, threads: int | None = None) -> int:
+    return asked or (1 if device == "gpu" else max(1, cores() // (threads or 1)))
 
 
 def on_this_machine(
@@ -35,6 +35,7 @@ def on_this_machine(
     hear: Callable[[Any], None] = lambda news: None,
 ) -> Outcomes[Result]:
     """A job whose worker dies is tried once more. `hear` gets what jobs pass to `process.tell`.
+    When fewer than `count` jobs are left, they share the cores of the idle workers.
 
     `work` must come from a module that can be imported, so not from the running script.
     """
@@ -44,9 +45,13 @@ def on_this_machine(
     busy: dict[Worker, int] = {}  # with its job
     try:
         while waiting or busy:
+            fresh = []
             while waiting and len(busy) < count:
-                worker = idle.pop() if idle else Worker(work, inbox)
-                busy[worker] = waiting.popleft()
+                fresh.append(idle.pop() if idle else Worker(work, inbox))
+                busy[fresh[-1]] = waiting.popleft()
+            for place, worker in enumerate(busy):
+                worker.allow(len(range(place, min(count, cores()), len(busy))) or 1)
+            for worker in fresh:
                 worker.send(jobs[busy[worker]])
             worker, kind, content = inbox.get()
             if kind == process.NEWS:

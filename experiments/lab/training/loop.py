@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from experiments.lab.training import cores
 from experiments.lab.training.batches import Batches
 from experiments.lab.training.data import Data
 from experiments.lab.training.review import Keep, review
@@ -20,6 +21,7 @@ def pauses(
     data: Sequence[Data],
     tick: Callable[[int], Any] = lambda runs: None,
     keep: Keep = lambda run, state: None,
+    share: cores.Share = cores.available,
 ) -> Iterator[dict[int, State]]:
     """At every pause, yields the states of the runs that moved, by their places in the stack.
 
@@ -40,12 +42,14 @@ def pauses(
         began = time.perf_counter()
         stack, adam = on_device(list(going.values()))
         losses, tokens = [], np.zeros(len(going), np.int64)
-        with arithmetic():  # nothing in this loop waits for the device
+        # Nothing in this loop waits for the device.
+        with arithmetic(), cores.spread(settings, share()) as map_for:
             for batch in batches.between(step, pause, {run: s.origin for run, s in going.items()}):
-                loss, gradient = stack.loss_and_gradient(batch.tokens, batch.targets)
+                inputs, targets, counts = batch
+                loss, gradient = stack.loss_and_gradient(inputs, targets, map_for(inputs))
                 adam.update(gradient)
                 losses.append(loss)
-                tokens += batch.counts
+                tokens += counts
                 tick(len(going))
         moved = from_device(list(going.values()), stack, adam, losses, tokens, began)
         paused = dict(zip(going, moved, strict=True))

@@ -58,7 +58,7 @@ def training_bytes(s: Settings, lengths: Lengths | None = None) -> int:
     T = _row(s, lengths or lengths_of(s))
     rows = max(s.batch, min(LOSS_TOKENS // T, s.validation_equations))
     if s.device != "gpu":
-        rows = rows_at_a_time(rows, T, s.width)
+        rows = min(rows, rows_at_a_time(rows, T, s.width) * (s.threads or 1))
     numbers = 12 * s.config.parameter_count + rows * T * _per_token(s.config, T)
     return np.dtype(s.dtype).itemsize * numbers
 

@@ -96,6 +96,9 @@ class Settings:
     evaluate_every: int = _setting(1_000, "steps between scores", least=1)
     checkpoint_every: int = _setting(1_000, "steps between saves", least=1)
     keep_every: int | None = _setting(None, "steps between models kept", least=1)
+    threads: int | None = _setting(
+        None, "cores for a run (default: those that are free, if that pays)", least=1, most=1024
+    )
 
     def __post_init__(self) -> None:
         for setting in fields(self):
