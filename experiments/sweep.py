@@ -2,6 +2,7 @@
 
 python experiments/sweep.py --tasks max med --widths 4,8,12,16 --seeds 3 --out runs/sweep
 python experiments/sweep.py --tasks max --widths 4,6,8 --vary weight_decay=0,0.1 --out runs/decay
+python experiments/sweep.py --tasks max med sum --search --out runs/search
 """
 
 import sys
@@ -54,8 +55,13 @@ def main() -> int:
         metavar="NAME=V1,V2",
         help="a curve for each value of any setting; repeatable. Use ; if a value has commas",
     )
+    parser.add_argument(
+        "--search",
+        action="store_true",
+        help="train only the widths around each transition, which one seed finds by bisection",
+    )
     this = script.Study("sweep", given := parser.parse_args())
-    found = this.train(this.varied(axes := axes_of(vars(given))))
+    found = this.train(this.varied(axes := axes_of(vars(given))), given.search)
     curves = groups.curves(found.values(), pooled={"layers"} - axes.keys())
     setup, shown = Setup(this.name, asdict(this.planned[0])), [sizes.transition_table(curves)]
     if given.vary:

@@ -9,6 +9,7 @@ from experiments.lab import records
 from experiments.lab.interface.run import PathLike, Run
 from experiments.lab.records import Record
 from experiments.lab.sweeps import extending, flags, grid, runs
+from experiments.lab.sweeps import search as searching
 from experiments.lab.sweeps import sweep as sweeping
 from experiments.lab.sweeps import workers as pool
 from experiments.lab.sweeps.watching import Watch
@@ -18,7 +19,7 @@ from listops.errors import BadInput, notice
 from minigpt import backend
 
 SHARED = (*keywords.FIELDS, "out", "format", "progress")
-OWN = {"train": ["extend"], "sweep": ["seeds", "workers", "scheduler"]}
+OWN = {"train": ["extend"], "sweep": ["seeds", "workers", "scheduler", "search"]}
 
 
 def train(
@@ -58,6 +59,7 @@ def sweep(
     seeds: int | Iterable[int] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    search: bool = False,
     format: str = "png",
     progress: bool = True,
     **settings: Any,
@@ -67,6 +69,7 @@ def sweep(
     The keywords are those of `train`. Widths, layers and the count of seeds that are not given are
     the protocol's, as for sweep.py. `workers` processes train side by side, by default one for each
     core; `scheduler` is the address of a Dask cluster. What `out` holds is not trained again.
+    With `search`, only the widths around each transition are trained, as by sweep.py --search.
 
     A run that diverges is left out, with a warning. Any other failure raises, once the others are
     finished and saved.
@@ -92,7 +95,13 @@ def sweep(
     asked = None if workers is None else _count("workers", workers)
     count = pool.count_for(asked, shared.get("device"), planned[0].threads)
     sweeping.require_fit(ordered := sweeping.in_order(planned), count, scheduler)
-    outcome = sweeping.sweep(ordered, folder, count, scheduler, watch)
+    obtain = partial(
+        sweeping.sweep, out=folder, worker_count=count, scheduler=scheduler, watch=watch
+    )
+    if keywords.as_kind("search", search, bool):
+        ordered, outcome = searching.search(ordered, obtain)
+    else:
+        outcome = obtain(ordered)
     runs.note_coarser((s, outcome.records[s.identity]) for s in ordered if outcome.has(s))
     _raise_failures(outcome, ordered)
     finished = dict.fromkeys(sweeping.folder_of(folder, s) for s in planned if outcome.has(s))

@@ -17,6 +17,7 @@ from experiments.lab.interface.starting import watching
 from experiments.lab.records import Record
 from experiments.lab.sweeps import estimate, flags, grid, listing, runs, sweep, workers
 from experiments.lab.sweeps.grid import Axes
+from experiments.lab.sweeps.search import search
 from experiments.lab.sweeps.watching import Watch
 from experiments.lab.training.settings import Settings
 from experiments.lab.training.summary import heading
@@ -107,22 +108,31 @@ class Study:
                 raise BadInput(f"this script takes one number for --{key}")
         return {key: [max(self.base[key])] for key in ("widths", "layers")}
 
-    def train(self, planned: Iterable[Settings]) -> dict[str, Record]:
-        """Trains what is missing, and gives all by identity. A dry run ends here."""
+    def train(self, planned: Iterable[Settings], searching: bool = False) -> dict[str, Record]:
+        """Trains what is missing, and gives all by identity. A dry run ends here.
+
+        With `searching`, all means those that a search for the transitions asks for."""
         distinct = {settings.identity: settings for settings in planned}
         self.planned = sweep.in_order(distinct.values())
         count = workers.count_for(self.given.workers, self.device, self.flags.get("threads"))
         if not self.given.redraw:
             sweep.require_fit(self.planned, count, self.given.scheduler)
-        untrained: set[Settings] = set()
-        if self.given.dry_run or self.given.redraw:
-            self.outcome, to_do = sweep.survey(self.planned, self.out)
-            self.outcome.failures |= {each.identity: BadInput("not trained yet") for each in to_do}
-            untrained = set(to_do)
+        # Drawing would take a quick run longer than its training.
+        watch = Watch() if self.given.quick else watching(self.given.figure_format)
+
+        def obtain(wanted: list[Settings]) -> sweep.Outcome:
+            if self.given.dry_run or self.given.redraw:
+                return sweep.survey(wanted, self.out)[0]
+            return sweep.sweep(wanted, self.out, count, self.given.scheduler, watch)
+
+        if searching and not self.given.dry_run:
+            asked, self.outcome = search(list(distinct.values()), obtain)
+            distinct, self.planned = {s.identity: s for s in asked}, sweep.in_order(asked)
         else:
-            # Drawing would take a quick run longer than its training.
-            watch = Watch() if self.given.quick else watching(self.given.figure_format)
-            self.outcome = sweep.sweep(self.planned, self.out, count, self.given.scheduler, watch)
+            self.outcome = obtain(self.planned)
+        ended = self.outcome.records.keys() | self.outcome.failures.keys()
+        untrained = set(to_do := [each for each in self.planned if each.identity not in ended])
+        self.outcome.failures |= {each.identity: BadInput("not trained yet") for each in to_do}
         if self.given.dry_run:
             self.outcome.list_failures(each for each in self.planned if each not in untrained)
             minutes = estimate.seconds(to_do) / 60
@@ -132,6 +142,8 @@ class Study:
                 f"At this machine's speed: about {minutes:,.1f} minutes of work, "
                 f"or {minutes / count:,.1f} with {count} at a time."
             )
+            if searching:
+                print("That is the whole grid, of which --search trains a part.")
             raise SystemExit(0)
         if not self.outcome.records:
             self.outcome.list_failures(each for each in self.planned if each not in untrained)
