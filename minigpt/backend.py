@@ -107,17 +107,20 @@ def short_buffers() -> Iterator[None]:
         yield
 
 
+def total_memory(device: str) -> int:
+    if device == "gpu":
+        return int(module(device).cuda.Device().mem_info[1])
+    if sys.platform == "win32":  # it lends none, so the allocation itself fails cleanly
+        return sys.maxsize
+    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with suppress(OSError, ValueError):  # a container's own limit, or "max" if it has none
+        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_bytes()))
+    return total
+
+
 def require_memory(needed: int, device: str, what: str) -> None:
     """Refuses up front: the system lends memory that it does not have, then kills the borrower."""
-    if device == "gpu":
-        total = module(device).cuda.Device().mem_info[1]
-    elif sys.platform == "win32":  # it lends none, so the allocation itself fails cleanly
-        return
-    else:
-        total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        with suppress(OSError, ValueError):  # a container's own limit, or "max" if it has none
-            total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_bytes()))
-    if needed > total:
+    if needed > (total := total_memory(device)):
         raise MemoryError(
             f"{what} needs about {needed >> 30:,} GiB of memory, and the {device} has {total >> 30}"
         )

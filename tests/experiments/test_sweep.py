@@ -224,15 +224,6 @@ def test_a_dask_cluster_survives_a_killed_worker_and_gives_the_same_results(tmp_
         )
 
 
-def test_a_gpu_stacks_runs_of_one_shape_and_a_cpu_none():
-    many = [
-        tiny(ops=ops, width=w, seed=s) for ops in ("max", "sum") for w in (4, 8) for s in range(20)
-    ]
-    assert {len(stack) for stack in sweep.stacks(many)} == {1}
-    stacks = sweep.stacks(replace(settings, device="gpu") for settings in many)
-    assert [(stack[0].width, len(stack)) for stack in stacks] == [(4, 32), (4, 8), (8, 32), (8, 8)]
-
-
 @pytest.mark.parametrize(
     "flags, cause",
     [

@@ -1,4 +1,4 @@
-"""A stand-in for CuPy, backed by NumPy. It rejects what CuPy rejects, and counts waits.
+"""A stand-in for CuPy, backed by NumPy. It rejects what CuPy rejects, and counts calls and waits.
 
 It offers only the functions listed here, each of which CuPy has, and never mixes its arrays
 with the host's. Passing on it catches slips. It does not show that anything runs on a GPU.
@@ -19,6 +19,7 @@ FIELDS = {"dtype", "flags", "itemsize", "ndim", "shape", "size", "strides"}
 KEYWORDS = {"axis", "copy", "keepdims", "order", "out", "shape"}
 
 waits = []  # one entry for each time that the host would wait for the device
+calls = []  # and one for each kernel, and for each copy to or from the device
 
 
 def _inner(x):
@@ -29,10 +30,17 @@ def _inner(x):
     return x._host if isinstance(x, DeviceArray) else x
 
 
+def _is_view(result, arguments):
+    arrays = (x for x in arguments if isinstance(x, np.ndarray))
+    return result is not None and any(np.may_share_memory(result, x) for x in arrays)
+
+
 def _call(function, arguments, options):
     if unknown := set(options) - KEYWORDS:
         raise TypeError(f"the double does not offer the keyword {unknown}")
     result = function(*_inner(arguments), **{key: _inner(x) for key, x in options.items()})
+    if not _is_view(result, _inner(arguments)) or "out" in options:
+        calls.append(function.__name__)
     # Like CuPy, a reduction gives an array without axes, not a number.
     return None if result is None else DeviceArray(np.asarray(result))
 
@@ -65,9 +73,8 @@ class DeviceArray(NDArrayOperatorsMixin):
         if name in FIELDS:
             return getattr(self._host, name)
         if name in METHODS:
-            return lambda *arguments, **options: _call(
-                getattr(self._host, name), arguments, options
-            )
+            method = getattr(np.ndarray, name)
+            return lambda *arguments, **options: _call(method, (self, *arguments), options)
         raise AttributeError(f"the double does not offer {name}")
 
     @property
@@ -77,16 +84,17 @@ class DeviceArray(NDArrayOperatorsMixin):
     def __getitem__(self, index):
         if isinstance(index, DeviceArray) and index.dtype == bool:
             waits.append("mask")
-        return DeviceArray(np.asarray(self._host[_inner(index)]))
+        return _call(np.ndarray.__getitem__, (self, index), {})
 
     def __setitem__(self, index, values):
-        self._host[_inner(index)] = _inner(values)
+        _call(np.ndarray.__setitem__, (self, index, values), {})
 
     def __len__(self):
         return len(self._host)
 
     def get(self):
         waits.append("get")
+        calls.append("get")
         return self._host.copy()
 
     def __float__(self):
@@ -96,16 +104,27 @@ class DeviceArray(NDArrayOperatorsMixin):
         return bool(self.get())
 
 
+def _uploaded(array):
+    calls.append("asarray")
+    return DeviceArray(array)
+
+
+def _raw_kernel(source, name, options=()):
+    launch = host.raw_kernel(source, name, options)
+    return lambda *arguments: calls.append(name) or launch(*arguments)
+
+
 def module():
     cupy = ModuleType("cupy")
     cupy.__version__ = "double"
     cupy.is_available = lambda: True
     cupy.cuda = SimpleNamespace(Device=lambda: SimpleNamespace(mem_info=(2**33, 2**33)))
-    cupy.asarray = lambda x: x if isinstance(x, DeviceArray) else DeviceArray(np.array(x))
-    cupy.arange = lambda count: DeviceArray(np.arange(count))
+    cupy.asarray = lambda x: x if isinstance(x, DeviceArray) else _uploaded(np.array(x))
+    cupy.arange = lambda count: _call(np.arange, (count,), {})
     cupy.empty = lambda shape, dtype: DeviceArray(np.full(shape, np.nan, dtype))
-    cupy.ascontiguousarray = lambda x, dtype: DeviceArray(np.ascontiguousarray(_inner(x), dtype))
-    cupy.RawKernel = host.raw_kernel
+    cupy.ascontiguousarray = lambda x, dtype: _call(np.ascontiguousarray, (x, dtype), {})
+    cupy.RawKernel = _raw_kernel
+    cupy.get_default_memory_pool = lambda: SimpleNamespace(free_all_blocks=lambda: None)
     for name in FUNCTIONS:
         setattr(cupy, name, getattr(np, name))  # which hands device arrays back to the class
     return cupy

@@ -1,12 +1,12 @@
 """How long runs will take, from a few steps of each shape on this machine."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from experiments.lab.sweeps.sweep import stacks
+from experiments.lab.sweeps.stacks import most_at_once, stacks
 from experiments.lab.training import data
 from experiments.lab.training.batches import LENGTH_GROUPS, Batches
 from experiments.lab.training.settings import Settings
@@ -21,7 +21,7 @@ def seconds(planned: Sequence[Settings]) -> float:
     """For one worker, if no run stops early."""
     measured: dict[tuple[object, ...], tuple[float, float, float]] = {}
     total = 0.0
-    for stack in stacks(planned):
+    for stack in _as_they_fit(planned):
         s = stack[0]
         key = s.config, s.dtype, s.batch, s.batching, s.depth, s.operands, s.no_steps, len(stack)
         if key not in measured:
@@ -34,6 +34,12 @@ def seconds(planned: Sequence[Settings]) -> float:
             total += scored * len(s.operations | {s.ops}) * scoring
             total += s.train_equations * len(s.plan.tasks) * drawing
     return total
+
+
+def _as_they_fit(planned: Sequence[Settings]) -> Iterator[list[Settings]]:
+    for job in stacks(planned):
+        size = most_at_once(job[0])
+        yield from (job[at : at + size] for at in range(0, len(job), size))
 
 
 def _measure(settings: Settings, runs: int) -> tuple[float, float, float]:

@@ -1,5 +1,6 @@
 """Many runs in one folder. What is finished is never trained again, whichever script asks."""
 
+import math
 import sys
 import traceback
 import zipfile
@@ -13,10 +14,10 @@ from typing import NamedTuple
 from experiments.lab import records
 from experiments.lab.records import Record
 from experiments.lab.sweeps import process, runs, storing, workers
+from experiments.lab.sweeps.stacks import most_at_once, stacks
 from experiments.lab.sweeps.watching import News, Watch
 from experiments.lab.training import cores
 from experiments.lab.training.keywords import FIELDS
-from experiments.lab.training.loop import stack_key
 from experiments.lab.training.memory import require_room, training_bytes
 from experiments.lab.training.settings import Settings
 from experiments.lab.training.state import State, first_state
@@ -25,8 +26,6 @@ from listops.errors import BadInput, notice
 from minigpt import backend
 from minigpt.backend import Array
 
-STACK_RUNS = 32  # on a GPU, at most, and fewer where they would need more than STACK_BYTES
-STACK_BYTES = 4 * 2**30
 NAMES_SHOWN = 5  # of the runs that failed for one reason; the CSV has them all
 NAMED = ("ops", "width", "layers", "seed")  # a folder's name gives these
 
@@ -55,7 +54,7 @@ class Outcome:
 
 
 class Job(NamedTuple):
-    """One stack. With folders the worker saves as it goes; without, all travels with the job."""
+    """Runs of one shape. With folders the worker saves as it goes; else all travels with it."""
 
     runs: list[Settings]
     folders: list[Path] | None
@@ -121,11 +120,11 @@ def sweep(
         for children in False, True:
             wave = [each for each in to_do if (each.init_from is not None) == children]
             for settings, failure in _train(wave, out, worker_count, scheduler, watch):
-                if failure is None:  # read back, since a cluster's worker may run other code
-                    ended, _ = survey([settings], out)
-                    outcome.records |= ended.records
-                    failure = ended.failures.get(settings.identity)
-                if failure is not None:
+                # A cluster's worker may run other code, and a job that failed may have saved some.
+                ended, _ = survey([settings], out)
+                outcome.records |= ended.records
+                failure = failure or ended.failures.get(settings.identity)
+                if failure is not None and not ended.records:
                     outcome.failures[settings.identity] = failure
                     bar.write(f"failed: {name_of(settings)}", file=sys.stderr)
                 bar.update()
@@ -150,19 +149,6 @@ def _note_reused(planned: Mapping[str, Settings], outcome: Outcome, out: Path) -
             f"{len(gone):,} of them have a record but no whole model, such as "
             f"{gone[0].parent}; {storing.RETRAIN}"
         )
-
-
-def stacks(planned: Iterable[Settings]) -> list[list[Settings]]:
-    """On a CPU a stack is one run: there it gains little, and would change the rounding."""
-    alike = defaultdict(list)
-    for settings in planned:
-        key = stack_key(settings) if settings.device == "gpu" else settings.identity
-        alike[key].append(settings)
-    found = []
-    for group in alike.values():
-        size = max(1, min(STACK_RUNS, STACK_BYTES // training_bytes(group[0])))
-        found += [group[start : start + size] for start in range(0, len(group), size)]
-    return found
 
 
 def _train(
@@ -206,19 +192,34 @@ def _train(
 
 
 def work(job: Job) -> list[Ended]:
-    """Runs in a worker, which is where `auto` is settled."""
+    """Runs in a worker, which is where `auto` is settled, and how many runs fit in a stack."""
     cores.keep_freed_memory()
     device = backend.choose(job.runs[0].device)
-    starts, folders, ended = [], [], []
-    for at, planned in enumerate(job.runs):
-        settings = replace(planned, device=device)
-        found = storing.find(job.folders[at], settings) if job.folders else None
+    job = job._replace(runs=[replace(each, device=device) for each in job.runs])
+    size, ended = most_at_once(job.runs[0]), {}
+    while left := [at for at in range(len(job.runs)) if at not in ended]:
+        stack = left[: math.ceil(len(left) / math.ceil(len(left) / size))]  # of even sizes
+        try:
+            for at, end in _finish(job, stack):
+                ended[at] = end
+        except MemoryError:  # CuPy's is one too
+            if len(stack) == 1:
+                raise
+            size = len(stack) // 2
+            notice(f"a stack of {len(stack)} runs ran out of memory; going on with {size} at most")
+    return list(ended.values())
+
+
+def _finish(job: Job, stack: Sequence[int]) -> Iterator[tuple[int, Ended]]:
+    """Of the runs at those places in the job, from their checkpoints if they have any."""
+    starts = {}
+    for at in stack:
+        found = storing.find(job.folders[at], job.runs[at]) if job.folders else None
         if isinstance(found, dict):  # another sweep on this folder has finished it meanwhile
-            ended.append((first_state(settings), found))
-            continue
-        starts.append(found or first_state(settings, job.parents[at]))
-        folders += job.folders[at : at + 1] if job.folders else []
-    finished = (
-        runs.finish(starts, folders, hear=process.tell, share=process.share) if starts else ()
-    )
-    return [*ended, *((state, record) for _, state, record in finished)]
+            yield at, (first_state(job.runs[at]), found)
+        else:
+            starts[at] = found or first_state(job.runs[at], job.parents[at])
+    if places := list(starts):
+        folders = job.folders and [job.folders[at] for at in places]
+        ends = runs.finish(list(starts.values()), folders, hear=process.tell, share=process.share)
+        yield from ((places[which], (state, record)) for which, state, record in ends)

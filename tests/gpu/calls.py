@@ -1,0 +1,93 @@
+"""How many calls to the device a training step, a scoring pass and a whole sweep make.
+
+python -m tests.gpu.calls
+
+It needs no GPU. It runs on the stand-in for CuPy, with kernels that are counted but do nothing.
+So no model ever ends an equation, and the sweep's scoring takes as many passes as it can.
+"""
+
+import sys
+from collections import Counter
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import numpy as np
+
+from experiments.lab.figures.tables import table
+from experiments.lab.sweeps import flags, sweep
+from experiments.lab.training import behaviour, data
+from experiments.lab.training.batches import Batches
+from experiments.lab.training.state import first_state, on_device
+from listops import console
+from minigpt.decode import generate_in_stack
+from tests.gpu import double
+
+FEW = {"train_equations": 200, "validation_equations": 16, "test_equations": 16}
+STUDYS = {"batch": 128, "batching": "windows", "context": 128}
+SHAPES = {"width 32, 32 equations": {"width": 32}, "width 128, 128 × 128": STUDYS | {"width": 128}}
+
+
+def counting_module():
+    cupy = double.module()
+    cupy.RawKernel = lambda source, name, options: lambda *arguments: double.calls.append(name)
+    cupy.empty = lambda shape, dtype: double.DeviceArray(np.zeros(shape, dtype))
+    return cupy
+
+
+@contextmanager
+def counted():
+    double.calls.clear()
+    yield (found := Counter())
+    found.update(double.calls)
+
+
+def stack_of(runs, **given):
+    given = FEW | {"ops": "all3", "layers": 2, "device": "gpu"} | given
+    return [flags.resolve(**given, seed=seed) for seed in range(runs)]
+
+
+def of_a_step(runs):
+    """From cutting the batch to Adam. The first step also puts constants on the device."""
+    stack, adam = on_device(list(map(first_state, runs)))
+    batches = Batches(runs, list(map(data.load, runs)))
+    steps, found = batches.between(0, 5, dict.fromkeys(range(len(runs)), 0)), []
+    for _ in range(5):
+        with counted() as calls:
+            tokens, targets, _ = next(steps)
+            adam.update(stack.loss_and_gradient(tokens, targets)[1])
+        found.append(calls)
+    return max(found[1:], key=Counter.total)
+
+
+def of_a_scoring_pass(runs, passes=32):
+    """A pass writes one more token of every equation of every run. This is the mean."""
+    stack, _ = on_device(list(map(first_state, runs)))
+    prompts, limits = [[[1, 2, 3]] * 16] * len(runs), [np.full(16, passes)] * len(runs)
+    with counted() as calls:
+        generate_in_stack(stack, prompts, limits, stop=1)
+    return calls.total() / calls["embedding_forward"]
+
+
+def of_a_sweep(runs):
+    # Kernels that do nothing would fail the check that a process makes before its first run.
+    with patch.object(behaviour, "changed_on_device", return_value=[]), counted() as calls:
+        sweep.work(sweep.Job(runs, None, [None] * len(runs)))
+    return calls.total()
+
+
+def main():
+    console.Parser(description=__doc__).parse_args()
+    sys.modules["cupy"] = counting_module()
+    rows = []
+    for name, shape in SHAPES.items():
+        for runs in stack_of(1, **shape), stack_of(8, **shape):
+            step = of_a_step(runs)
+            rows.append([name, len(runs), step.total(), f"{of_a_scoring_pass(runs):.0f}"])
+    print(table(["2 layers", "stacked runs", "calls in a step", "in a scoring pass"], rows))
+    print("\nThe last of those steps:", ", ".join(f"{n} {name}" for name, n in step.most_common()))
+    two, eight = (of_a_sweep(stack_of(n, width=8, steps=200, evaluate_every=100)) for n in (2, 8))
+    print(f"\nRuns of 200 steps, scored twice: {two:,} calls for 2 seeds, and {eight:,} for 8")
+
+
+if __name__ == "__main__":
+    console.run(main)
