@@ -108,8 +108,13 @@ def _order(name: str, table_seed: int) -> str:
     return "".join(sorted(DIGITS, key=wins.__getitem__, reverse=task.symbols == "-"))
 
 
+@lru_cache(maxsize=64)
+def _bare_source(function: Callable[..., Any]) -> str:
+    return ast.unparse(without_notes(ast.parse(inspect.getsource(function))))
+
+
 def _tree(function: Callable[..., Any]) -> ast.FunctionDef:
-    (tree,) = without_notes(ast.parse(inspect.getsource(function))).body
+    (tree,) = ast.parse(_bare_source(function)).body
     assert isinstance(tree, ast.FunctionDef)
     return tree
 

@@ -54,9 +54,10 @@ class Results:
     def controlled(self, curve: Curve) -> Curve:
         """Without the shapes whose failure says nothing about their size: those beyond any at
         which this recipe learns all3 or the task itself, and those with a run cut short."""
-        works = _shapes_at(curve, (1 + curve.baseline) / 2)
+        works, recipe = _shapes_at(curve, (1 + curve.baseline) / 2), _recipe(curve)
         for control in (each for each in self.curves.values() if each.task == ALL3):
-            works += _shapes_at(control, history.LEARNED) * (_recipe(control) == _recipe(curve))
+            if _recipe(control) == recipe:
+                works += _shapes_at(control, history.LEARNED)
         kept = {(w, n) for w, n in curve.shapes if any(w <= x and n <= y for x, y in works)}
         kept -= {shape_of(run) for run in curve.done if history.cut_short(run)}
         return curve.where(lambda run: shape_of(run) in kept)

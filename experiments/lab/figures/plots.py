@@ -30,7 +30,7 @@ DPI = 110
 # Text stays text, and a figure that is saved again gives the same file.
 VECTOR: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": ""}
 FORMATS: dict[str, dict[str, Any]] = {
-    "png": {},
+    "png": {"pil_kwargs": {"compress_level": 3}},  # half the time of the default
     "pdf": {"metadata": {"CreationDate": None}},
     "svg": {"metadata": {"Date": None}},
 }
