@@ -1,14 +1,14 @@
 """Does a small model learn sum more easily with max and median than alone?
 
-Trains three models of width 24, with 4 heads, on distinct equations. The same command
+Trains three models of width 24, with 4 heads, under the laptop protocol. The same command
 resumes them.
 """
 
 import shlex
 import sys
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 if not __package__:  # run as a file, perhaps from a checkout that is not installed
     sys.path[0] = str(Path(__file__).resolve().parents[1])
@@ -26,19 +26,9 @@ from experiments.lab.sweeps.watching import Watch
 from experiments.lab.training import data, score
 from experiments.lab.training.settings import Settings
 from listops import console
-from listops.errors import notice
-
-
-class Recipe(NamedTuple):
-    learning_rate: float
-    all3_steps: int
-    sum_steps: int
-    ramp: tuple[int, int]  # the steps between which max and med give way to sum
-
 
 # Chosen on the validation set. With one head, a seed can stall near 0.90: see docs/protocols.md.
-HEADS, RECIPE = 4, Recipe(1e-2, 20_000, 10_000, (2_000, 6_000))
-RELEASED = Recipe(5e-3, 32_000, 16_000, (4_000, 10_000))  # a folder that holds its runs keeps it
+HEADS, ALL3_STEPS, SUM_STEPS = 4, 32_000, 16_000
 TITLES = {
     "all3": "max, med and sum together",
     "sum": "sum alone",
@@ -46,12 +36,11 @@ TITLES = {
 }
 
 
-def plan(seed: int, scale: float, recipe: Recipe = RECIPE) -> dict[str, Settings]:
+def plan(seed: int, scale: float) -> dict[str, Settings]:
     def steps(count: int) -> int:
         return max(1, round(count * scale))
 
     shared: dict[str, Any] = {"width": 24, "heads": HEADS, "seed": seed, "evaluate_every": 1_000}
-    shared["learning_rate"] = recipe.learning_rate
     if scale < 1:
         shared |= {
             "train_equations": 1_000,
@@ -59,23 +48,12 @@ def plan(seed: int, scale: float, recipe: Recipe = RECIPE) -> dict[str, Settings
             "test_equations": 20,
             "evaluate_every": 8,
         }
-    ramp = "{}:max,med {}:sum".format(*map(steps, recipe.ramp))
-    all3_steps, sum_steps = steps(recipe.all3_steps), steps(recipe.sum_steps)
+    ramp = f"{steps(4_000)}:max,med {steps(10_000)}:sum"
     return {
-        "all3": flags.resolve(**shared, ops="all3", steps=all3_steps),
-        "sum": flags.resolve(**shared, ops="sum", steps=sum_steps),
-        "transfer": flags.resolve(**shared, ops="sum", steps=sum_steps, curriculum=ramp),
+        "all3": flags.resolve(**shared, ops="all3", steps=steps(ALL3_STEPS)),
+        "sum": flags.resolve(**shared, ops="sum", steps=steps(SUM_STEPS)),
+        "transfer": flags.resolve(**shared, ops="sum", steps=steps(SUM_STEPS), curriculum=ramp),
     }
-
-
-def plan_in(out: Path, seed: int, scale: float) -> dict[str, Settings]:
-    earlier = plan(seed, scale, RELEASED)
-    for name, each in earlier.items():
-        with suppress(*records.UNREADABLE):  # another run's folder, which training then names
-            if storing.find(out / name, each):
-                notice(f"{out} holds an earlier, longer demo, so that one carries on")
-                return earlier
-    return plan(seed, scale)
 
 
 def train(settings: dict[Path, Settings], watch: Watch) -> None:
@@ -105,7 +83,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="1/1000 of the steps: learns nothing")
     flags.add_format(parser)
     given = parser.parse_args()
-    settings = plan_in(given.out, given.seed, 1 / 1000 if given.quick else 1)
+    settings = plan(given.seed, 1 / 1000 if given.quick else 1)
     train(
         {given.out / name: each for name, each in settings.items()}, watching(given.figure_format)
     )
