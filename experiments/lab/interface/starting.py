@@ -9,7 +9,6 @@ from experiments.lab import records
 from experiments.lab.interface.run import PathLike, Run
 from experiments.lab.records import Record
 from experiments.lab.sweeps import extending, flags, grid, runs
-from experiments.lab.sweeps import search as searching
 from experiments.lab.sweeps import sweep as sweeping
 from experiments.lab.sweeps import workers as pool
 from experiments.lab.sweeps.watching import Watch
@@ -99,6 +98,8 @@ def sweep(
         sweeping.sweep, out=folder, worker_count=count, scheduler=scheduler, watch=watch
     )
     if keywords.as_kind("search", search, bool):
+        from experiments.lab.sweeps import search as searching  # SciPy is slow to import
+
         ordered, outcome = searching.search(ordered, obtain)
     else:
         outcome = obtain(ordered)
