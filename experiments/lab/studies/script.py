@@ -17,6 +17,7 @@ from experiments.lab.interface.starting import watching
 from experiments.lab.records import Record
 from experiments.lab.sweeps import estimate, flags, grid, listing, runs, sweep, workers
 from experiments.lab.sweeps.grid import Axes
+from experiments.lab.sweeps.search import search
 from experiments.lab.sweeps.watching import Watch
 from experiments.lab.training.settings import Settings
 from experiments.lab.training.summary import heading
@@ -125,8 +126,6 @@ class Study:
             return sweep.sweep(wanted, self.out, count, self.given.scheduler, watch)
 
         if searching and not self.given.dry_run:
-            from experiments.lab.sweeps.search import search  # SciPy is slow to import
-
             asked, self.outcome = search(list(distinct.values()), obtain)
             distinct, self.planned = {s.identity: s for s in asked}, sweep.in_order(asked)
         else:
