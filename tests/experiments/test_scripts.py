@@ -1,8 +1,8 @@
 import pytest
 
 from experiments.lab import records
-from experiments.lab.sweeps import runs
-from tests.commands import assert_refused, output_of, python
+from experiments.lab.sweeps import flags, runs
+from tests.commands import assert_refused, output_of, python, script
 from tests.experiments.tiny import tiny
 
 
@@ -62,6 +62,19 @@ def test_the_walkthrough_names_each_tensor_and_finds_no_error():
     output = output_of("-m", "experiments.walkthrough")
     assert all(name in output for name in ("blocks.1.attn.weights", "blocks.0.ffn.up.bias"))
     assert "Every gradient is within" in output
+
+
+def test_the_demo_carries_on_in_a_folder_that_the_first_release_began(tmp_path):
+    released = {"width": 24, "heads": 4, "train_equations": 1_000, "evaluate_every": 8}
+    released |= {"validation_equations": 20, "test_equations": 20}
+    begun = runs.run(flags.resolve(**released, ops="sum", steps=16), tmp_path / "sum")
+    done = script("demo", "--quick", "--out", tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert records.read_record(tmp_path / "sum") == begun
+    assert records.read_record(tmp_path / "all3")["steps"] == 32
+    assert (
+        records.read_record(tmp_path / "transfer")["settings"]["curriculum"] == "4:max,med 10:sum"
+    )
 
 
 def test_the_demo_runs_end_to_end(tmp_path):
