@@ -13,9 +13,8 @@ from kc.measure import combined_complexity
 from kc.normal import normalise
 from kc.programs import STYLES, gzip_size, source
 from kc.rules import breaches
-from listops import Task, console
+from listops import Task, console, task_flags
 from listops.files import at_line
-from listops.operations import STANDARD
 
 
 def check(path: Path, task: Task, style: str, seconds: float) -> int:
@@ -39,7 +38,7 @@ def check(path: Path, task: Task, style: str, seconds: float) -> int:
 
 def print_combined(path: str, task: Task) -> None:
     total = count = 0.0
-    for row in tqdm(listops.read(path), unit=" rows", leave=False, delay=3):
+    for row in tqdm(listops.read(path, task.modulus), unit=" rows", leave=False, delay=3):
         with at_line(path, row.line):
             total, count = total + combined_complexity(row.expression, task), count + 1
     print(f"{total / count:.2f} is the mean combined complexity of {count:,.0f} expressions")
@@ -61,7 +60,7 @@ def main() -> int:
     )
     parser.add_argument("--task", help="with --check or --combined")
     parser.add_argument("--style", choices=STYLES, help="with --source or --check")
-    parser.add_argument("--table-seed", type=int, default=0, help="of random orders and tables")
+    task_flags.add(parser)
     parser.add_argument(
         "--time-limit", type=float, default=10, metavar="SECONDS", help="default 10"
     )
@@ -73,17 +72,17 @@ def main() -> int:
     if not 0 < flags.time_limit <= 86_400:
         parser.error("--time-limit must be above 0, and at most a day")
 
-    task = Task(STANDARD.name if flags.task is None else flags.task, flags.table_seed)
+    task = task_flags.task_of(flags.task if flags.source is None else flags.source, flags)
     if flags.check is not None:
         return check(flags.check, task, flags.style, flags.time_limit)
     if flags.source is not None:
-        sys.stdout.write(source(Task(flags.source, flags.table_seed), flags.style))
+        sys.stdout.write(source(task, flags.style))
     elif flags.combined is not None:
         print_combined(flags.combined, task)
     elif flags.json:
-        print(json.dumps(tables.entries(flags.table_seed), indent=1))
+        print(json.dumps(tables.entries(task), indent=1))
     else:
-        print(tables.sensitivity() if flags.sensitivity else tables.main_table(flags.table_seed))
+        print(tables.sensitivity(task) if flags.sensitivity else tables.main_table(task))
     return 0
 
 

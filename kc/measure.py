@@ -5,6 +5,7 @@ import lzma
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import lru_cache
 from itertools import combinations
 from statistics import fmean
@@ -12,7 +13,7 @@ from statistics import fmean
 from kc.programs import PLAIN, SPELLINGS, gzip_size, spelled
 from listops import Expression, Task, parse
 from listops.errors import BadInput
-from listops.expressions import with_plain_medians
+from listops.expressions import in_symbols, with_plain_medians
 from listops.operations import STANDARD, as_task
 
 TASKS = [",".join(names) for size in range(1, 5) for names in combinations(PLAIN, size)]
@@ -45,15 +46,14 @@ def revised_style(task: Task) -> str:
 def combined_complexity(expression: Expression | str, task: Task | str = STANDARD) -> float:
     """0.2 × (characters + depth + operations + distinct operations + Σ count × symbolic KC)."""
     task = as_task(task)
-    tree = with_plain_medians(parse(str(expression)), task)
-    text = str(tree)
+    tree = with_plain_medians(parse(in_symbols(expression), task.modulus), task)
+    text = in_symbols(tree)
     counts = Counter(part[0] for part in text.split("(")[1:])
     names = dict(zip(task.symbols, task.operations, strict=True))
     if unknown := set(counts) - set(names):
         raise BadInput(f"the operator {min(unknown)!r} is not in the task {task.name}")
     programs = sum(
-        count * complexity(Task(names[symbol], task.table_seed, task.median))
-        for symbol, count in counts.items()
+        count * complexity(replace(task, name=names[symbol])) for symbol, count in counts.items()
     )
     return 0.2 * (len(text) + _depth(tree) + counts.total() + len(counts) + programs)
 

@@ -5,21 +5,22 @@ import gzip
 import inspect
 import textwrap
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, product
 from typing import Any
 
 from kc.normal import normalise, without_notes
 from kc.solvers import numeric, parser, symbolic
-from kc.solvers.symbolic import DIGITS
-from listops import Task, generate
+from listops import Task, equation, generate
+from listops.digits import digits_of
 from listops.errors import BadInput
 from listops.operations import as_task
 
 STYLES = ("symbolic", "numeric")
 PLAIN = ("max", "min", "med", "sum")
+NUMERIC = (*PLAIN, "nadd", "first", "last")  # no bit operation shortens any other
 SPELLINGS = ("tuples", "string", "counting")  # of symbolic sum; the first is the study's
 CALL = "symbol = apply(operator, operands)"
 
@@ -47,33 +48,37 @@ def spelled(task: Task, style: str, spelling: str) -> str:
 @lru_cache(maxsize=512)
 def _require_solver(single: Task, style: str, spelling: str) -> None:
     """The parts are chosen by symbol, so a new or a changed operation may get one that is wrong."""
-    if single.symbols not in "+-/%*" or (style == "numeric" and single.name not in PLAIN):
+    if single.symbols not in "+-/%*#&^@" or (style == "numeric" and single.name not in NUMERIC):
         raise BadInput(f"{single.name} has no {style} solver")
     space: dict[str, Any] = {}
     exec(_assemble(single, style, spelling, False), space)  # our own parts, and no user's text
-    short = ("".join(each) for count in (1, 2, 3) for each in product(DIGITS, repeat=count))
-    longer = (text[2:-1] for text in generate(single, 200, depth=1, operands=7))
-    for digits in chain(short, longer):
-        text, right = (
-            f"({single.symbols}{digits})",
-            single.apply(single.symbols, [*map(int, digits)]),
-        )
-        if (found := space["solve"](text)) != str(right):
+    longer = generate(single, 200, depth=1, operands=7)
+    for text in chain(flat_expressions(single, 3, 1_500), longer):
+        if (found := space["solve"](text)) != (right := equation(text, single, False)[-2]):
             raise BadInput(
                 f"{single.name} has no {style} solver: for {text} ours gives {found}, "
                 f"but the operation gives {right}; see kc/solvers"
             )
 
 
+def flat_expressions(task: Task, operands: int, most: int) -> Iterator[str]:
+    """All of up to so many operands, but for counts that give an operation more than `most`."""
+    for symbol, count in product(task.symbols, range(1, operands + 1)):
+        if task.modulus**count <= most:
+            every = product(digits_of(task.modulus), repeat=count)
+            yield from (f"({symbol}{''.join(digits)})" for digits in every)
+
+
 def _assemble(task: Task, style: str, spelling: str, share_ranking: bool) -> str:
     names = dict(zip(task.symbols, task.operations, strict=True))
-    orders = {s: _order(name, task.table_seed) for s, name in names.items() if s in "+-/"}
-    branches = {}
+    orders = {s: _order(replace(task, name=name)) for s, name in names.items() if s in "+-/"}
+    branches, digits = {}, digits_of(task.modulus)
+    paste = partial(_paste, digits)
     if "/" in names:
         middle = numeric.middle if style == "numeric" else symbolic.middle
         branches["/"] = [
-            *_paste(symbolic.rank, "ranked", order=orders["/"]),
-            *_paste(symbolic.lower_middle if task.median == "lower" else middle),
+            *paste(symbolic.rank, "ranked", order=orders["/"]),
+            *paste(symbolic.lower_middle if task.median == "lower" else middle),
         ]
     for symbol, alone, after_ranking in (
         ("+", symbolic.largest, symbolic.last),
@@ -81,15 +86,21 @@ def _assemble(task: Task, style: str, spelling: str, share_ranking: bool) -> str
     ):
         if symbol in names:
             shared = share_ranking and orders[symbol] == orders.get("/")
-            branches[symbol] = _paste(after_ranking if shared else alone, order=orders[symbol])
-    for symbol in [symbol for symbol in names if symbol in "%*"]:
+            branches[symbol] = paste(after_ranking if shared else alone, order=orders[symbol])
+    for symbol in [symbol for symbol in names if symbol in "%*#"]:
         part: Callable[..., str] = symbolic.fold
         if names[symbol] == "sum":
             parts = symbolic.sum_by_table, symbolic.sum_by_string, symbolic.sum_by_counting
             part = numeric.sum_by_carry if style == "numeric" else parts[SPELLINGS.index(spelling)]
-        pairs = product(range(10), repeat=2)
-        table = [(str(a), str(b), str(task.apply(symbol, [a, b]))) for a, b in pairs]
-        branches[symbol] = _paste(part, table=table)
+        pairs = product(range(task.modulus), repeat=2)
+        table = [(digits[a], digits[b], digits[task.apply(symbol, [a, b])]) for a, b in pairs]
+        branches[symbol] = paste(part, table=table)
+    if "&" in names:
+        part = numeric.nadd_by_carry if style == "numeric" else symbolic.nadd_by_table
+        branches["&"] = paste(part, table=symbolic.sums(digits))
+    for symbol, part in ("^", symbolic.leftmost), ("@", symbolic.rightmost):
+        if symbol in names:
+            branches[symbol] = paste(part)
 
     # The first part needs no test: it always runs, and a later one may overrule it.
     (_, lines), *others = branches.items()
@@ -101,11 +112,12 @@ def _assemble(task: Task, style: str, spelling: str, share_ranking: bool) -> str
     return normalise(ast.parse(ast.unparse(function).replace(CALL, body)))
 
 
-def _order(name: str, table_seed: int) -> str:
+def _order(single: Task) -> str:
     """The digits, smallest first, from how often each one wins against another."""
-    task = Task(name, table_seed)
-    wins = Counter(str(task.apply(task.symbols, pair)) for pair in product(range(10), repeat=2))
-    return "".join(sorted(DIGITS, key=wins.__getitem__, reverse=task.symbols == "-"))
+    digits, pairs = digits_of(single.modulus), product(range(single.modulus), repeat=2)
+    single = replace(single, median="upper")  # which of two is the larger
+    wins = Counter(digits[single.apply(single.symbols, pair)] for pair in pairs)
+    return "".join(sorted(digits, key=wins.__getitem__, reverse=single.symbols == "-"))
 
 
 @lru_cache(maxsize=64)
@@ -119,9 +131,12 @@ def _tree(function: Callable[..., Any]) -> ast.FunctionDef:
     return tree
 
 
-def _paste(part: Callable[..., Any], into: str = "symbol", **literals: Any) -> list[str]:
+def _paste(
+    digits: str, part: Callable[..., Any], into: str = "symbol", **literals: Any
+) -> list[str]:
     """A part's statements, with its constants written out and its return as an assignment."""
-    literals |= {name: value for name, value in vars(symbolic).items() if name.isupper()}
+    literals |= {"MODULUS": len(digits), "DIGITS": digits, "DIGITS_TWICE": digits * 2}
+    literals["RESULTS"] = "".join(result for _, _, result in symbolic.sums(digits))
 
     class WriteOut(ast.NodeTransformer):
         def visit_Name(self, node: ast.Name) -> ast.AST:

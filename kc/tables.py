@@ -2,12 +2,13 @@
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from kc.measure import COMPRESSORS, TASKS, revised_style, size
-from kc.programs import PLAIN, SPELLINGS, STYLES
+from kc.programs import NUMERIC, PLAIN, SPELLINGS, STYLES
 from listops import Task
-from listops.operations import OPERATIONS
+from listops.operations import OPERATIONS, STANDARD
 
 OTHER_TASKS = [name for name in OPERATIONS if name not in (*PLAIN, "med-floor")]
 OTHER_TASKS += ["max-random,med-random,sum-random", "max-random,med-random,sum-uniform"]
@@ -18,31 +19,39 @@ WAYS = {name: (name, SPELLINGS[0]) for name in COMPRESSORS}
 WAYS |= {f"gzip, {spelling}": ("gzip", spelling) for spelling in SPELLINGS[1:]}
 
 
-def entries(table_seed: int = 0) -> list[dict[str, Any]]:
-    pairs = [(name, style) for name in TASKS for style in STYLES]
-    pairs += [(name, "symbolic") for name in OTHER_TASKS]
+def _rows(like: Task) -> dict[Task, Sequence[str]]:
+    """Each task with its styles, at the modulus, table and seed of the one that is given."""
+    names = [name for name in TASKS + OTHER_TASKS if name != "table" or like.table]
+    return {
+        replace(like, name=name): STYLES if {*name.split(",")} <= {*NUMERIC} else STYLES[:1]
+        for name in names
+    }
+
+
+def entries(like: Task = STANDARD) -> list[dict[str, Any]]:
     return [
         {
-            "task": name,
+            "task": task.name,
             "style": style,
-            "bytes": size(Task(name, table_seed), style),
-            "source_bytes": size(Task(name, table_seed), style, "none"),
-            "revised": name in TASKS and style == revised_style(Task(name)),
-            "by_way": {way: size(Task(name, table_seed), style, *how) for way, how in WAYS.items()},
-            "table_seed": table_seed,
+            "bytes": size(task, style),
+            "source_bytes": size(task, style, "none"),
+            "revised": "numeric" in styles and style == revised_style(task),
+            "by_way": {way: size(task, style, *how) for way, how in WAYS.items()},
+            "modulus": task.modulus,
+            "table_seed": task.table_seed,
             "zlib": zlib.ZLIB_RUNTIME_VERSION,
         }
-        for name, style in pairs
+        for task, styles in _rows(like).items()
+        for style in styles
     ]
 
 
-def main_table(table_seed: int = 0) -> str:
+def main_table(like: Task = STANDARD) -> str:
     rows: list[list[Any]] = []
-    for name in TASKS + OTHER_TASKS:
-        task = Task(name, table_seed)
-        styles = STYLES if name in TASKS else STYLES[:1]
+    for task, styles in _rows(like).items():
         sizes = [size(task, style, how) for style in styles for how in ("none", "gzip")]
-        rows.append([name, *sizes, *([size(task, "revised")] if name in TASKS else [""] * 3)])
+        revised = [size(task, "revised")] if "numeric" in styles else [""] * 3
+        rows.append([task.name, *sizes, *revised])
     header = [
         "task",
         "symbolic source",
@@ -51,19 +60,18 @@ def main_table(table_seed: int = 0) -> str:
         "numeric KC",
         "revised KC",
     ]
-    note = (
-        f"Bytes, by gzip at level 9 with zlib {zlib.ZLIB_RUNTIME_VERSION}; table seed {table_seed}."
-    )
+    note = f"Bytes, by gzip at level 9 with zlib {zlib.ZLIB_RUNTIME_VERSION}; "
+    note += f"modulus {like.modulus}, table seed {like.table_seed}."
     return f"{markdown(header, rows)}\n\n{note}"
 
 
-def sensitivity() -> str:
+def sensitivity(like: Task = STANDARD) -> str:
     from scipy.stats import kendalltau  # slow to import, and only this table needs it
 
-    tables = []
+    tables, tasks = [], {name: replace(like, name=name) for name in TASKS}
     for style in (*STYLES, "revised"):
         ways = [way for way in WAYS if style != "numeric" or way in COMPRESSORS]
-        columns = [{name: size(Task(name), style, *WAYS[way]) for name in TASKS} for way in ways]
+        columns = [{name: size(tasks[name], style, *WAYS[way]) for name in TASKS} for way in ways]
         first = list(columns[0].values())
         rows: list[list[Any]] = [[name, *(column[name] for column in columns)] for name in TASKS]
         rows += [

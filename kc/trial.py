@@ -5,16 +5,17 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import listops
 from kc.normal import without_notes
+from kc.programs import flat_expressions
 from kc.rules import BUILT_INS
 from listops import Expression, Node, Task
+from listops.digits import digits_of, wrapped
 from listops.errors import BadInput
-from listops.expressions import DIGITS, MAX_NESTING
+from listops.expressions import MAX_NESTING, in_symbols
 
 MAX_BYTES = 100_000
 
@@ -67,15 +68,14 @@ def read_program(path: Path) -> ast.Module:
 
 
 def cases(task: Task) -> list[str]:
-    """Digits, all flat expressions of up to four operands, and deep and wide ones; short first."""
-    texts = set(DIGITS)
-    for symbol, count in product(task.symbols, range(1, 5)):
-        texts.update(f"({symbol}{''.join(digits)})" for digits in product(DIGITS, repeat=count))
+    """Digits, flat expressions of up to four operands, and deep and wide ones; short first."""
+    digits = digits_of(task.modulus)
+    texts = {*digits, *flat_expressions(task, 4, 10_000)}
     for depth, operands, count in (2, 3, 1000), (6, 5, 500), (1, 40, 200), (3, 12, 100):
         texts.update(listops.generate(task, count, depth=depth, operands=operands))
     for symbol in task.symbols:
-        texts.update(f"({symbol}({symbol}{digit}))" for digit in DIGITS)
-        texts.add(f"({symbol}37" * MAX_NESTING + ")" * MAX_NESTING)
+        texts.update(f"({symbol}({symbol}{digit}))" for digit in digits)
+        texts.add(wrapped(f"({symbol}37", task.modulus) * MAX_NESTING + ")" * MAX_NESTING)
     return sorted(texts, key=_size)
 
 
@@ -83,7 +83,8 @@ def smallest_failure(program: str, task: Task, seconds: float) -> Failure | None
     """The shortest case that fails, then made smaller for as long as it still fails."""
     failure = _first_failure(program, task, cases(task), seconds)
     while failure and failure.expression and not failure.timed_out:
-        smaller = sorted(set(map(str, _smaller(listops.parse(failure.expression)))), key=_size)
+        trees = _smaller(listops.parse(failure.expression), task.modulus)
+        smaller = sorted(set(map(in_symbols, trees)), key=_size)
         if (next_failure := _first_failure(program, task, smaller, seconds)) is None:
             break
         failure = next_failure
@@ -94,17 +95,18 @@ def _size(text: str) -> tuple[int, str]:
     return len(text), text
 
 
-def _smaller(tree: Expression) -> Iterator[Expression]:
+def _smaller(tree: Expression, modulus: int) -> Iterator[Expression]:
     if isinstance(tree, int):
         yield from range(tree)
         return
-    yield from range(10)
+    yield from range(modulus)
     for at, operand in enumerate(tree.operands):
         before, after = tree.operands[:at], tree.operands[at + 1 :]
         yield operand
         if before or after:
             yield Node(tree.symbol, before + after)
-        yield from (Node(tree.symbol, (*before, each, *after)) for each in _smaller(operand))
+        for each in _smaller(operand, modulus):
+            yield Node(tree.symbol, (*before, each, *after))
 
 
 def _first_failure(program: str, task: Task, texts: list[str], seconds: float) -> Failure | None:

@@ -6,6 +6,7 @@ from listops.files import Row, read
 from listops.generator import generate, held_out, split_of
 from listops.operations import Task
 from listops.parser import parse
+from listops.table_files import read_table
 from listops.tokens import decode, encode
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "parse",
     "prompt_of",
     "read",
+    "read_table",
     "split_of",
     "steps",
 ]

@@ -3,18 +3,19 @@
 import argparse
 import sys
 
-from listops import console
+from listops import console, task_flags
 from listops.equations import equation
 from listops.expressions import evaluate, with_plain_medians
 from listops.files import Row, at_line, read
-from listops.generator import SPLITS, generate
-from listops.operations import OPERATIONS, STANDARD, Task
+from listops.generator import SPLITS, generate, weights_from_text
+from listops.operations import OPERATIONS, Task
 from listops.parser import parse_with_answer
 
 MISMATCHES_SHOWN = 10
 
 
 def print_equations(flags: argparse.Namespace, task: Task) -> int:
+    weights = None if flags.digit_weights is None else weights_from_text(flags.digit_weights)
     for text in generate(
         task,
         flags.count,
@@ -23,6 +24,7 @@ def print_equations(flags: argparse.Namespace, task: Task) -> int:
         operands=flags.operands,
         split=flags.split,
         unique=flags.unique,
+        digit_weights=weights,
     ):
         print(equation(text, task, with_steps=not flags.no_steps))
     return 0
@@ -36,7 +38,7 @@ def print_answers(flags: argparse.Namespace, task: Task) -> int:
         return answer
 
     if flags.file is None:
-        row = Row(1, *parse_with_answer(flags.expression))
+        row = Row(1, *parse_with_answer(flags.expression, task.modulus))
         answer = solve(row)
         if row.label not in (None, answer):
             print(f"the equation states {row.label}, but the answer is {answer}", file=sys.stderr)
@@ -44,7 +46,7 @@ def print_answers(flags: argparse.Namespace, task: Task) -> int:
         return 0
 
     labels = wrong = 0
-    for row in read(flags.file):
+    for row in read(flags.file, task.modulus):
         with at_line(flags.file, row.line):
             answer = solve(row)
         labels += row.label is not None
@@ -71,6 +73,7 @@ def main() -> int:
     make.add_argument("--split", choices=SPLITS, help="default: draw from all three")
     make.add_argument("--unique", action="store_true", help="no expression twice")
     make.add_argument("--no-steps", action="store_true", help="only expression and answer")
+    make.add_argument("--digit-weights", metavar="W0,W1,...", help="default: all equal")
     make.set_defaults(action=print_equations)
 
     solve = commands.add_parser("solve", help="print answers, one a line, and check any labels")
@@ -80,19 +83,17 @@ def main() -> int:
         "--file", help="expressions, one a line, with or without labels; - is stdin"
     )
     solve.add_argument("--steps", action="store_true", help="print the whole equation")
-    solve.add_argument("--ops", default=STANDARD.name, help="the task that the symbols belong to")
+    solve.add_argument("--ops", help="the task that the symbols belong to")
     solve.set_defaults(action=print_answers)
 
     for command in make, solve:
-        command.add_argument(
-            "--table-seed", type=int, default=0, help="of random orders and tables"
-        )
+        task_flags.add(command)
         command.add_argument(
             "--median", choices=("upper", "lower"), default="upper", help="of an even count"
         )
 
     flags = parser.parse_args()
-    status: int = flags.action(flags, Task(flags.ops, flags.table_seed, flags.median))
+    status: int = flags.action(flags, task_flags.task_of(flags.ops, flags))
     return status
 
 

@@ -4,20 +4,20 @@ import re
 from collections.abc import Callable
 from functools import lru_cache
 
+from listops.digits import CHARACTERS, DIGIT, VALUES, digit
 from listops.errors import BadInput
-from listops.expressions import MAX_LINE, Expression
+from listops.expressions import MAX_LINE, Expression, in_symbols
 from listops.operations import STANDARD, Task, as_task
 
 PROMPT = re.compile(r"[^>=]*[>=]")
-FLAT = re.compile(r"\(.[0-9]+\)")
-DIGIT = re.compile(r"[0-9]")
+FLAT = re.compile(rf"\(.{DIGIT}+\)")
 NOT_SYMBOLS = "not an expression in symbols, such as (%12(%34)): call parse on the text first"
 
 
 def steps(expression: Expression | str, task: Task | str = STANDARD) -> list[str]:
     """What is left after each step: (%12(%34)) gives (%127) and 0."""
     value_of = _flat_values(task)
-    text, results, length = str(expression), [], 0
+    text, results, length = in_symbols(expression), [], 0
     # The first closing bracket ends the leftmost innermost operation.
     while end := text.find(")") + 1:
         start = text.rfind("(", 0, end)
@@ -26,8 +26,10 @@ def steps(expression: Expression | str, task: Task | str = STANDARD) -> list[str
         length += len(text) + 1
         if length > MAX_LINE:
             raise BadInput(f"the steps are longer than the limit of {MAX_LINE:,} characters")
-    if not DIGIT.fullmatch(text):
+    if text not in VALUES:
         raise BadInput(NOT_SYMBOLS)
+    if not results:
+        digit(VALUES[text], as_task(task).modulus)
     return results
 
 
@@ -35,8 +37,8 @@ def equation(
     expression: Expression | str, task: Task | str = STANDARD, with_steps: bool = True
 ) -> str:
     """What a model sees: s(%12(%34))>(%127)>0=0e with steps, s(%12(%34))=0e without."""
-    text = str(expression)
-    if with_steps:
+    text = in_symbols(expression)
+    if with_steps or text in VALUES:
         chain = [text, *steps(text, task)]
         line = f"s{'>'.join(chain)}={chain[-1]}e"
     else:
@@ -57,7 +59,7 @@ def prompt_of(equation: str) -> str:
 def _answer(text: str, task: Task | str) -> str:
     """The last step alone. All flat operations go at once, so long texts stay quick."""
     value_of = _flat_values(task)
-    while not DIGIT.fullmatch(text):
+    while text not in VALUES:
         text, replaced = FLAT.subn(lambda flat: value_of(flat[0]), text)
         if not replaced:
             raise BadInput(NOT_SYMBOLS)
@@ -73,6 +75,6 @@ def _flat_values(task: Task | str) -> Callable[[str], str]:
     def value_of(flat: str) -> str:
         if not FLAT.fullmatch(flat):
             raise BadInput(NOT_SYMBOLS)
-        return str(apply(flat[1], [int(digit) for digit in flat[2:-1]]))
+        return CHARACTERS[apply(flat[1], [VALUES[each] for each in flat[2:-1]])]
 
     return value_of

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple, TypeAlias
 
-from listops.operations import STANDARD, Task, as_task, digit
+from listops.digits import CHARACTERS, digit
+from listops.operations import STANDARD, Task, as_task
 
-DIGITS = "0123456789"
 MAX_NESTING = 200
 MAX_LINE = 1_000_000
 
@@ -15,19 +15,24 @@ class Node(NamedTuple):
 
     def __str__(self) -> str:
         """In symbols, such as (%12(%34))."""
-        parts = [str(each if isinstance(each, Node) else digit(each)) for each in self.operands]
+        parts = [str(x) if isinstance(x, Node) else CHARACTERS[digit(x)] for x in self.operands]
         return f"({self.symbol}{''.join(parts)})"
 
 
 Expression: TypeAlias = int | Node
 
 
+def in_symbols(expression: Expression | str) -> str:
+    """Like `str`, but a digit alone is one character too. A text stays as it is."""
+    return str(expression) if isinstance(expression, Node | str) else CHARACTERS[digit(expression)]
+
+
 def evaluate(expression: Expression, task: Task | str = STANDARD) -> int:
     if isinstance(expression, str):
         raise TypeError("evaluate takes a tree: call parse on the text first")
-    if not isinstance(expression, Node):
-        return digit(expression)
     task = as_task(task)
+    if not isinstance(expression, Node):
+        return digit(expression, task.modulus)
     values = [evaluate(x, task) if isinstance(x, Node) else x for x in expression.operands]
     return task.apply(expression.symbol, values)
 

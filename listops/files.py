@@ -8,6 +8,7 @@ from os import PathLike
 from typing import NamedTuple
 
 from listops import tables
+from listops.digits import DIGIT, MODULUS, MOST, outside, value_of
 from listops.errors import BadInput, notice
 from listops.expressions import Expression
 from listops.parser import parse_with_answer
@@ -20,10 +21,10 @@ HEADER_LINES = 20  # more of them, if a quoted name has line breaks
 LAYOUTS = (
     "a file starts with an expression, a label and an expression, or the header Source, Target"
 )
-LABEL = re.compile(r"([0-9])(?:\.0++)?(?:[eE]\+?0++)?")
-LABEL_FIRST = re.compile(r'"? *+[0-9][0-9.eE+]*+ *+"? *+([\t,;])')
-LABEL_LAST = re.compile(r'[])]"? *+[\t,;] *+"?[0-9]"?$')
-CLOSING = re.compile(r"[])]|(?<![Aa])X")  # not that of MAX
+LABEL_FIRST = re.compile(r'"? *+(?:[0-9][0-9.eE+]*+|[A-Z]) *+"? *+([\t,;])')
+LABEL_LAST = re.compile(rf'[])]"? *+[\t,;] *+"?[1-3]?{DIGIT}"?$')
+CLOSING = re.compile(r"[])]")
+ORIGINAL_CLOSING = re.compile(r"[])]|(?<![Aa])X")  # not that of MAX; elsewhere X is a digit
 NUMBERED_COLUMNS = re.compile(r'"?0"?(?:[\t,;]"?1"?)?')  # pandas' header, if it was given none
 
 
@@ -40,8 +41,11 @@ class Header(NamedTuple):
     target: int | None
 
 
-def read(path: str | PathLike[str]) -> Iterator[Row]:
-    """The rows of a file in any layout. A fault is a ValueError that names its line."""
+def read(path: str | PathLike[str], modulus: int | None = None) -> Iterator[Row]:
+    """The rows of a file in any layout. A fault is a ValueError that names its line.
+
+    The modulus is that of `parse`, and holds for the labels too.
+    """
     lines, row = tables.lines(path), None
     if first := next(lines, None):
         number, line = first
@@ -59,7 +63,7 @@ def read(path: str | PathLike[str]) -> Iterator[Row]:
                     text, label = _by_header(line, lines, header)
                 else:
                     text, label = _by_place(line, labelled[1] if labelled else None)
-                row = _row(number, text, label)
+                row = _row(number, text, label, modulus)
             yield row
     if row is None:
         raise BadInput(f"{path}: the file holds no expressions")
@@ -103,9 +107,9 @@ def _by_header(line: str, following: Lines, header: Header) -> tuple[str, str | 
     if len(cells) == header.columns + 1 and line[0] == '"' and cells[0].isdecimal():
         del cells[0]  # R numbers its rows, and gives that column no header
     if header.separator != ";":  # in max(1, 2) without quotes, the comma ends no cell
-        depth = 0
+        depth, closing = 0, ORIGINAL_CLOSING if "[" in line else CLOSING
         for end in range(source, len(cells)):
-            depth += sum(map(cells[end].count, "([")) - len(CLOSING.findall(cells[end]))
+            depth += sum(map(cells[end].count, "([")) - len(closing.findall(cells[end]))
             if depth <= 0:
                 cells[source : end + 1] = [header.separator.join(cells[source : end + 1])]
                 break
@@ -135,14 +139,21 @@ def _by_place(line: str, separator: str | None) -> tuple[str, str | None]:
     return text, label
 
 
-def _row(number: int, text: str, label: str | None) -> Row:
-    digit = None if label is None else LABEL.fullmatch(_bare(label))
-    if label is not None and not digit:
-        raise BadInput(f"a label is one digit, not {label[:20]!r}")
-    expression, answer = parse_with_answer(_bare(text))
-    if digit and answer not in (None, int(digit[1])):
-        raise BadInput(f"the label is {digit[1]}, but the equation states {answer}")
-    return Row(number, expression, int(digit[1]) if digit else answer)
+def _row(number: int, text: str, label: str | None, modulus: int | None) -> Row:
+    stated = None if label is None else _label(_bare(label), modulus)
+    expression, answer = parse_with_answer(_bare(text), modulus)
+    if stated is not None and answer not in (None, stated):
+        raise BadInput(f"the label is {stated}, but the equation states {answer}")
+    return Row(number, expression, answer if stated is None else stated)
+
+
+def _label(word: str, modulus: int | None) -> int:
+    if (value := value_of(word)) is None:
+        raise BadInput(f"a label is one digit, not {word[:20]!r}")
+    limit = modulus or (MOST if word.isalpha() else MODULUS)
+    if not 0 <= value < limit:
+        raise BadInput(f"a label is one digit, and {outside(word, limit)}")
+    return value
 
 
 def _bare(text: str) -> str:

@@ -1,29 +1,34 @@
 """Random expressions, as text in symbols, and the split that each one belongs to."""
 
+import math
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from hashlib import blake2b
-from itertools import islice
+from itertools import accumulate, islice
 
+from listops.digits import CHARACTERS, MODULUS
 from listops.errors import BadInput
-from listops.expressions import DIGITS, MAX_LINE, MAX_NESTING, Expression
-from listops.operations import Task, as_task, stream
+from listops.expressions import MAX_LINE, MAX_NESTING, Expression, in_symbols
+from listops.operations import Task, as_task
 from listops.parser import parse
+from listops.rules import stream
 
 NESTING_CHANCE = 0.25
 FRUITLESS_DRAWS = 100_000  # in a row, before a search gives up
 MAX_DISTINCT = 50_000_000  # each is remembered, in about 100 bytes
 SPLITS = ("train", "validation", "test")
 SPLIT_OF_TENTH = ("train",) * 8 + ("validation", "test")
+Weights = tuple[float, ...]  # one for each digit
 
 
 class RanOut(BadInput):
     """There are fewer expressions of the kind than were asked for."""
 
 
-def split_of(expression: Expression | str) -> str:
-    """Train, validation or test, from the tree alone. A text may be in any notation."""
-    return split_of_symbols(str(parse(str(expression))))
+def split_of(expression: Expression | str, modulus: int | None = None) -> str:
+    """Train, validation or test, from the tree alone. A text is read by `parse`."""
+    return split_of_symbols(in_symbols(parse(in_symbols(expression), modulus)))
 
 
 def split_of_symbols(text: str) -> str:
@@ -42,13 +47,18 @@ def generate(
     split: str | None = None,
     unique: bool = False,
     keep: Callable[[str], bool] | None = None,
+    digit_weights: Iterable[float] | None = None,
 ) -> Iterator[str]:
-    """`count` expressions. One that `keep` rejects is drawn again."""
+    """`count` expressions. One that `keep` rejects is drawn again.
+
+    Digits are drawn in proportion to their weights, which are equal by default.
+    """
     task = as_task(task)
     _check(count, depth, operands, split)
+    weights = checked_weights(digit_weights, task.modulus)
     if unique:
-        _require_distinct(task, count, depth, operands)
-    draw = _drawer(task.symbols, operands, stream(seed, "expressions"))
+        _require_distinct(task, weights, count, depth, operands)
+    draw = _drawer(task.symbols, weights, operands, stream(seed, "expressions"))
     return _search(lambda: draw(depth), count, split, unique, keep)
 
 
@@ -72,12 +82,13 @@ def held_out(
 
 def draw_held_out(
     task: Task, count: int, split: str, depth: int, operands: int, seed: int = 0,
-    tick: Callable[[], object] = lambda: None,
+    tick: Callable[[], object] = lambda: None, digit_weights: Weights | None = None,
 ) -> list[str]:  # fmt: skip
     """Internal. `tick` hears of each expression twice: its shape, and then its digits."""
     _check(count, depth, operands, split)
-    _require_distinct(task, count, depth, operands)
-    draw = _drawer("?", operands, stream(0, "shapes"))
+    weights = checked_weights(digit_weights, task.modulus)
+    _require_distinct(task, weights, count, depth, operands)
+    draw = _drawer("?", (1,), operands, stream(0, "shapes"))
     sample = (shape for shape in iter(lambda: draw(depth), "") if depth == 1 or "(" in shape[1:])
     shapes_by_size = defaultdict(list)
     for shape in islice(sample, count):
@@ -88,22 +99,52 @@ def draw_held_out(
     found: list[str] = []
     for size, shapes in sorted(shapes_by_size.items()):
         try:
-            fill = _filler(shapes, task.symbols, random)
+            fill = _filler(shapes, task.symbols, weights, random)
             for text in _search(fill, len(shapes), split, True, None):
                 found.append(text)
                 tick()
         except RanOut:
             raise RanOut(
                 f"a {split} set of {count:,} needs {len(shapes):,} distinct expressions of {size} "
-                f"operation(s); {task.name} at depth {depth} with {operands} operands has too few"
+                f"operation(s); {_named(task)} at depth {depth} with {operands} operands "
+                "has too few"
             ) from None
     # Shuffled, so that the start of the set is a fair sample of it.
     return sorted(found, key=lambda _: random())
 
 
-def _drawer(symbols: str, operands: int, random: Callable[[], float]) -> Callable[[int], str]:
+def checked_weights(given: Iterable[float] | None, modulus: int) -> Weights:
+    weights = (1.0,) * modulus if given is None else tuple(map(float, given))
+    if len(weights) != modulus:
+        raise BadInput(f"modulus {modulus} needs {modulus} digit weights, not {len(weights)}")
+    for value, weight in enumerate(weights):
+        if not 0 <= weight < math.inf:
+            raise BadInput(
+                f"digit weights must be finite and not negative, but that of {value} is {weight:g}"
+            )
+    if not any(weights):
+        raise BadInput("the digit weights are all 0, so no digit can be drawn")
+    return weights
+
+
+def weights_from_text(text: str) -> Weights:
+    try:
+        return tuple(map(float, text.strip("[] ").replace(",", " ").split()))
+    except ValueError:
+        raise BadInput(f"digit weights are numbers, as in 4,1,1, not {text!r:.60}") from None
+
+
+def _digit_drawer(weights: Weights, random: Callable[[], float]) -> Callable[[], str]:
+    """With equal weights the ends are 1, 2, ..., M, so it draws exactly int(M · random())."""
+    *ends, total = accumulate(weight / max(weights) for weight in weights)
+    return lambda: CHARACTERS[bisect_right(ends, total * random())]
+
+
+def _drawer(
+    symbols: str, weights: Weights, operands: int, random: Callable[[], float]
+) -> Callable[[int], str]:
     openings = ["(" + symbol for symbol in symbols]
-    choices = len(openings)
+    choices, digit = len(openings), _digit_drawer(weights, random)
 
     def draw(depth: int) -> str:
         text = openings[int(choices * random())]
@@ -116,19 +157,22 @@ def _drawer(symbols: str, operands: int, random: Callable[[], float]) -> Callabl
                         "lower the depth or the operands"
                     )
             else:
-                text += DIGITS[int(10 * random())]
+                text += digit()
         return text + ")"
 
     return draw
 
 
-def _filler(shapes: list[str], symbols: str, random: Callable[[], float]) -> Callable[[], str]:
-    """Draws one of the shapes, such as (?41(?07)), with new operators and digits."""
-    options = {"(": "(", ")": ")", "?": symbols} | dict.fromkeys(DIGITS, DIGITS)
+def _filler(
+    shapes: list[str], symbols: str, weights: Weights, random: Callable[[], float]
+) -> Callable[[], str]:
+    """Draws one of the shapes, such as (?00(?00)), with new operators and digits."""
+    slots = {"0": _digit_drawer(weights, random)}
+    slots["?"] = lambda: symbols[int(len(symbols) * random()) if len(symbols) > 1 else 0]
 
     def fill() -> str:
-        slots = map(options.__getitem__, shapes[int(len(shapes) * random())])
-        return "".join([s if len(s) == 1 else s[int(len(s) * random())] for s in slots])
+        shape = shapes[int(len(shapes) * random())]
+        return "".join([slots[each]() if each in slots else each for each in shape])
 
     return fill
 
@@ -158,21 +202,26 @@ def _search(
         yield text
 
 
-def _require_distinct(task: Task, count: int, depth: int, operands: int) -> None:
-    if count > (most := _distinct(len(task.symbols), depth, operands, count)):
+def _named(task: Task) -> str:
+    return task.name + f" mod {task.modulus}" * (task.modulus != MODULUS)
+
+
+def _require_distinct(task: Task, weights: Weights, count: int, depth: int, operands: int) -> None:
+    digits = sum(weight > 0 for weight in weights)
+    if count > (most := _distinct(len(task.symbols), digits, depth, operands, count)):
         raise RanOut(
-            f"{task.name} has only {most:,} distinct expressions at depth {depth} with "
+            f"{_named(task)} has only {most:,} distinct expressions at depth {depth} with "
             f"{operands} operands, and {count:,} were asked for"
         )
     if count > MAX_DISTINCT:
         raise BadInput(f"distinct expressions are limited to {MAX_DISTINCT:,}, not {count:,}")
 
 
-def _distinct(operations: int, depth: int, operands: int, enough: int) -> int:
+def _distinct(operations: int, digits: int, depth: int, operands: int, enough: int) -> int:
     """How many expressions there are, counted no further than past `enough`."""
     total = 0
     for _ in range(depth):
-        kinds_of_operand, total = 10 + total, 0
+        kinds_of_operand, total = digits + total, 0
         for count in range(2, operands + 1):
             total += operations * int(kinds_of_operand**count)
             if total > enough:

@@ -2,124 +2,113 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
-from numbers import Integral
-from random import Random
-from typing import NamedTuple, TypeVar
+from functools import lru_cache
+from inspect import signature
+from itertools import chain
+from operator import add, itemgetter, mul
+from typing import NamedTuple
 
+from listops.digits import MODULUS, checked_modulus, digit
 from listops.errors import BadInput
+from listops.rules import (
+    Order,
+    Rule,
+    Table,
+    alternating_sum,
+    floored_median,
+    fold,
+    largest,
+    latin_square,
+    middle,
+    random_order,
+    random_table,
+    shuffled,
+    smallest,
+    symmetric,
+    tabulated,
+)
 
-Item = TypeVar("Item")
-Rule = Callable[[Sequence[int]], int]  # the operands' digits -> the operation's value
-Order = Sequence[int]  # the ten digits, smallest first
-Table = Sequence[int]  # 100 digits: a·b stands at 10a + b
-
-NATURAL = range(10)
-SUMS = [(a + b) % 10 for a in range(10) for b in range(10)]
-PRODUCTS = [(a * b) % 10 for a in range(10) for b in range(10)]
-
-
-def largest(order: Order) -> Rule:
-    return lambda digits: max(digits, key=order.index)
-
-
-def smallest(order: Order) -> Rule:
-    return lambda digits: min(digits, key=order.index)
-
-
-def middle(order: Order, median: str) -> Rule:
-    """Of an even count, the upper or the lower of the middle two."""
-    shift = 1 if median == "lower" else 0
-    return lambda digits: sorted(digits, key=order.index)[(len(digits) - shift) // 2]
-
-
-def floored_median(digits: Sequence[int]) -> int:
-    """The original dataset's MED: of an even count, the floor of the mean of the middle two."""
-    ranked = sorted(digits)
-    return (ranked[(len(ranked) - 1) // 2] + ranked[len(ranked) // 2]) // 2
-
-
-def fold(table: Table) -> Rule:
-    return lambda digits: reduce(lambda a, b: table[10 * a + b], digits)
-
-
-def stream(seed: int, purpose: str) -> Callable[[], float]:
-    """Uniform numbers. Only `random` is promised to stay the same across versions of Python."""
-    return Random(f"{purpose} {seed}").random
-
-
-def shuffled(items: Iterable[Item], seed: int, purpose: str) -> list[Item]:
-    random = stream(seed, purpose)
-    return sorted(items, key=lambda _: random())
-
-
-def random_order(seed: int, purpose: str) -> Order:
-    return shuffled(NATURAL, seed, f"{purpose} order")
-
-
-def random_table(seed: int, purpose: str) -> Table:
-    random = stream(seed, f"{purpose} table")
-    return [int(10 * random()) for _ in range(100)]
-
-
-def symmetric(table: Table) -> Table:
-    return [table[10 * min(a, b) + max(a, b)] for a in range(10) for b in range(10)]
+Rows = tuple[tuple[int, ...], ...]  # a user's table: a·b is rows[a][b]
 
 
 class Operation(NamedTuple):
     symbol: str
-    rule: Callable[[int, str], Rule]  # (table seed, median) -> rule
+    rule: Callable[..., Rule]  # from the task; or, at modulus 10 alone, from (table seed, median)
+
+
+def _order(task: "Task", purpose: str) -> Order:
+    return random_order(task.modulus, task.table_seed, purpose)
+
+
+def _table(task: "Task", purpose: str) -> Table:
+    return random_table(task.modulus, task.table_seed, purpose)
+
+
+def _shuffled_sums(task: "Task") -> Table:
+    return shuffled(tabulated(task.modulus, add), task.table_seed, "uniform table")
 
 
 OPERATIONS = {
-    "max": Operation("+", lambda seed, m: largest(NATURAL)),
-    "min": Operation("-", lambda seed, m: smallest(NATURAL)),
-    "med": Operation("/", lambda seed, m: middle(NATURAL, m)),
-    "sum": Operation("%", lambda seed, m: fold(SUMS)),
-    "prod": Operation("*", lambda seed, m: fold(PRODUCTS)),
-    "max-random": Operation("+", lambda seed, m: largest(random_order(seed, "max"))),
-    "min-random": Operation("-", lambda seed, m: smallest(random_order(seed, "min"))),
-    "med-random": Operation("/", lambda seed, m: middle(random_order(seed, "med"), m)),
-    "sum-random": Operation("%", lambda seed, m: fold(random_table(seed, "sum"))),
-    "sum-uniform": Operation("%", lambda seed, m: fold(shuffled(SUMS, seed, "uniform table"))),
-    "max-shared": Operation("+", lambda seed, m: largest(random_order(seed, "shared"))),
-    "med-shared": Operation("/", lambda seed, m: middle(random_order(seed, "shared"), m)),
-    "sum-symmetric": Operation("%", lambda seed, m: fold(symmetric(random_table(seed, "both")))),
-    "med-floor": Operation("~", lambda seed, m: floored_median),
+    "max": Operation("+", lambda task: largest(range(task.modulus))),
+    "min": Operation("-", lambda task: smallest(range(task.modulus))),
+    "med": Operation("/", lambda task: middle(range(task.modulus), task.median)),
+    "sum": Operation("%", lambda task: fold(tabulated(task.modulus, add))),
+    "prod": Operation("*", lambda task: fold(tabulated(task.modulus, mul))),
+    "max-random": Operation("+", lambda task: largest(_order(task, "max"))),
+    "min-random": Operation("-", lambda task: smallest(_order(task, "min"))),
+    "med-random": Operation("/", lambda task: middle(_order(task, "med"), task.median)),
+    "sum-random": Operation("%", lambda task: fold(_table(task, "sum"))),
+    "sum-uniform": Operation("%", lambda task: fold(_shuffled_sums(task))),
+    "max-shared": Operation("+", lambda task: largest(_order(task, "shared"))),
+    "med-shared": Operation("/", lambda task: middle(_order(task, "shared"), task.median)),
+    "sum-symmetric": Operation("%", lambda task: fold(symmetric(_table(task, "both")))),
+    "med-floor": Operation("~", lambda task: floored_median),
+    "nadd": Operation("&", lambda task: alternating_sum(task.modulus)),
+    "first": Operation("^", lambda task: itemgetter(0)),
+    "last": Operation("@", lambda task: itemgetter(-1)),
+    "sum-latin": Operation("%", lambda task: fold(latin_square(task.modulus, task.table_seed))),
+    "table": Operation("#", lambda task: fold([*chain(*task.table)])),
 }
 
 # What each symbol means where no task says otherwise: the first operation that has it.
 STANDARD_NAMES = {operation.symbol: name for name, operation in reversed(OPERATIONS.items())}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Task:
-    """A set of operations, such as Task("max,med,sum"). It gives the symbols their meaning."""
+    """A set of operations, such as Task("max,med,sum"). It gives the symbols their meaning.
+
+    `table` has M rows of M digits, and defines the operation `table`. Without a modulus, the task
+    has that M, or else 10.
+    """
 
     name: str
-    table_seed: int = 0
-    median: str = "upper"
+    table_seed: int
+    median: str
+    modulus: int
+    table: Rows | None
 
-    def __post_init__(self) -> None:
-        if self.median not in ("upper", "lower"):
-            raise BadInput(f"median must be upper or lower, not {self.median!r}")
-        by_symbol: dict[str, str] = {}
-        for word in self.name.lower().replace("all3", "max,med,sum").split(","):
-            name = word.strip()
-            if name not in OPERATIONS:
-                raise BadInput(
-                    f"unknown operation {name!r} in task {self.name!r}; "
-                    f"choose from {', '.join(OPERATIONS)}"
-                )
-            symbol = OPERATIONS[name].symbol
-            if symbol in by_symbol:
-                raise BadInput(
-                    f"task {self.name!r} has two operations of the symbol {symbol}: "
-                    f"{by_symbol[symbol]} and {name}"
-                )
-            by_symbol[symbol] = name
-        in_order = [name for name in OPERATIONS if name in by_symbol.values()]
-        object.__setattr__(self, "name", ",".join(in_order))
+    def __init__(
+        self,
+        name: str,
+        table_seed: int = 0,
+        median: str = "upper",
+        modulus: int | None = None,
+        table: Iterable[Iterable[int]] | None = None,
+    ) -> None:
+        if median not in ("upper", "lower"):
+            raise BadInput(f"median must be upper or lower, not {median!r}")
+        rows = None if table is None else _checked_rows(table)
+        if modulus is None:
+            modulus = len(rows) if rows else MODULUS
+        modulus, name = checked_modulus(modulus), full_name(name)
+        if rows and len(rows) != modulus:
+            raise BadInput(f"the table has {len(rows)} rows, but the modulus is {modulus}")
+        if rows is None and "table" in name.split(","):
+            raise BadInput("the operation table needs its table: give --table FILE")
+        vars(self).update(
+            name=name, table_seed=table_seed, median=median, modulus=modulus, table=rows
+        )
 
     @property
     def operations(self) -> tuple[str, ...]:
@@ -127,7 +116,7 @@ class Task:
 
     @property
     def symbols(self) -> str:
-        return "".join(OPERATIONS[name].symbol for name in self.operations)
+        return symbols_of(self.name)
 
     def apply(self, symbol: str, digits: Sequence[int]) -> int:
         """The value of one operation."""
@@ -135,34 +124,70 @@ class Task:
         if rule is None:
             usual = f" ({STANDARD_NAMES[symbol]})" if symbol in STANDARD_NAMES else ""
             raise BadInput(f"the operator {symbol!r}{usual} is not in the task {self.name}")
-        if not (checked := list(map(digit, digits))):
+        if not (checked := [digit(each, self.modulus) for each in digits]):
             raise BadInput(f"the operator {symbol!r} has no operands")
-        return digit(rule(checked))
+        return digit(rule(checked), self.modulus)
+
+
+def full_name(text: str) -> str:
+    """A task's name, with its operations in the order of OPERATIONS however they were typed."""
+    by_symbol: dict[str, str] = {}
+    for word in text.lower().replace("all3", "max,med,sum").split(","):
+        if (name := word.strip()) not in OPERATIONS:
+            raise BadInput(
+                f"unknown operation {name!r} in task {text!r}; choose from {', '.join(OPERATIONS)}"
+            )
+        if (symbol := OPERATIONS[name].symbol) in by_symbol:
+            raise BadInput(
+                f"task {text!r} has two operations of the symbol {symbol}: "
+                f"{by_symbol[symbol]} and {name}"
+            )
+        by_symbol[symbol] = name
+    return ",".join(name for name in OPERATIONS if name in by_symbol.values())
+
+
+def symbols_of(name: str) -> str:
+    """Of a task's full name."""
+    return "".join(OPERATIONS[each].symbol for each in name.split(","))
+
+
+def _checked_rows(table: Iterable[Iterable[int]]) -> Rows:
+    if isinstance(table, str):
+        raise TypeError("a table is rows of numbers: call read_table on the file first")
+    rows = [list(row) for row in table]
+    M = checked_modulus(len(rows))
+    for a, row in enumerate(rows):
+        if len(row) != M:
+            raise BadInput(f"the table has {M} rows, but row {a} has {len(row)} entries")
+    try:
+        return tuple(tuple(digit(entry, M) for entry in row) for row in rows)
+    except BadInput as error:
+        raise BadInput(f"in the table, {error}") from None
 
 
 def as_task(task: Task | str) -> Task:
     return Task(task) if isinstance(task, str) else task
 
 
-def digit(value: object) -> int:
-    """From any kind of integer, NumPy's too."""
-    if type(value) is not int and isinstance(value, Integral) and not isinstance(value, bool):
-        value = int(value)
-    if type(value) is not int or value not in NATURAL:
-        raise BadInput(f"operands and results are whole numbers from 0 to 9, not {value!r:.20}")
-    return value
-
-
 @lru_cache(maxsize=256)
 def _rules(task: Task) -> dict[str, Rule]:
-    operations = [OPERATIONS[name] for name in task.operations]
-    return {symbol: rule(task.table_seed, task.median) for symbol, rule in operations}
+    rules = {}
+    for name in task.operations:
+        symbol, rule = OPERATIONS[name]
+        if len(signature(rule).parameters) == 1:
+            rules[symbol] = rule(task)
+        elif task.modulus == MODULUS:
+            rules[symbol] = rule(task.table_seed, task.median)
+        else:
+            raise BadInput(f"{name} is defined only at modulus 10: its rule must take the task")
+    return rules
 
 
 def completed(task: Task) -> Task:
     """The task, with the standard meaning for every symbol that it does not use."""
     others = [name for symbol, name in STANDARD_NAMES.items() if symbol not in task.symbols]
-    return replace(task, name=",".join([*task.operations, *others]))
+    usable = [name for name in others if name != "table" or task.table]
+    return replace(task, name=",".join([*task.operations, *usable]))
 
 
 STANDARD = completed(Task("max"))

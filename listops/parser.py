@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from listops.digits import DIGIT, MODULUS, MOST, VALUES, checked_modulus, outside
 from listops.errors import BadInput
 from listops.expressions import MAX_LINE, MAX_NESTING, Expression, Node
 from listops.operations import STANDARD_NAMES
@@ -20,13 +21,13 @@ NAMES = {name: symbol for symbol, name in STANDARD_NAMES.items() if name.isalpha
 NAMES |= {"median": "/", "product": "*"} | dict.fromkeys(["add", "sm", "summod", "sum_mod"], "%")
 
 SYMBOLS = Notation(
-    re.compile(r"(?P<open>\(\s*+[^\s()0-9]?)|(?P<close>\))|(?P<number>[0-9])|(?P<other>\S)"),
+    re.compile(rf"(?P<open>\(\s*+[^\s()0-9]?)|(?P<close>\))|(?P<number>{DIGIT})|(?P<other>\S)"),
     {symbol: symbol for symbol in STANDARD_NAMES},
 )
 WORDS = Notation(
     re.compile(
-        r"(?P<open>\(\s*+[a-zA-Z_]*|[a-zA-Z_]++\s*+\()|(?P<close>\))"
-        r"|(?P<number>[0-9]+)|(?P<comma>,)|(?P<other>[a-zA-Z_]+|\S)"
+        r"(?P<number>[0-9]+|[A-Z](?![a-zA-Z_]))|(?P<open>\(\s*+[a-zA-Z_]*|[a-zA-Z_]++\s*+\()"
+        r"|(?P<close>\))|(?P<comma>,)|(?P<other>[a-zA-Z_]+|\S)"
     ),
     NAMES,
 )
@@ -42,35 +43,40 @@ TOKENS = Notation(  # max_10,(,4,5,),=,5,<eos>: a name has the modulus, and comm
         r"(?P<open>[a-zA-Z]++_[0-9]++[\s,]*+\()|(?P<close>\))"
         r"|(?P<number>[0-9]+)|(?P<other>[a-zA-Z]+|[^\s,])"
     ),
-    {f"{name}_10": symbol for name, symbol in NAMES.items() if name.isalpha()},
+    {name: symbol for name, symbol in NAMES.items() if name.isalpha()},
 )
 
-START = re.compile(r"\s*+s(?=\s*+[(0-9])")
+START = re.compile(r"\s*+s(?=\s*+(?:[(0-9]|[A-Z]\s*+[>=]))")
 # What may follow the expression: a prompt's last character, or steps and an answer.
-ENDING = re.compile(r"[>=]|(?:>[^>=a-zA-Z]++)*+=\s*+(?P<answer>[0-9])\s*+e?")
-TOKENS_ENDING = re.compile(r"=,?|(?:=[^=]++(?==))*+=[\s,]*+(?P<answer>[0-9])[\s,]*+(?:<eos>)?")
+ANSWER = rf"(?P<answer>[1-9][0-9]|{DIGIT})"
+ENDING = re.compile(rf"[>=]|(?:>[^>=a-z]++)*+=\s*+{ANSWER}\s*+e?")
+TOKENS_ENDING = re.compile(rf"=,?|(?:=[^=]++(?==))*+=[\s,]*+{ANSWER}[\s,]*+(?:<eos>)?")
 
 
-def parse(text: str) -> Expression:
-    """The tree of an expression, a prompt or an equation, in any notation."""
-    return parse_with_answer(text)[0]
+def parse(text: str, modulus: int | None = None) -> Expression:
+    """The tree of an expression, a prompt or an equation, in any notation.
+
+    With a modulus, digits from ten on may be written as numbers too, and one outside it is refused.
+    """
+    return parse_with_answer(text, modulus)[0]
 
 
-def parse_with_answer(text: str) -> tuple[Expression, int | None]:
+def parse_with_answer(text: str, modulus: int | None = None) -> tuple[Expression, int | None]:
     """The tree, and the answer if the text is an equation that states one."""
+    modulus = None if modulus is None else checked_modulus(modulus)
     if len(text) > MAX_LINE:
         raise BadInput(f"the text is longer than the limit of {MAX_LINE:,} characters")
     text = text.rstrip()
     start = opening.end() if (opening := START.match(text)) else 0
     end = mark.start() if (mark := re.search("[>=]", text)) else len(text)
     notation = _notation(text[start:end])
-    expression = _tree(text, start, end, notation)
+    expression = _tree(text, start, end, notation, modulus)
     if end == len(text):
         return expression, None
     ending = (TOKENS_ENDING if notation is TOKENS else ENDING).fullmatch(text, end)
     if ending is None:
         raise BadInput(f"the equation does not end like =7e, after character {end + 1}")
-    return expression, int(ending["answer"]) if ending["answer"] else None
+    return expression, _digit(ending, "answer", modulus) if ending["answer"] else None
 
 
 def _notation(text: str) -> Notation:
@@ -78,10 +84,12 @@ def _notation(text: str) -> Notation:
         return ORIGINAL
     if re.search("[a-zA-Z]_[0-9]", text):
         return TOKENS
-    return WORDS if re.search("[a-zA-Z]{2}", text) else SYMBOLS
+    # After an operator's symbol, capitals are digits and no name.
+    letters = "[a-z][a-zA-Z]|[A-Z][a-z]" if re.match(r"\s*+\(\s*+[^\w\s(]", text) else "[a-zA-Z]{2}"
+    return WORDS if re.search(letters, text) else SYMBOLS
 
 
-def _tree(text: str, start: int, end: int, notation: Notation) -> Expression:
+def _tree(text: str, start: int, end: int, notation: Notation, modulus: int | None) -> Expression:
     operands: list[Expression] = []  # of the innermost open operation, or of the whole text
     # Of each open operation: its symbol, its place, and the operands around it.
     unclosed: list[tuple[str, re.Match[str], list[Expression]]] = []
@@ -95,13 +103,11 @@ def _tree(text: str, start: int, end: int, notation: Notation) -> Expression:
                 raise _fault("more than one digit outside any operation", piece)
             raise _fault("more text after the end of the expression", piece)
         if kind == "number":
-            if len(piece[0]) > 1:
-                raise _fault(f"operands are single digits, not {_shown(piece[0])}", piece)
-            operands.append(int(piece[0]))
+            operands.append(_digit(piece, "number", modulus))
         elif kind == "open":
             if len(unclosed) == MAX_NESTING:
                 raise _fault(f"nesting deeper than the limit of {MAX_NESTING}", piece)
-            unclosed.append((_symbol(piece, notation), piece, operands))
+            unclosed.append((_symbol(piece, notation, modulus or MODULUS), piece, operands))
             operands = []
         elif kind == "close":
             if not unclosed:
@@ -121,16 +127,31 @@ def _tree(text: str, start: int, end: int, notation: Notation) -> Expression:
     return operands[0]
 
 
+def _digit(piece: re.Match[str], group: str, modulus: int | None) -> int:
+    word, place = piece[group], f"at character {piece.start(group) + 1}"
+    if len(word) > 1 and (modulus or MODULUS) <= MODULUS:
+        about = f"at modulus {modulus or MODULUS}, operands are single digits"
+        raise BadInput(f"{about}, not {_shown(word)}, {place}")
+    value = VALUES[word] if len(word) == 1 else int(word) if len(word) == 2 else MOST
+    if value >= (modulus or MOST):
+        raise BadInput(f"{outside(word, modulus or MOST)}, {place}")
+    return value
+
+
 def _comma_fits(previous: re.Match[str] | None, inside: bool) -> bool:
     """After an operand, or after the name in (max, 3, 4); not after max( or another comma."""
     return inside and previous is not None and previous[0][-1] not in "(,"
 
 
-def _symbol(piece: re.Match[str], notation: Notation) -> str:
+def _symbol(piece: re.Match[str], notation: Notation, modulus: int) -> str:
     name = piece[0].strip("([").replace(",", "").strip()
     if not name:
         empty = piece.string[piece.end() :].startswith((")", "]"))
         raise _fault("empty brackets" if empty else "a bracket without an operator", piece)
+    if notation is TOKENS:
+        name, _, own = name.partition("_")
+        if own != str(modulus):
+            raise _fault(f"{name:.20}_{own:.20} is not of modulus {modulus}", piece)
     if name.lower() not in notation.operators:
         known = " ".join(sorted(notation.operators))
         raise _fault(f"unknown operator {_shown(name)} (known here: {known})", piece)

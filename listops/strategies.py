@@ -17,7 +17,7 @@ def expressions(
     min_operands: int = 1,
 ) -> st.SearchStrategy[Node]:
     """Trees whose root is an operation; `str` gives their text. They shrink toward (+0)."""
-    symbols = as_task(task).symbols
+    task = as_task(task)
     if not 1 <= depth <= MAX_NESTING:
         raise BadInput(f"depth must be from 1 to {MAX_NESTING}, not {depth}")
     if not 1 <= min_operands <= operands:
@@ -25,7 +25,7 @@ def expressions(
 
     @st.composite
     def operation(draw: st.DrawFn, levels: int) -> Node:
-        symbol = draw(st.sampled_from(symbols))
+        symbol = draw(st.sampled_from(task.symbols))
         children = st.lists(operand(levels - 1), min_size=min_operands, max_size=operands)
         return Node(symbol, tuple(draw(children)))
 
@@ -34,6 +34,6 @@ def expressions(
         # A digit is the simpler choice, and the likelier one, which keeps deep trees small.
         if levels and draw(st.sampled_from([False, False, False, True])):
             return draw(operation(levels))
-        return draw(st.integers(0, 9))
+        return draw(st.integers(0, task.modulus - 1))
 
     return operation(depth)

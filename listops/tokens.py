@@ -3,16 +3,19 @@
 import re
 from collections.abc import Iterable
 
+from listops.digits import CHARACTERS, MODULUS, digits_of
 from listops.errors import BadInput
 
-TOKENS = "0123456789+-/%()>=se*"
+# A token keeps its number in every task, so new ones go at the end.
+USUAL = digits_of(MODULUS) + "+-/%()>=se"
+TOKENS = USUAL + "*&^@#" + CHARACTERS[MODULUS:]
 UNKNOWN = re.compile(f"[^{re.escape(TOKENS)}]")
 NUMBERS = bytes.maketrans(TOKENS.encode(), bytes(range(len(TOKENS))))
 
 
-def vocabulary_size(symbols: str) -> int:
-    """20, or 21 for operations that include the product."""
-    return len(TOKENS) if "*" in symbols else len(TOKENS) - 1
+def vocabulary_size(characters: str) -> int:
+    """20, or up to the last of these characters' tokens."""
+    return max(encode_bytes(USUAL + characters)) + 1
 
 
 def encode(text: str) -> list[int]:

@@ -22,5 +22,16 @@ def sum_by_carry(operands: list[str]) -> str:
         total, carry = DIGITS.index(symbol), DIGITS.index(digit)
         while carry:
             total, carry = total ^ carry, (total & carry) << 1
-        symbol = DIGITS_TWICE[total]  # mod 10: positions 10 to 18 hold 0 to 8 again
+        symbol = DIGITS_TWICE[total]  # mod M: the positions from M on hold the digits again
+    return symbol
+
+
+def nadd_by_carry(operands: list[str]) -> str:
+    """a - b + c is a - (b - c). Counted from the other end, x has the position M - 1 - x."""
+    symbol = "0"
+    for digit in operands[::-1]:
+        total, carry = DIGITS[::-1].index(symbol), DIGITS.index(digit)
+        while carry:
+            total, carry = total ^ carry, (total & carry) << 1
+        symbol = DIGITS_TWICE[1:][total]
     return symbol

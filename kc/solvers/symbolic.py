@@ -1,11 +1,19 @@
 """Symbols only: order is a list of the digits, and sum is a table."""
 
+from listops.digits import MODULUS, digits_of
+
 Table = list[tuple[str, str, str]]
 
-DIGITS = "0123456789"
+
+def sums(digits: str) -> Table:
+    M = len(digits)
+    return [(digits[a], digits[b], digits[(a + b) % M]) for a in range(M) for b in range(M)]
+
+
+# The measured programs hold these as literals, written out in full for their own modulus.
+DIGITS = digits_of(MODULUS)
 DIGITS_TWICE = DIGITS * 2
-# The measured programs hold these as literals, written out in full.
-SUMS = [(str(a), str(b), str((a + b) % 10)) for a in range(10) for b in range(10)]
+SUMS = sums(DIGITS)
 RESULTS = "".join(result for _, _, result in SUMS)
 
 
@@ -65,11 +73,27 @@ def fold(operands: list[str], table: Table) -> str:
     return symbol
 
 
+def leftmost(operands: list[str]) -> str:
+    return operands[0]
+
+
+def rightmost(operands: list[str]) -> str:
+    return operands[-1]
+
+
+def nadd_by_table(operands: list[str], table: Table) -> str:
+    """a - b + c is a - (b - c), and a difference is the sum's table read backward."""
+    symbol = "0"
+    for digit in operands[::-1]:
+        (symbol,) = [difference for difference, *pair in table if pair == [symbol, digit]]
+    return symbol
+
+
 def sum_by_string(operands: list[str]) -> str:
-    """Another lawful spelling: every tenth result, from a digit on, is that digit's column."""
+    """Another lawful spelling: every M-th result, from a digit on, is that digit's column."""
     symbol = "0"
     for digit in operands:
-        symbol = RESULTS[DIGITS.index(symbol) :: 10][DIGITS.index(digit)]
+        symbol = RESULTS[DIGITS.index(symbol) :: MODULUS][DIGITS.index(digit)]
     return symbol
 
 

@@ -21,7 +21,9 @@ from tests.commands import ROOT, output_of
 from tests.listops.test_files import OUTSIDE
 
 PROGRAMS = [(Task(name), style, "tuples") for name in TASKS for style in STYLES]
-PROGRAMS += [(Task(name, 3), "symbolic", "tuples") for name in tables.OTHER_TASKS]
+PROGRAMS += [
+    (Task(name, 3), "symbolic", "tuples") for name in tables.OTHER_TASKS if name != "table"
+]
 PROGRAMS += [(Task(n), "symbolic", s) for n in TASKS if "sum" in n for s in SPELLINGS[1:]]
 PROGRAMS += [(Task("max,med", median="lower"), style, "tuples") for style in STYLES]
 PROGRAMS += [(Task("max,min-random,med-random,sum,prod", 1, "lower"), "symbolic", "tuples")]

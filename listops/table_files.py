@@ -1,0 +1,80 @@
+"""A user's own operation, from a file with its table."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from os import PathLike
+from typing import NamedTuple
+
+from listops import tables
+from listops.digits import LEAST, MOST, checked_modulus, outside, value_of
+from listops.errors import BadInput
+from listops.operations import Rows
+
+BETWEEN_LISTS = re.compile(r"\]\s*+,?\s*+\[")  # as Python and JSON write rows on one line
+
+
+class Line(NamedTuple):
+    number: int
+    cells: list[str]
+
+
+def read_table(path: str | PathLike[str], modulus: int | None = None) -> Rows:
+    """M rows of M digits, where a·b stands in row a and column b. A fault names its line."""
+    lines = list(islice(_lines(path), MOST + 2))
+    if not lines:
+        raise BadInput(f"{path}: the file holds no table")
+    lines = _without_labels(lines) or lines
+    if not LEAST <= (M := len(lines)) <= MOST:
+        count = M if M <= MOST else f"more than {MOST}"
+        raise BadInput(f"{path}: a table has {LEAST} to {MOST} rows, and this one has {count}")
+    if len(widths := {len(line.cells) for line in lines}) == 1 and widths != {M}:
+        raise BadInput(
+            f"{path}: the table must be square, but has {M} rows of {min(widths)} entries; "
+            "if it has labels, label both its rows and its columns, or neither"
+        )
+    for number, cells in lines:
+        if len(cells) != M:
+            fault = f"the table is ragged: it has {M} rows, but this one has {len(cells)} entries"
+            raise BadInput(f"{path}, line {number}: {fault}")
+    if modulus is not None and checked_modulus(modulus) != M:
+        raise BadInput(f"{path}: the table has {M} rows, but the modulus is {modulus}")
+    return tuple(tuple(_entries(path, line, M)) for line in lines)
+
+
+def _lines(path: str | PathLike[str]) -> Iterator[Line]:
+    for number, line in tables.lines(path):
+        # NumPy writes a comment above a table. A table's own symbol may stand in its corner.
+        if line.startswith("#") and not re.match(r"#\s*+[,;]?\s*+0\b", line):
+            continue
+        for row in BETWEEN_LISTS.split(line):
+            if row := row.rstrip(tables.EMPTY_CELLS + "]").lstrip("[ "):
+                separator = next((each for each in tables.SEPARATORS if each in row), None)
+                cells = tables.cells(row, separator) if separator else row.split()
+                yield Line(number, [cell.strip('"') for cell in cells])
+
+
+def _without_labels(lines: Sequence[Line]) -> list[Line] | None:
+    """None unless the first row and the first column plainly hold labels."""
+    (_, top), *rest = lines
+    M = len(rest)
+    if any(len(line.cells) != M + 1 for line in rest):
+        return None
+    has_corner = len(top) == M + 1 and value_of(top[0]) is None
+    across = [value_of(label) for label in top[has_corner:]]
+    down = [value_of(line.cells[0]) for line in rest]
+    if across == [None] * M:  # names, such as R's V1, say nothing of the order
+        across = down = list(range(M))
+    if not (len(across) == M and set(across) == set(down) == set(range(M))):
+        return None
+    rows = (rest[down.index(a)] for a in range(M))
+    return [Line(n, [cells[1 + across.index(b)] for b in range(M)]) for n, cells in rows]
+
+
+def _entries(path: str | PathLike[str], line: Line, M: int) -> Iterator[int]:
+    for cell in line.cells:
+        if (value := value_of(cell)) is None:
+            raise BadInput(f"{path}, line {line.number}: {cell[:20]!r} is not a whole number")
+        if not 0 <= value < M:
+            raise BadInput(f"{path}, line {line.number}: the entry {outside(cell, M)}")
+        yield value
