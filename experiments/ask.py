@@ -28,13 +28,14 @@ from experiments.lab.training.reach import shape_of
 from experiments.lab.training.score import Attempt
 from listops import Expression, Task, console
 from listops.errors import BadInput, notice
+from listops.operations import full_name
 from minigpt.backend import DEVICES
 
 SLIDING = "decoded with a sliding window"
 
 
 def show_one(stored: StoredModel, text: str) -> None:
-    equation = stored.equation(listops.parse(text))
+    equation = stored.equation(stored.parse(text))
     print(comparison(stored.attempts([equation])[0]))
     if len(equation) > stored.config.context:
         print(f"longer than the context of {stored.config.context}: {SLIDING}")
@@ -98,12 +99,12 @@ def main() -> int:
     other_labels = []  # lines whose label is not the answer
     if flags.file is not None:
         task = stored.task
-        for row in rows_to_keep(flags.file):
+        for row in rows_to_keep(flags.file, task.modulus):
             expressions.append(row.expression)
             if row.label not in (None, listops.evaluate(row.expression, task)):
                 other_labels.append(row.line)
     else:
-        task = stored.settings.task(Task(flags.ops).name)
+        task = stored.settings.task(full_name(flags.ops))
         shape = {n: x for n in ("depth", "operands") if (x := getattr(flags, n)) is not None}
         expressions += fresh(task, flags.count, replace(stored.settings, **shape))
 

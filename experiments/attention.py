@@ -16,7 +16,6 @@ if __name__ == "__main__":
 
 import numpy as np
 
-import listops
 from experiments.lab import records, studies
 from experiments.lab.figures import plots
 from experiments.lab.figures.tables import table
@@ -52,8 +51,8 @@ def main() -> int:
         run, model = given.run[at], stored.model
         own = stored.settings.task()
         ops = dict(zip(own.symbols, own.operations, strict=True)).get("%", own.name)
-        example = "(?12(?345))".replace("?", listops.Task(ops).symbols[0])
-        expression = listops.parse(example if given.expression is None else given.expression)
+        example = stored.example("(?12(?345))", stored.settings.task(ops).symbols[0])
+        expression = stored.parse(example if given.expression is None else given.expression)
         equation = stored.whole(stored.equation(expression))
         writers = [result.writer for result in attention.results(equation)]
         token = [*writers, len(equation) - 3][0] if given.token is None else given.token

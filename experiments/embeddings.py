@@ -22,14 +22,19 @@ from experiments.lab.figures.tables import table
 from experiments.lab.probes import embeddings
 from experiments.lab.probes.stored import StoredModel, readable
 from experiments.lab.sweeps import flags
-from listops import console
+from listops import console, encode
+from listops.digits import VALUES, digits_of
 from minigpt.backend import Array
 
 
-def embeddings_of(run: Path) -> Array:
+def embeddings_of(run: Path) -> tuple[Array, str]:
+    """With the name of each row. The digits come first."""
     if (run / records.RESULT).exists() and not (run / records.MODEL).exists():
-        return np.array(records.read_record(run)["digit_embeddings"])
-    return StoredModel.of(run).model.parameters["token_embedding"]
+        digits = np.array(records.read_record(run)["digit_embeddings"])
+        return digits, digits_of(len(digits))
+    stored = StoredModel.of(run)
+    names = embeddings.symbols(stored.config.vocab, stored.task.modulus)
+    return stored.model.parameters["token_embedding"][encode(names)], names
 
 
 def main() -> int:
@@ -43,10 +48,11 @@ def main() -> int:
     if given.recorded:  # which refuses the flags that are for --run
         return studies.launch("embeddings")
     found = []
-    for at, vectors in readable(given.run, embeddings_of).items():
+    for at, (vectors, names) in readable(given.run, embeddings_of).items():
         run, picture = given.run[at], f"embeddings_{at}.{given.figure_format}"
-        plots.save(embeddings.figure(vectors, str(run)), given.out / picture)
-        found.append({"run": str(run), "figure": picture} | embeddings.measures(vectors[:10]))
+        plots.save(embeddings.figure(vectors, names, str(run)), given.out / picture)
+        digits = vectors[[name in VALUES for name in names]]
+        found.append({"run": str(run), "figure": picture} | embeddings.measures(digits))
     records.write_findings(given.out / "embeddings.json", found)
     header = ["run", *embeddings.COLUMNS, "figure"]
     print(table(header, [[entry[key] for key in header] for entry in found]))

@@ -19,6 +19,7 @@ from typing import Any
 
 import minigpt.errors
 from experiments.lab import schema
+from listops.digits import MODULUS
 from listops.errors import BadInput
 from minigpt import storage
 from minigpt.backend import Array
@@ -32,8 +33,8 @@ RESULT_KIND, CHECKPOINT_KIND = "minigpt-listops run record", "minigpt-listops ch
 MEASURES, MEASURES_KIND, MEASURES_FORMAT = "measures.json", "minigpt-listops model measures", 1
 COMMITTED = Path(__file__).resolve().parents[1] / "results" / "study"
 UNREADABLE = OSError, BadInput, minigpt.errors.BadInput  # what reading any of them may raise
-# Settings that change no result. A file or a parent counts by its digest, not by where it lies.
-BOOKKEEPING = {"data", "init_from", "protocol", "device", "threads"}
+# Settings that change no result. A file or a parent counts by its content, not by where it lies.
+BOOKKEEPING = {"data", "table", "init_from", "protocol", "device", "threads"}
 BOOKKEEPING |= {"evaluate_every", "checkpoint_every", "keep_every"}
 
 
@@ -44,6 +45,10 @@ def essentials(settings: Mapping[str, Any]) -> Record:
         for name, value in settings.items()
         if value is not None and name not in BOOKKEEPING
     }
+
+
+def modulus_of(settings: Mapping[str, Any]) -> int:
+    return settings.get("modulus") or MODULUS
 
 
 def digest(content: bytes) -> str:

@@ -8,6 +8,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from listops.digits import MODULUS
+
 SHARE, NUMBER, COUNT, TEXT = "a share", "a number", "a whole number", "text"
 FLAG = "true or false"
 
@@ -25,7 +27,10 @@ ENDED |= {"at_best?": TESTED | {"step": COUNT}}
 POINT = TESTED | _each(COUNT, "step tokens") | {"train_loss": NUMBER}
 POINT |= {"digits": _each(NUMBER, "band band_centred order parity")}
 SETTINGS = _each(TEXT, "ops protocol batching median dtype curriculum? data? init_digest?")
-SETTINGS |= {"activation?": TEXT}
+SETTINGS |= _each(TEXT, "activation? table? table_rows?") | {
+    "modulus?": COUNT,
+    "digit_weights?": [NUMBER],
+}
 SETTINGS |= _each(COUNT, "width layers heads context seed data_seed depth operands batch steps")
 SETTINGS |= _each(COUNT, "train_equations validation_equations test_equations warmup")
 SETTINGS |= _each(COUNT, "evaluate_every keep_every? training_version?")
@@ -55,8 +60,9 @@ def fault_of(record: dict[str, Any]) -> str | None:
     for scored in *ends, *filter(None, [end.get("at_best") for end in ends]), *record["history"]:
         if missing := {ops, *ops.split(","), *record["by_task"]} - set(scored["by_task"]):
             return f"it lacks scores on {min(missing)}"
-    if [len(row) for row in record["digit_embeddings"]] != [width] * 10:
-        return f"its 'digit_embeddings' are not 10 rows of {width}"
+    digits, M = record["digit_embeddings"], record["settings"].get("modulus") or MODULUS
+    if len(digits) != M or {*map(len, digits)} != {width}:
+        return f"its 'digit_embeddings' are not {M} rows of {width}"
     return None
 
 

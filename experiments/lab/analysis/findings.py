@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from experiments.lab.analysis.curves import Curve
 from experiments.lab.analysis.verdicts import CONTRADICTED, SUPPORTED, UNDECIDED, Part
+from listops import Task
 
 OUTCOMES = ("replicated", "partly replicated", "not replicated", UNDECIDED, "not tested")
 REPLICATED, PARTLY_REPLICATED, NOT_REPLICATED, _, NOT_TESTED = OUTCOMES
@@ -21,6 +22,11 @@ class Setup(dict[Any, Curve]):
         steps = "until the stop rule fires, in steps" if s["stop_rule"] else f"{s['steps']:,} steps"
         self.budget = f"protocol {s['protocol']}: {s['train_equations']:,} {self.kind}, "
         self.budget += f"{steps} of {s['batch']} {s['batching']}"
+        self.budget += f", modulus {s['modulus']}" if s.get("modulus") else ""
+
+    def task(self, name: str) -> Task:
+        """At this baseline's modulus."""
+        return Task(name, modulus=self.settings.get("modulus"))
 
 
 Verdicts = Iterator[Part]

@@ -6,11 +6,14 @@ from typing import Any
 
 from experiments.lab.analysis.curves import Curve
 from experiments.lab.records import Record, essentials
+from listops.digits import MODULUS
 
 POOLED = ("width", "seed")
 OWN_SEEDS = ("data_seed", "table_seed")  # either may be fixed, or follow each run's seed
 # These say the most, or stand for others, so a curve is named by them first.
-TELLING = ["ops", "protocol", "data", "init_from"]
+TELLING = ["ops", "protocol", "data", "table", "init_from"]
+# These are stored as None, like a switch that is off.
+USUAL = {"activation": "relu", "modulus": MODULUS, "digit_weights": "equal"}
 
 
 def curves(runs: Iterable[Record], pooled: Collection[str] = ()) -> dict[str, Curve]:
@@ -53,8 +56,7 @@ def _names(groups: Sequence[Record], settings: Iterable[str]) -> list[str]:
     names = [s["ops"] for s in groups]
     for setting in settings:
         values = [s.get(setting) for s in groups]
-        # A switch that is off, like the plain activation, is stored as None.
-        off = False if any(x is True for x in values) else {"activation": "relu"}.get(setting)
+        off = False if any(x is True for x in values) else USUAL.get(setting)
         longer = [
             f"{name}, {setting}={_text(off if x is None else x)}"
             for name, x in zip(names, values, strict=True)
@@ -65,4 +67,6 @@ def _names(groups: Sequence[Record], settings: Iterable[str]) -> list[str]:
 
 
 def _text(value: Any) -> str:
-    return " ".join(value) if isinstance(value, list | tuple) else str(value)
+    if isinstance(value, list | tuple):
+        return " ".join(f"{each:g}" if isinstance(each, float) else each for each in value)
+    return str(value)

@@ -10,7 +10,7 @@ import numpy as np
 from experiments.lab import records
 from experiments.lab.analysis import history
 from experiments.lab.analysis.curves import Curve, Shape, shape_of, traits
-from experiments.lab.records import Record
+from experiments.lab.records import Record, modulus_of
 from listops import console
 from listops.errors import BadInput
 
@@ -108,7 +108,8 @@ def command(settings: Mapping[str, Any]) -> str:
     """The task, and the flags that give the other settings."""
     words = [settings["ops"]]
     for name, value in (each for each in settings.items() if each[0] != "ops"):
-        flag = name.replace("_", "-")
+        flag, value = name.replace("_", "-"), modulus_of(settings) if name == "modulus" else value
         values = value if isinstance(value, tuple) else [] if value is True else [value]
+        values = [",".join(f"{x:g}" for x in values)] if name == "digit_weights" else values
         words += [f"--no-{flag}"] if value is None or value is False else [f"--{flag}", *values]
     return shlex.join(map(str, words))

@@ -24,6 +24,7 @@ COLOURS |= {"max,med,sum": "#0072B2", "max,med": "#CC79A7"}
 OTHER_COLOURS = ["#332288", "#88CCEE", "#44AA99", "#117733", "#999933"]
 OTHER_COLOURS += ["#DDCC77", "#CC6677", "#882255", "#AA4499"]
 COLOURS |= zip([task for task in TASKS if task not in COLOURS], OTHER_COLOURS, strict=True)
+COLOURS["sum-random"] = "#882255"
 # For lines that stand for something other than a task.
 SERIES = ("#000000", "#56B4E9", "#E69F00", "#882255", "#44AA99", "#332288", "#999933", "#AA4499")
 DPI = 110

@@ -14,6 +14,8 @@ from experiments.lab.probes.stored import OUTSIDE, StoredModel, fresh
 from experiments.lab.records import CHECKPOINT, MODEL, RESULT
 from experiments.lab.training import keywords, score
 from listops.errors import BadInput, notice
+from listops.expressions import in_symbols
+from listops.operations import full_name
 from minigpt import GPT
 
 if TYPE_CHECKING:
@@ -74,7 +76,7 @@ class Run:
     def ask(self, expression: str | listops.Expression) -> str:
         """The whole equation as the model writes it, for an expression in any notation."""
         stored = self._stored
-        equation = stored.equation(listops.parse(str(expression)))
+        equation = stored.equation(stored.parse(in_symbols(expression)))
         if cause := stored.beyond(equation):
             notice(f"this is {OUTSIDE}: {cause}")
         return stored.attempts([equation])[0].written
@@ -97,7 +99,7 @@ class Run:
         stored, given = self._stored, {"depth": depth, "operands": operands}
         shape = {name: keywords.checked(name, x) for name, x in given.items() if x is not None}
         like = replace(stored.settings, **shape)
-        task = like.task(None if ops is None else listops.Task(keywords.checked("ops", ops)).name)
+        task = like.task(None if ops is None else full_name(keywords.checked("ops", ops)))
         count = None if count is None else keywords.as_kind("count", count, int)
         equations, unfit = stored.fitting(fresh(task, count, like, like.test_equations), task)
         if not equations:

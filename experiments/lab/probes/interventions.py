@@ -16,6 +16,7 @@ from experiments.lab.probes.stored import StoredModel
 from experiments.lab.probes.sublayers import activations
 from experiments.lab.training import progress, score
 from listops import Task
+from listops.digits import CHARACTERS, VALUES
 from listops.errors import BadInput
 from listops.operations import completed
 from minigpt import GPT
@@ -64,9 +65,13 @@ def pairs(template: str, task: Task, count: int, with_steps: bool) -> list[tuple
     of a pair differ in the first operand of the first step, and so in that result."""
     random, found = Random(0), []
     changed = template.rindex("(", 0, template.index(")")) + 2
+
+    def digit() -> str:
+        return CHARACTERS[int(task.modulus * random.random())]
+
     for _ in range(200 * count):
-        one = "".join(str(int(10 * random.random())) if c.isdigit() else c for c in template)
-        other = f"{one[:changed]}{int(10 * random.random())}{one[changed + 1 :]}"
+        one = "".join(digit() if c in VALUES else c for c in template)
+        other = f"{one[:changed]}{digit()}{one[changed + 1 :]}"
         a, b = (listops.equation(text, task, with_steps) for text in (one, other))
         at = results(a)[0].writer + 1 if with_steps else len(a) - 2
         if a[at] != b[at]:
@@ -118,7 +123,7 @@ def examine(
 ) -> Examined:
     """Both interventions, on `count` test equations and on pairs of the expression's shape."""
     model, task = stored.model, stored.settings.task(ops)
-    template = listops.parse(expression or "({0}1({0}23))".format(task.symbols[-1]))
+    template = stored.parse(expression or stored.example("(?1(?23))", task.symbols[-1]))
     stored.whole(stored.equation(template))
     means = mean_outputs(model, stored.probe_set(task.name, count, "validation"))
     models = {"nothing": model} | {name: with_constant(model, name, means[name]) for name in means}

@@ -19,11 +19,12 @@ from experiments.lab.training.reach import Reach
 from experiments.lab.training.score import Attempt
 from experiments.lab.training.settings import Settings
 from listops import Expression, Task, console
+from listops.digits import wrapped
 from listops.errors import BadInput, notice
 from listops.expressions import with_plain_medians
 from listops.generator import RanOut
 from listops.operations import STANDARD_NAMES, completed
-from listops.tokens import TOKENS
+from listops.tokens import TOKENS, USUAL
 from minigpt import GPT, Config
 
 Place = TypeVar("Place", str, Path)
@@ -102,8 +103,15 @@ class StoredModel:
         return completed(self.settings.task())
 
     def __post_init__(self) -> None:
-        if self.config.vocab not in (len(TOKENS) - 1, len(TOKENS)):
+        if self.config.vocab not in (self.settings.vocab, len(USUAL), len(USUAL) + 1):
             raise BadInput(f"not a ListOps model: it has {self.config.vocab} tokens, not 20 or 21")
+
+    def parse(self, text: str) -> Expression:
+        return listops.parse(text, self.task.modulus)
+
+    def example(self, text: str, symbol: str) -> str:
+        """Such as (?12(?34)), with that operator and with digits that the model has."""
+        return wrapped(text, self.task.modulus).replace("?", symbol)
 
     def equation(self, expression: Expression | str, task: Task | None = None) -> str:
         """Symbols mean what they did in the run's task; the others have their standard meaning."""

@@ -4,7 +4,7 @@ The study's figures 1, 2 and 4. It uses the runs of mixtures.py.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from textwrap import fill
 from typing import Any
@@ -16,9 +16,8 @@ from matplotlib.ticker import LogLocator
 from scipy import stats
 
 import kc
-import listops
 from experiments.lab.analysis import Setup, Verdicts, claim, verdicts
-from experiments.lab.analysis.curves import Curve, fitted, present
+from experiments.lab.analysis.curves import fitted, present
 from experiments.lab.analysis.power_law import PowerLaw
 from experiments.lab.analysis.verdicts import (
     CONTRADICTED,
@@ -46,10 +45,15 @@ STYLES: dict[str, dict[str, Any]] = {  # blue and red, as in the study
 }
 
 
-def _one_law(curves: Mapping[str, Curve], style: str) -> Verdicts:
+def _kc(setup: Setup, tasks: Iterable[str], style: str) -> dict[str, float]:
+    return {task: kc.complexity(setup.task(task), style) for task in tasks}
+
+
+def _one_law(setup: Setup, tasks: Iterable[str], style: str) -> Verdicts:
     """That there is a rising power law, that its exponent is the study's, and that no censored
     task lies off it. Two tasks give a line but no test of it, and so decide only the last."""
-    law = PowerLaw({task: kc.complexity(task, style) for task in curves}, fitted(curves))
+    curves = {task: setup[task] for task in tasks}
+    law = PowerLaw(_kc(setup, curves, style), fitted(curves))
     needed = verdicts.runs_needed(*curves.values())
     runs = needed or "; ".join(verdicts.narrowing(curves[task]) for task in law.censored or curves)
     found = Estimate(runs, measured=False) if needed else replace(law.exponent, runs=runs)
@@ -75,7 +79,7 @@ def _one_law(curves: Mapping[str, Curve], style: str) -> Verdicts:
 )
 def three_tasks(curves: Setup) -> Verdicts:
     """For max, med and sum, symbolic KC is a power of the transition n, with exponent 0.34"""
-    return _one_law({task: curves[task] for task in plain.THREE}, "symbolic")
+    return _one_law(curves, plain.THREE, "symbolic")
 
 
 @claim(
@@ -87,7 +91,7 @@ def all_tasks(curves: Setup) -> Verdicts:
     """Revised KC puts all 15 tasks on one power law, with exponent 0.34; neither style does"""
 
     def r_squared(style: str) -> dict[int, float]:
-        x = {task: math.log(kc.complexity(task, style)) for task in TASKS}
+        x = {task: math.log(length) for task, length in _kc(curves, TASKS, style).items()}
         return verdicts.across(curves, x, 5, lambda x, y: stats.linregress(x, y).rvalue ** 2)
 
     for style in "symbolic", "numeric":
@@ -98,7 +102,7 @@ def all_tasks(curves: Setup) -> Verdicts:
         else:
             found = difference(r_squared("revised"), r_squared(style), "all 15 tasks")
         yield judge(f"R² under revised KC minus that under {style}, above 0", found, above=0)
-    yield from _one_law(curves, "revised")
+    yield from _one_law(curves, TASKS, "revised")
 
 
 def show(curves: Setup) -> Shown:
@@ -110,11 +114,12 @@ def show(curves: Setup) -> Shown:
     settings, (usual, *_) = Settings(**curves.settings), WAYS
     # Under each compressor, and each spelling of symbolic sum.
     laws = {
-        (name, way): PowerLaw({task: size(listops.Task(task), style, *how) for task in tasks}, fits)
+        (name, way): PowerLaw({task: size(curves.task(task), style, *how) for task in tasks}, fits)
         for name, (style, tasks) in styles.items()
         for way, how in WAYS.items()
     }
-    means = {t: kc.mean_combined_complexity(data.held_out_for(settings, t, "test")) for t in fits}
+    tests = {task: data.held_out_for(settings, task, "test") for task in fits}
+    means = {task: kc.mean_combined_complexity(tests[task], curves.task(task)) for task in fits}
     laws["mean combined complexity", usual] = PowerLaw(means, fits)
     rows = [
         [*key, str(law), "; ".join(f"{t}: {law.predict(t)}, but {fits[t]}" for t in law.censored)]
@@ -136,9 +141,10 @@ def show(curves: Setup) -> Shown:
     yield figure
 
 
-def _draw_kc(ax: Axes, curves: Mapping[str, Curve], style: str, **marks: Any) -> dict[str, float]:
-    fits = fitted(curves)
-    found: dict[str, float] = {task: kc.complexity(task, style) for task in fits}
+def _draw_kc(
+    ax: Axes, curves: Setup, tasks: Iterable[str], style: str, **marks: Any
+) -> dict[str, float]:
+    found = _kc(curves, fits := fitted({task: curves[task] for task in tasks}), style)
     emergence.against_transition(ax, found, fits, **marks)
     ax.set(yscale="log", ylabel=f"{style} KC (bytes)")
     sizes.plain_ticks(ax.yaxis)
@@ -146,15 +152,15 @@ def _draw_kc(ax: Axes, curves: Mapping[str, Curve], style: str, **marks: Any) ->
     return found
 
 
-def _draw_laws(ax: Axes, curves: Mapping[str, Curve], style: str) -> dict[str, float]:
+def _draw_laws(ax: Axes, curves: Setup, tasks: Sequence[str], style: str) -> dict[str, float]:
     """The tasks, our law through those that are not censored, and the study's."""
-    law = PowerLaw(found := _draw_kc(ax, curves, style), fitted(curves))
+    law = PowerLaw(found := _draw_kc(ax, curves, tasks, style), fitted(curves))
     laws = {"the study": (COEFFICIENTS[style], EXPONENT, "--")}
     if not math.isnan(law.exponent.value):
         laws[f"our fit to {len(law.x)} tasks"] = law.coefficient, law.exponent.value, "-"
     n = np.array(ax.get_xlim())
     ends = COEFFICIENTS[style] * n**EXPONENT
-    heights = [*ends, *(kc.complexity(task, style) for task in curves)]
+    heights = [*ends, *_kc(curves, tasks, style).values()]
     ax.set(xlim=n, ylim=(min(heights) / 1.25, max(heights) * 1.25))  # our fit may be far steeper
     for name, (a, b, dashes) in laws.items():
         ax.plot(n, a * n**b, dashes, c="0.3", lw=1, label=f"{name}: ${a:.3g}\\,n^{{{b:.2f}}}$")
@@ -167,7 +173,7 @@ def law_of_three(part: SubFigure, curves: Setup) -> Notes:
     """Symbolic Kolmogorov complexity (KC), the compressed size of a program that solves the task,
     against the transition n. An arrowhead is a bound, and stays out of the fit."""
     (ax,), three = plots.grid_on(part), {task: curves[task] for task in plain.THREE}
-    for task, y in _draw_laws(ax, three, "symbolic").items():
+    for task, y in _draw_laws(ax, curves, plain.THREE, "symbolic").items():
         place = fitted(three)[task].place, y
         offset = (0, -15) if task == "max" else (0, 9)  # max and med lie close together
         ax.annotate(task, place, offset, textcoords="offset points", ha="center")
@@ -179,10 +185,10 @@ def both_styles(part: SubFigure, curves: Setup) -> Notes:
     """Symbolic KC (blue) and numeric KC (red) against the transition, with the tasks' numbers.
     Where a task has no sum, the two nearly coincide."""
     (ax,) = plots.grid_on(part)
-    symbolic, numeric = (_draw_kc(ax, curves, style, **marks) for style, marks in STYLES.items())
+    symbolic, numeric = (_draw_kc(ax, curves, TASKS, s, **marks) for s, marks in STYLES.items())
     for style, marks in STYLES.items():
         ax.plot([], [], marks["marker"], c=marks["tint"], ms=marks["markersize"], label=style)
-    heights = [kc.complexity(task, style) for task in TASKS for style in STYLES]
+    heights = [each for style in STYLES for each in _kc(curves, TASKS, style).values()]
     ax.set(ylim=(min(heights) / 1.25, max(heights) * 1.4), ylabel="KC (bytes)")
     emergence.label(ax, fitted(curves), numeric, {t: y for t, y in symbolic.items() if "sum" in t})
     plots.legend(ax)
@@ -194,7 +200,7 @@ def revised_law(part: SubFigure, curves: Setup) -> Notes:
     """Revised KC, which is symbolic for sum alone and numeric for every other task, against the
     transition n. An arrowhead is a bound, and stays out of the fit."""
     (ax,) = plots.grid_on(part)
-    emergence.label(ax, fitted(curves), _draw_laws(ax, curves, "revised"))
+    emergence.label(ax, fitted(curves), _draw_laws(ax, curves, TASKS, "revised"))
     return without_transition(curves)
 
 

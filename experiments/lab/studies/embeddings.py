@@ -18,6 +18,7 @@ from experiments.lab.probes import embeddings, measures
 from experiments.lab.records import Record
 from experiments.lab.studies.question import Question, Shown, each_of
 from experiments.lab.training.digits import cosines
+from listops import encode
 from minigpt.backend import Array
 
 STUDYS_SHAPE = (128, 3)
@@ -113,8 +114,10 @@ def digit_structure(part: SubFigure, curves: Setup) -> Notes:
         axes = plots.grid_on(row, 1, 5)
         digits = [np.array(run["digit_embeddings"]) for run in curve.runs]
         symbols = [measures.of(run).token_cosines for run in curve.runs if measures.available(run)]
-        embeddings.draw_cosines(axes[0], symbols)
-        embeddings.draw_cosines(axes[1], list(map(cosines, digits)), zoomed=True)
+        names = embeddings.symbols(curve.runs[0]["settings"]["vocab"], M := len(digits[0]))
+        shown = np.ix_(encode(names), encode(names))
+        embeddings.draw_cosines(axes[0], [each[shown] for each in symbols], names)
+        embeddings.draw_cosines(axes[1], list(map(cosines, digits)), names[:M], zoomed=True)
         embeddings.draw_components(axes[2:], digits)
         if len(symbols) < len(digits):
             yield f"Seeds in the first panel of {name}: {len(symbols)} of {len(digits)}."

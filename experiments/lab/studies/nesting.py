@@ -29,12 +29,16 @@ ARMS: Arms = {
 
 
 @cache
-def sample(cell: str) -> dict[str, Sequence[float]]:
+def sample(cell: str, task: listops.Task) -> dict[str, Sequence[float]]:
     count, depth = ARMS[cell]["operands"], ARMS[cell]["depth"]
-    texts = list(listops.generate(listops.Task(ALL3), SAMPLE, operands=count, depth=depth))
-    lengths = [len(listops.equation(text)) for text in texts]
-    complexities = list(map(kc.combined_complexity, texts))
+    texts = list(listops.generate(task, SAMPLE, operands=count, depth=depth))
+    lengths = [len(listops.equation(text, task)) for text in texts]
+    complexities = [kc.combined_complexity(text, task) for text in texts]
     return {LENGTH: lengths, COMPLEXITY: complexities, SUM: [count + depth]}
+
+
+def _sample(curves: Setup, cell: str, what: str) -> Sequence[float]:
+    return sample(cell, curves.task(ALL3))[what]
 
 
 def _cells(curves: Setup) -> dict[str, Curve]:
@@ -42,7 +46,7 @@ def _cells(curves: Setup) -> dict[str, Curve]:
 
 
 def slope(curves: Setup, what: str = COMPLEXITY) -> Verdicts:
-    x = {cell: fmean(sample(cell)[what]) for cell in present(curves)}
+    x = {cell: fmean(_sample(curves, cell, what)) for cell in present(curves)}
     slopes = verdicts.across(_cells(curves), x, FEWEST_CELLS, lambda x, y: np.polyfit(x, y, 1)[0])
     found = mean(slopes, f"nesting.py on {FEWEST_CELLS} or more cells, across their transitions")
     yield judge(f"slope of log n on {what}, above 0", found, above=0)
@@ -55,7 +59,8 @@ def grows(curves: Setup) -> Verdicts:
     """Transitions grow with operands + depth and with length; equal sums give similar ones"""
     yield from (*slope(curves, SUM), *slope(curves, LENGTH))
     cells, reach = _cells(curves), math.log(SIMILAR)
-    equal = [(a, b) for a, b in combinations(cells, 2) if sample(a)[SUM] == sample(b)[SUM]]
+    sums = {cell: _sample(curves, cell, SUM) for cell in cells}
+    equal = [(a, b) for a, b in combinations(cells, 2) if sums[a] == sums[b]]
     pairs = {f"{a} over {b}": verdicts.ratio(cells[a], cells[b]) for a, b in equal}
     none = Estimate(f"nesting.py on two cells with equal {SUM}", measured=False)
     for name, found in (pairs or {"cells with equal sums": none}).items():
@@ -65,7 +70,10 @@ def grows(curves: Setup) -> Verdicts:
 def show(curves: Setup) -> Shown:
     if len(cells := _cells(curves)) < 2:
         return
-    means = {what: {c: fmean(sample(c)[what]) for c in cells} for what in (LENGTH, COMPLEXITY, SUM)}
+    means = {
+        what: {c: fmean(_sample(curves, c, what)) for c in cells}
+        for what in (LENGTH, COMPLEXITY, SUM)
+    }
     rows = []
     for cell, curve in cells.items():
         shares = [run["training_data"][ALL3]["too_long_share"] for run in curve.done]
@@ -82,7 +90,7 @@ def show(curves: Setup) -> Shown:
 
     figure, axes = plots.panels(4, columns=2, size=(5.5, 4))
     for what, left, right in zip((LENGTH, COMPLEXITY), axes[::2], axes[1::2], strict=True):
-        samples = [sample(cell)[what] for cell in cells]
+        samples = [_sample(curves, cell, what) for cell in cells]
         left.boxplot(samples, tick_labels=list(cells), orientation="horizontal", sym=".")
         left.set(xscale="log", xlabel=what)
         sizes.plain_ticks(left.xaxis)

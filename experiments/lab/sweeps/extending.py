@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments.lab import records
-from experiments.lab.sweeps import storing
+from experiments.lab.sweeps import flags, storing
 from experiments.lab.training import data
 from experiments.lab.training.settings import Settings, flag_of
 from experiments.lab.training.state import State, require_version
@@ -39,8 +39,10 @@ def longer(run: Path, **given: Any) -> Settings:
     if "steps" not in given:
         raise BadInput(f"--extend needs --steps, above the {record['steps']:,} of {run}")
     if parent := given.get("init_from"):
-        same = storing.load_parent(parent)[1] == shorter.init_digest  # wherever it lies
+        same = storing.load_parent(parent)[2] == shorter.init_digest  # wherever it lies
         given["init_from"] = shorter.init_from if same else parent
+    if flags.with_table(given).get("table_rows") not in (None, shorter.table_rows):
+        raise BadInput(f"{given['table']} does not hold the table that {run} trained on")
     settings = replace(shorter, **given)
     for name in sorted(given.keys() - MAY_CHANGE):
         if getattr(settings, name) != getattr(shorter, name):

@@ -1,7 +1,7 @@
 """From flags or keywords to resolved settings."""
 
 import argparse
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, fields, replace
 from pathlib import Path
@@ -11,7 +11,11 @@ from experiments.lab import records
 from experiments.lab.sweeps import storing
 from experiments.lab.training import data, keywords
 from experiments.lab.training.settings import PATTERNS, PROTOCOLS, Settings, flag_of, under
+from listops import read_table
+from listops.digits import CHARACTERS
 from listops.errors import BadInput, notice
+from listops.generator import weights_from_text
+from listops.task_flags import UNUSED_TABLE
 from minigpt import backend
 
 FORMATS = ("png", "pdf", "svg")
@@ -36,12 +40,23 @@ def add_settings(parser: argparse.ArgumentParser, without: Collection[str] = ())
             options = {"action": argparse.BooleanOptionalAction}
         elif setting.name in PATTERNS:
             options = {"action": "extend", "nargs": "+", "metavar": "PATTERN"}
+        elif setting.name == keywords.WEIGHTS:
+            options = {"type": _weights, "metavar": "W0,W1,..."}
+        elif setting.name == "table":
+            options["metavar"] = "FILE"
         elif not choices:
             options["metavar"] = {int: "N", float: "X"}.get(kind)
         about = setting.metadata["about"]
         if setting.default is not None and kind is not bool and setting.name != "ops":
             about += f" (default {setting.default})"
         group.add_argument(flag_of(setting.name), default=argparse.SUPPRESS, help=about, **options)
+
+
+def _weights(text: str) -> tuple[float, ...]:
+    try:
+        return weights_from_text(text)
+    except BadInput as error:  # argparse would put its own words in place of a ValueError's
+        raise argparse.ArgumentTypeError(error) from None
 
 
 def positive(text: str) -> int:
@@ -89,7 +104,22 @@ def _validates_on_our_set(folder: Path) -> bool:
 
 
 def resolve(protocol: str = "laptop", **given: Any) -> Settings:
-    return on_device(with_sources(protocol, **given))
+    settings = with_sources(protocol, **given)
+    require_table_used(given, [settings])
+    return on_device(settings)
+
+
+def require_table_used(given: Mapping[str, Any], runs: Sequence[Settings]) -> None:
+    if given.get("table") and not any(run.table for run in runs):
+        raise BadInput(f"{UNUSED_TABLE} {runs[0].ops}")
+
+
+def with_table(given: dict[str, Any]) -> dict[str, Any]:
+    """A run holds the table itself, so it needs the file only here."""
+    if given.get("table") is None or given.get("table_rows"):
+        return given
+    rows = read_table(given["table"], given.get("modulus"))
+    return given | {"table_rows": " ".join("".join(CHARACTERS[x] for x in row) for row in rows)}
 
 
 def on_device(settings: Settings) -> Settings:
@@ -99,8 +129,11 @@ def on_device(settings: Settings) -> Settings:
 def with_sources(protocol: str = "laptop", **given: Any) -> Settings:
     """Settings with what only the outside knows: a parent's shape, and a file's content."""
     inherited: dict[str, Any] = {}
+    given = with_table(given)
     if given.get("init_from") is not None:
-        parent, digest = storing.load_parent(given["init_from"])
+        parent, its, digest = storing.load_parent(given["init_from"])
+        if given.get("modulus") is None and given.get("table") is None:
+            given |= {"modulus": its.modulus, "table_rows": its.table_rows}
         inherited = asdict(parent.config) | {"dtype": parent.dtype, "init_digest": digest}
     settings = under(protocol, **inherited | given)
     for name, value in inherited.items():

@@ -21,7 +21,7 @@ GRIDS: dict[str, dict[str, Any]] = {
     "paper-long": {"widths": sorted({*WIDTHS} - {12, 24}), "layers": range(2, 7), "seeds": 5},
 }
 MOST_RUNS = 100_000
-PATHS = ("data", "init_from")
+PATHS = ("data", "table", "init_from")
 
 
 def runs(shared: Mapping[str, Any], axes: Axes) -> list[Settings]:
@@ -38,13 +38,16 @@ def runs(shared: Mapping[str, Any], axes: Axes) -> list[Settings]:
         own = {**shared, **dict(zip(axes, values, strict=True))}
         # A parent is looked for under the sweep's folder, and a worker may start in another.
         own |= {name: str(Path(own[name]).absolute()) for name in PATHS if own.get(name)}
+        own = flags.with_table(own)
         cells.append((_sizes(own, axes), own))
     _require_few(sum(math.prod(map(len, sizes.values())) for sizes, _ in cells))
-    return [
+    planned = [
         flags.with_sources(**own | dict(zip(sizes, values, strict=True)))
         for sizes, own in cells
         for values in product(*sizes.values())
     ]
+    flags.require_table_used({**shared, **axes}, planned)
+    return planned
 
 
 def _sizes(own: dict[str, Any], axes: Axes) -> Axes:

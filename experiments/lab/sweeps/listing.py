@@ -20,7 +20,8 @@ OPERATIONS = {f"accuracy_{name}": name for name in ("max", "min", "med", "sum")}
 # The setting `steps` is a limit, and the record's `steps` is how many were taken.
 SETTINGS = [each.name for each in fields(Settings) if each.name not in (*FIRST, "steps")]
 LATER = ("activation", "tied", "recurrent", "threads")
-SETTINGS.sort(key=LATER.__contains__)  # released columns stay put
+LATEST = ("modulus", "table", "table_rows", "digit_weights")
+SETTINGS.sort(key=lambda name: (name in LATEST, name in LATER))  # released columns stay put
 COLUMNS = [*FIRST, *RESULTS, *OPERATIONS, "most_steps", *SETTINGS]
 SWITCHES = [each.name for each in fields(Settings) if each.type == bool | None]
 MORE = ["study_exact", "study_baseline", "validation_loss_generated", "validation_loss_answer"]
@@ -51,6 +52,8 @@ def _row(planned: Record, record: Record) -> Record:
     row["most_steps"] = (planned or row)["steps"]
     row |= {name: record.get(name) for name in (*RESULTS, *MORE)}
     row |= {name: " ".join(row.get(name) or ()) for name in PATTERNS}
+    row["modulus"] = records.modulus_of(row)
+    row["digit_weights"] = " ".join(f"{weight:g}" for weight in row.get("digit_weights") or ())
     for column, operation in OPERATIONS.items():
         row[column] = record.get("by_task", {}).get(operation, {}).get("accuracy")
     return row

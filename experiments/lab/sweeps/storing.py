@@ -50,10 +50,10 @@ def load_model(run: str | Path, device: str = "cpu") -> tuple[GPT, Settings, str
     return load_with_reach(run, device)[:3]
 
 
-def load_parent(run: str | Path) -> tuple[GPT, str]:
+def load_parent(run: str | Path) -> tuple[GPT, Settings, str]:
     """With its digest. A finished run's is its identity, so its children can be planned early."""
-    model, _, identity = load_model(run)
-    return model, identity or records.digest(model.stack.buffer.tobytes())
+    model, settings, identity = load_model(run)
+    return model, settings, identity or records.digest(model.stack.buffer.tobytes())
 
 
 def load_with_reach(

@@ -18,8 +18,8 @@ from experiments.lab.training.batches import Batches
 from experiments.lab.training.data import Data
 from experiments.lab.training.settings import Settings
 from listops import Task
-from listops.expressions import DIGITS
-from listops.operations import stream
+from listops.digits import CHARACTERS, wrapped
+from listops.rules import stream
 from minigpt import GPT, Adam, Config
 from minigpt.backend import Array, to_host
 from minigpt.layers import NO_TARGET
@@ -112,11 +112,11 @@ def _few(x: Array) -> list[float]:
 @lru_cache(maxsize=256)
 def _operation(single: Task) -> str:
     """Its every value on up to three operands, some on more, and the tokens of its steps."""
-    random = stream(0, "behaviour")
-    texts = ["".join(each) for count in (1, 2, 3) for each in product(DIGITS, repeat=count)]
-    texts += ["".join(DIGITS[int(10 * random())] for _ in range(4 + at % 5)) for at in range(200)]
-    values = [single.apply(single.symbols, [*map(int, text)]) for text in texts]
-    nested = "(?1(?23)(?4(?56)))".replace("?", single.symbols)
+    random, M = stream(0, "behaviour"), single.modulus
+    lists = [each for count in (1, 2, 3) for each in product(range(M), repeat=count)]
+    lists += [tuple(int(M * random()) for _ in range(4 + at % 5)) for at in range(200)]
+    values = [single.apply(single.symbols, operands) for operands in lists]
+    nested = wrapped("(?1(?23)(?4(?56)))", M).replace("?", single.symbols)
     forms = [listops.encode(listops.equation(nested, single, steps)) for steps in (True, False)]
     return _digest([values, forms])
 
@@ -129,7 +129,7 @@ def _generator() -> str:
 @lru_cache(maxsize=2)
 def _batches(batching: str) -> str:
     """What a few steps train on, from fixed equations. Padding is no part of that."""
-    equations = tuple(f"s(+{DIGITS[:count]})>{count - 1}={count - 1}e" for count in range(2, 10))
+    equations = tuple(f"s(+{CHARACTERS[:n]})>{n - 1}={n - 1}e" for n in range(2, 10))
     settings = Settings(ops="max", batching=batching, batch=4, context=20)
     batches = Batches([settings], [Data({"max": equations}, (), (), {}, {}, {}, {}, (), {})])
     pairs = (np.stack(batch[:2]) for batch in batches.between(0, 4, {0: 0}))

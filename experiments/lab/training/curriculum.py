@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from listops import Task
 from listops.errors import BadInput
+from listops.operations import full_name
 from minigpt.backend import Array
 
 
@@ -24,7 +24,7 @@ class Curriculum:
             match = re.fullmatch(r"([0-9]{1,12}):([^:]+)", word)
             if match is None:
                 raise BadInput(f"a curriculum is like '3000:max,med 4000:sum', not {text!r}")
-            points.append((int(match[1]), Task(match[2]).name))
+            points.append((int(match[1]), full_name(match[2])))
         steps = [step for step, _ in points]
         if steps != sorted(set(steps)):
             raise BadInput(f"a curriculum's steps must rise, unlike those of {text!r}")

@@ -1,7 +1,7 @@
 """The equations that a run trains on, is watched on, and is tested on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -10,11 +10,12 @@ from experiments.lab import records
 from experiments.lab.training import progress, triples
 from experiments.lab.training.settings import Settings
 from listops import Task
+from listops.digits import VALUES
 from listops.errors import BadInput
 from listops.expressions import MAX_LINE, with_plain_medians
 from listops.files import at_line
 from listops.generator import RanOut, draw_held_out, split_of_symbols
-from listops.operations import shuffled
+from listops.rules import shuffled
 from minigpt import backend
 
 WATCHED_EQUATIONS = 500  # of each task, scored at every point of a run's history
@@ -52,14 +53,16 @@ def load(settings: Settings) -> Data:
     else:
         kept, file_held_out = _split_file(settings)
         drawn = {settings.ops: Drawn(kept, (), 0)}
-    singles = [op for name in (settings.ops, *drawn) for op in Task(name).operations]
+    singles = [op for name in (settings.ops, *drawn) for op in name.split(",")]
     scored = dict.fromkeys([settings.ops, *singles])
     watched = min(WATCHED_EQUATIONS, settings.validation_equations)
     first = settings.plan.tasks[0] if settings.switch_on_stop else settings.ops
     test = {name: held_out_for(settings, name, "test") for name in scored}
     if settings.study_validation:
+        # Digit weights are for training alone, so with them this set has draws of its own.
+        even, ready = replace(settings, digit_weights=None), {} if settings.digit_weights else drawn
         validation = {
-            name: (name in drawn and drawn[name].validation) or _draw(settings, name).validation
+            name: (name in ready and ready[name].validation) or _draw(even, name).validation
             for name in dict.fromkeys([*scored, first])
         }
         # The draws are independent, so the first ones are a random sample.
@@ -108,6 +111,7 @@ def _draw(settings: Settings, name: str) -> Drawn:
     assert settings.data_seed is not None
     drawing: dict[str, Any] = {"seed": settings.data_seed, "split": "train"}
     drawing |= {"depth": settings.depth, "operands": settings.operands}
+    drawing["digit_weights"] = settings.digit_weights
     longest = settings.context if settings.batching == "rows" else MAX_LINE
     held = triples.held(settings)
     equations: list[str] = []
@@ -149,7 +153,7 @@ def _with_flat_share(task: Task, count: int, share: float, drawing: dict[str, An
     flat = round(share * count)
     one_level: dict[str, Any] = drawing | {"depth": 1}
     texts = list(listops.generate(task, flat, **one_level)) if flat else []
-    texts += listops.held_out(task, count - flat, **drawing) if count > flat else []
+    texts += draw_held_out(task, count - flat, **drawing) if count > flat else []
     return shuffled(texts, drawing["seed"], "flat share")
 
 
@@ -199,17 +203,17 @@ def _read_file(settings: Settings) -> list[str]:
     """Every row of the user's file. A row that cannot be trained on as it stands is an error."""
     assert settings.data is not None
     task, equations = settings.task(), []
-    for row in rows_to_keep(settings.data):
+    for row in rows_to_keep(settings.data, task.modulus):
         with at_line(settings.data, row.line):
             equations.append(_equation_of(row, task, settings))
     return equations
 
 
-def rows_to_keep(path: str) -> Iterator[listops.Row]:
+def rows_to_keep(path: str, modulus: int) -> Iterator[listops.Row]:
     """A file's size is not known beforehand, so one that outgrows memory is refused on the way."""
     needed = checked = 0
     with progress.bar("reading") as bar:
-        for row in listops.read(path):
+        for row in listops.read(path, modulus):
             needed += 500 + 100 * len(str(row.expression))  # its tree, or its steps and scores
             if needed > checked + 2**28:
                 backend.require_memory(checked := needed, "cpu", f"{path}, up to line {row.line},")
@@ -224,8 +228,8 @@ def _equation_of(row: listops.Row, task: Task, settings: Settings) -> str:
     if "~" in text and "med" in task.operations:
         raise BadInput(EVEN_MEDIAN)
     equation = listops.equation(text, task, not settings.no_steps)
-    if row.label not in (None, int(equation[-2])):
-        raise BadInput(f"the label is {row.label}, but {task.name} gives {equation[-2]}")
+    if row.label not in (None, answer := VALUES[equation[-2]]):
+        raise BadInput(f"the label is {row.label}, but {task.name} gives {answer}")
     if settings.batching == "rows" and len(equation) > settings.context:
         raise BadInput(
             f"the equation has {len(equation):,} tokens, more than the context of "

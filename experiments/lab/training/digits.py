@@ -1,11 +1,13 @@
-"""Do the ten digits' embeddings, (10, C), lie like numbers? Training follows these as it goes."""
+"""Do the digits' embeddings, (M, C), lie like numbers? Training follows these as it goes."""
 
 import numpy as np
 
 from minigpt.backend import Array
 
-VALUES = np.arange(10)
-NEAR = np.nonzero(np.isin(VALUES[None, :] - VALUES[:, None], (1, 2)))  # the 17 pairs, as indices
+
+def near(M: int) -> tuple[Array, ...]:
+    """The pairs of digits that are one or two apart, as indices."""
+    return np.nonzero(np.isin(np.arange(M) - np.arange(M)[:, None], (1, 2)))
 
 
 def unit(vectors: Array) -> Array:
@@ -25,9 +27,16 @@ def centred(digits: Array) -> Array:
     return result
 
 
+def principal(digits: Array, count: int) -> tuple[Array, Array]:
+    """U and S of the centred digits. Padding gives few digits or features `count` components."""
+    padded = np.pad(centred(digits), ((0, max(0, count - len(digits))), (0, count)))
+    u, s, _ = np.linalg.svd(padded, full_matrices=False)
+    return u[: len(digits)], s
+
+
 def components(digits: Array) -> tuple[Array, Array]:
-    """The digits on the first three principal components, (10, 3), and their variance shares."""
-    u, s, _ = np.linalg.svd(np.pad(centred(digits), ((0, 0), (0, 3))), full_matrices=False)
+    """The digits on the first three principal components, (M, 3), and their variance shares."""
+    u, s = principal(digits, 3)
     s[s < 1e-6 * s[0]] = 0  # a direction of rounding errors alone could correlate with anything
     return (u * s)[:, :3], unit(s)[:3] ** 2
 
@@ -36,11 +45,12 @@ def digit_measures(digits: Array) -> dict[str, float]:
     places, _ = components(digits)
     first = places[:, 0]
     ranks = np.sign(first[:, None] - first).sum(axis=1)  # centred ranks, with ties shared
-    odd = unit(VALUES % 2 - 0.5)
+    values, pairs = np.arange(len(digits)), near(len(digits))
+    odd = unit(centred(values % 2))
     return {
-        "band": float(cosines(digits)[NEAR].mean()),
-        "band_centred": float(cosines(centred(digits))[NEAR].mean()),
+        "band": float(cosines(digits)[pairs].mean()),
+        "band_centred": float(cosines(centred(digits))[pairs].mean()),
         # Of centred vectors, the correlation is the cosine.
-        "order": float(abs(unit(ranks) @ unit(VALUES - 4.5))),
+        "order": float(abs(unit(ranks) @ unit(centred(values)))),
         "parity": float(np.abs(unit(places.T) @ odd).max()),
     }

@@ -11,9 +11,11 @@ import numpy as np
 
 from experiments.lab.training.settings import PATTERNS, Settings
 from listops.errors import BadInput
+from listops.generator import weights_from_text
 
 FIELDS = {each.name: each for each in fields(Settings) if each.metadata.get("flag", True)}
-LISTS = ("ops", *PATTERNS)  # one value of these is itself a list
+WEIGHTS = "digit_weights"
+LISTS = ("ops", WEIGHTS, *PATTERNS)  # one value of these is itself a list
 # What other libraries call them, where spelling alone would point to another.
 ELSEWHERE = {"lr": "learning_rate", "wd": "weight_decay", "batch_size": "batch", "tasks": "ops"}
 ELSEWHERE |= {"task": "ops", "d_model": "width", "n_embd": "width", "epochs": "steps"}
@@ -42,6 +44,10 @@ def checked(name: str, value: Any) -> Any:
     """As its flag would give it, so that both name the same run."""
     if value is None and FIELDS[name].default is None:
         return None
+    if name == WEIGHTS:
+        if isinstance(value, str):
+            return weights_from_text(value)
+        return tuple(as_kind(name, x, float) for x in (value if is_list(value) else [value]))
     if name in LISTS:
         words = [as_kind(name, each, str) for each in (value if is_list(value) else [value])]
         return ",".join(words) if name == "ops" else tuple(words)
@@ -67,9 +73,10 @@ def is_list(value: Any) -> bool:
 
 
 def axis(name: str, value: Any) -> list[Any]:
-    """The values of a sweep's keyword. A flat list of tensors' names is one value."""
+    """The values of a sweep's keyword. A flat list of tensors' names, or of weights, is one."""
     values = list(value) if is_list(value) else [value]
-    if name in PATTERNS and values and all(isinstance(each, str) for each in values):
+    item = str if name in PATTERNS else Real if name == WEIGHTS else ()
+    if values and all(isinstance(each, item) for each in values):
         values = [values]
     return [checked(name, each) for each in values]
 
@@ -90,6 +97,8 @@ def _from_text(name: str, text: str) -> Any:
         return None
     if not text:
         raise BadInput(f"--vary {name} has an empty value")
+    if name == WEIGHTS:
+        return weights_from_text(text)
     if name in PATTERNS:
         return tuple(text.replace(",", " ").split())
     kind = kind_of(name)

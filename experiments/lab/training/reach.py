@@ -7,6 +7,7 @@ from typing import NamedTuple
 from experiments.lab.training.data import Data, expression_of
 from experiments.lab.training.settings import Settings
 from listops import Task
+from listops.digits import VALUES
 
 
 class Shape(NamedTuple):
@@ -58,7 +59,7 @@ def shape_of(text: str) -> Shape:
     for character in text:
         if character == ")":
             counts.append(open_counts.pop())
-        elif character in "(0123456789":
+        elif character == "(" or character in VALUES:
             open_counts[-1] += 1
             if character == "(":
                 depth = max(depth, len(open_counts))

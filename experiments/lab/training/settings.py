@@ -10,7 +10,10 @@ from typing import Any
 from experiments.lab import records
 from experiments.lab.training.curriculum import Curriculum
 from listops import Task
+from listops.digits import LEAST, MODULUS, MOST, VALUES, digits_of
 from listops.errors import BadInput
+from listops.generator import checked_weights
+from listops.operations import full_name, symbols_of
 from listops.tokens import vocabulary_size
 from minigpt import Config, Schedule
 from minigpt.backend import DEVICES
@@ -24,7 +27,7 @@ PATTERNS = ("freeze", "init_only")  # settings that name tensors
 NEEDS = [("switch_on_stop", "curriculum"), ("init_only", "init_from")]
 NEEDS += [("past_stop", "stop_rule")]
 CLASHES = [("data", "curriculum"), ("data", "flat_share"), ("data", "held_triples")]
-CLASHES += [("flat_share", "held_triples")]
+CLASHES += [("flat_share", "held_triples"), ("data", "digit_weights")]
 
 
 def _setting(default: Any, about: str, **traits: Any) -> Any:
@@ -45,12 +48,20 @@ class Settings:
     tied: bool | None = _setting(None, "the token embedding is also the head")
     recurrent: bool | None = _setting(None, "one block, applied --layers times")
     context: int = _setting(64, "most tokens that the model sees", least=1)
-    vocab: int = _setting(20, "21 if the task or the parent run has prod", flag=False)
+    vocab: int = _setting(20, "more if the task or the parent run has other tokens", flag=False)
     dtype: str = _setting("float32", "precision", choices=DTYPES)
     deviation: float = _setting(0.1, "standard deviation of the initial matrices", least=0)
     seed: int = _setting(0, "of the initial weights and the batches", least=0)
 
     data_seed: int | None = _setting(None, "of the training equations (default: --seed)", least=0)
+    modulus: int | None = _setting(
+        None, "how many digits (default 10, or the size of --table)", least=LEAST, most=MOST
+    )
+    table: str | None = _setting(None, "file with M rows of M digits: the operation table")
+    table_rows: str | None = _setting(None, "that file's rows, in symbols", flag=False)
+    digit_weights: tuple[float, ...] | None = _setting(
+        None, "how often each digit is drawn in training (default: equally)"
+    )
     table_seed: int = _setting(0, "of random orders and tables")
     median: str = _setting("upper", "of an even count", choices=("upper", "lower"))
     depth: int = _setting(2, "most levels of operations", least=1)
@@ -121,7 +132,7 @@ class Settings:
                 raise BadInput(f"{flag} must be one of {choices}, not {value!r}")
         if self.activation == "relu":  # as in the runs that were stored without this setting
             object.__setattr__(self, "activation", None)
-        object.__setattr__(self, "ops", Task(self.ops).name)
+        object.__setattr__(self, "ops", full_name(self.ops))
         if self.data_seed is None:
             object.__setattr__(self, "data_seed", self.seed)
         object.__setattr__(self, "training_version", self.training_version or TRAINING_VERSION)
@@ -133,11 +144,26 @@ class Settings:
                 raise BadInput("{} and {} cannot be used together".format(*map(flag_of, pair)))
         if self.curriculum is not None:
             object.__setattr__(self, "curriculum", str(Curriculum.parse(self.curriculum)))
-        symbols = "".join(Task(name).symbols for name in (self.ops, *self.plan.tasks))
+        self._settle_digits()
+        symbols = "".join(symbols_of(name) for name in (self.ops, *self.plan.tasks))
         if "~" in symbols:
             raise BadInput("med-floor has no token, so no model can train on it")
-        object.__setattr__(self, "vocab", max(self.vocab, vocabulary_size(symbols)))
+        object.__setattr__(self, "vocab", max(self.vocab, vocabulary_size(symbols + self.digits)))
         _ = self.config, self.schedule  # each checks its own part
+
+    def _settle_digits(self) -> None:
+        """What changes nothing is None, so that such a run is the one without that flag."""
+        modulus = self.task("table" if "table" in self.operations else "max").modulus
+        weights = checked_weights(self.digit_weights, modulus)
+        object.__setattr__(self, "modulus", None if modulus == MODULUS else modulus)
+        object.__setattr__(self, "digit_weights", weights if len(set(weights)) > 1 else None)
+        if "table" not in self.operations:  # as for a sweep's other tasks
+            object.__setattr__(self, "table", None)
+            object.__setattr__(self, "table_rows", None)
+
+    @property
+    def digits(self) -> str:
+        return digits_of(self.modulus or MODULUS)
 
     @property
     def config(self) -> Config:
@@ -169,7 +195,8 @@ class Settings:
         return self.config.parameter_count - tables
 
     def task(self, name: str | None = None) -> Task:
-        return Task(name or self.ops, self.table_seed, self.median)
+        rows = self.table_rows and [[VALUES[x] for x in row] for row in self.table_rows.split()]
+        return Task(name or self.ops, self.table_seed, self.median, self.modulus, rows or None)
 
     def essentials(self) -> dict[str, Any]:
         return records.essentials({each.name: getattr(self, each.name) for each in fields(self)})

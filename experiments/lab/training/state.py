@@ -12,6 +12,7 @@ from experiments.lab.training.memory import require_room
 from experiments.lab.training.reach import Reach
 from experiments.lab.training.settings import TRAINING_VERSION, Settings, flag_of
 from listops.errors import BadInput
+from listops.tokens import encode
 from minigpt import GPT, Adam, backend
 from minigpt.backend import Array
 from minigpt.config import tensor_shapes
@@ -98,10 +99,10 @@ def first_state(settings: Settings, parent: Array | None = None) -> State:
         for name in matching(settings, "init_only") or taken:
             model.parameters[name] = taken[name]
     if settings.number_line:
-        digits = model.parameters["token_embedding"][:10]
+        rows, values = model.parameters["token_embedding"], np.arange(len(settings.digits))
         # The first two random rows become the line's centre and direction, so its scale stays.
-        places = (np.arange(10) - 4.5) / np.arange(10).std()
-        digits[...] = (digits[0] + places[:, None] * digits[1]) / np.sqrt(2)
+        places = (values - values.mean()) / values.std()
+        rows[encode(settings.digits)] = (rows[0] + places[:, None] * rows[1]) / np.sqrt(2)
     weights = model.stack.buffer[0]
     return State(settings, weights, np.zeros_like(weights), np.zeros_like(weights), np.zeros(0))
 

@@ -19,6 +19,7 @@ from experiments.lab.training.data import WATCHED_EQUATIONS, Data, Equations
 from experiments.lab.training.digits import digit_measures
 from experiments.lab.training.settings import Settings
 from experiments.lab.training.state import State, stacked
+from listops.tokens import encode
 from minigpt import backend
 from minigpt.backend import Array
 from minigpt.stack import split
@@ -177,7 +178,8 @@ def _study(task: str, tried: Mapping[str, Any], losses: Mapping[str, Any]) -> Re
 
 
 def _digits(state: State) -> Array:
-    return split(state.weights, state.settings.config)["token_embedding"][:10]
+    tokens = encode(state.settings.digits)
+    return split(state.weights, state.settings.config)["token_embedding"][tokens]
 
 
 def versions(device: str) -> dict[str, str | None]:

@@ -7,18 +7,18 @@ from itertools import combinations_with_replacement, product
 import listops
 from experiments.lab.training.settings import Settings
 from listops import Task
-from listops.expressions import DIGITS
-from listops.operations import shuffled
+from listops.digits import DIGIT
+from listops.rules import shuffled
 
-# Sorted, so that one triple stands for all its orders.
-TRIPLES = ["".join(digits) for digits in combinations_with_replacement(DIGITS, 3)]
-OPERANDS = re.compile(r"\(.([0-9]{3})\)")
+OPERANDS = re.compile(rf"\(.({DIGIT * 3})\)")
 
 
 def held(settings: Settings) -> frozenset[str]:
     assert settings.data_seed is not None
-    count = round((settings.held_triples or 0) * len(TRIPLES))
-    return frozenset(shuffled(TRIPLES, settings.data_seed, "triples")[:count])
+    # Sorted, so that one triple stands for all its orders.
+    every = ["".join(digits) for digits in combinations_with_replacement(settings.digits, 3)]
+    count = round((settings.held_triples or 0) * len(every))
+    return frozenset(shuffled(every, settings.data_seed, "triples")[:count])
 
 
 def needed(expression: str, task: Task) -> set[str]:
@@ -34,7 +34,7 @@ def test_sets(settings: Settings, name: str, test: Sequence[str]) -> dict[str, t
     flat = [
         f"({symbol}{''.join(digits)})"
         for symbol in task.symbols
-        for digits in product(DIGITS, repeat=3)
+        for digits in product(settings.digits, repeat=3)
     ]
     nested = [str(listops.parse(equation)) for equation in test]
     sets: dict[str, list[str]] = {
