@@ -32,10 +32,13 @@ class PowerLaw:
                 self.exponent = Estimate("", 1 / slope, 1 / high, highest)
 
     def predict(self, task: str) -> Estimate:
-        """Its log transition, with the interval for a task that the fit has not seen."""
+        return self.predict_at(self.complexities[task])
+
+    def predict_at(self, complexity: float) -> Estimate:
+        """The log transition, with the interval for a task that the fit has not seen."""
         if not self.line:
             return Estimate("")
-        weights = 1 / len(self.x) + (math.log(self.complexities[task]) - self.x.mean()) * self.pull
+        weights = 1 / len(self.x) + (math.log(complexity) - self.x.mean()) * self.pull
         return Estimate("", *self._interval(weights, 1), logarithm=True, unit="")
 
     def _interval(self, weights: Array, own_scatter: int) -> tuple[float, float, float]:

@@ -24,6 +24,7 @@ NAMES = [
     "steps",
     "random_tasks",
     "nesting",
+    "moduli",
     "short_equations",
     "transplant",
     "memorised",

@@ -55,6 +55,7 @@ class Question:
     defaults: Mapping[str, Any] = field(default_factory=dict)  # of its script's flags
     flags: Mapping[str, Any] = field(default_factory=dict)  # its own, with argparse's options
     script_arms: Callable[[Study], Arms] | None = None  # if those flags change the arms
+    searches: bool = False  # its script trains only the widths around each transition
     headline: Callable[[Sequence[Setup]], Figure | None] | None = None  # of all baselines
     panels: Sequence[Panel] = ()  # those of the study's figures that it supplies
     # Paragraphs for the page. The first at the study's setting is also on its opening screen.
@@ -118,6 +119,6 @@ class Question:
 
         arms = self.script_arms(this) if self.script_arms else self.arms
         runs = this.grid(**this.one_shape() if self.uses == "one shape" else {})
-        results = Results(this.train(crossed(arms, runs)).values())
+        results = Results(this.train(crossed(arms, runs), self.searches).values())
         setup = self._filled(Setup(name, asdict(runs[0]), given), results, arms, {})
         return this.publish([Exhibit(this.name, self.show(setup), setup)])
