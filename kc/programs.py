@@ -48,7 +48,7 @@ def spelled(task: Task, style: str, spelling: str) -> str:
 @lru_cache(maxsize=512)
 def _require_solver(single: Task, style: str, spelling: str) -> None:
     """The parts are chosen by symbol, so a new or a changed operation may get one that is wrong."""
-    if single.symbols not in "+-/%*#&^@" or (style == "numeric" and single.name not in NUMERIC):
+    if single.symbols not in "+-/%*#&<@" or (style == "numeric" and single.name not in NUMERIC):
         raise BadInput(f"{single.name} has no {style} solver")
     space: dict[str, Any] = {}
     exec(_assemble(single, style, spelling, False), space)  # our own parts, and no user's text
@@ -98,7 +98,7 @@ def _assemble(task: Task, style: str, spelling: str, share_ranking: bool) -> str
     if "&" in names:
         part = numeric.nadd_by_carry if style == "numeric" else symbolic.nadd_by_table
         branches["&"] = paste(part, table=symbolic.sums(digits))
-    for symbol, part in ("^", symbolic.leftmost), ("@", symbolic.rightmost):
+    for symbol, part in ("<", symbolic.leftmost), ("@", symbolic.rightmost):
         if symbol in names:
             branches[symbol] = paste(part)
 

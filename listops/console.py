@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import re
 import signal
 import sys
 import warnings
@@ -20,6 +21,8 @@ class Parser(argparse.ArgumentParser):
         # Without abbreviations, a flag added later cannot break a command that works today.
         layout = argparse.RawDescriptionHelpFormatter
         super().__init__(allow_abbrev=False, formatter_class=layout, **options)
+        # Otherwise a value such as -1,2 or -1e-3 would be taken for a flag.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def error(self, message: str) -> NoReturn:
         raise BadInput(f"{message} (see --help)")

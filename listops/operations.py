@@ -64,7 +64,7 @@ OPERATIONS = {
     "sum-symmetric": Operation("%", lambda task: fold(symmetric(_table(task, "both")))),
     "med-floor": Operation("~", lambda task: floored_median),
     "nadd": Operation("&", lambda task: alternating_sum(task.modulus)),
-    "first": Operation("^", lambda task: itemgetter(0)),
+    "first": Operation("<", lambda task: itemgetter(0)),
     "last": Operation("@", lambda task: itemgetter(-1)),
     "sum-latin": Operation("%", lambda task: fold(latin_square(task.modulus, task.table_seed))),
     "table": Operation("#", lambda task: fold([*chain(*task.table)])),

@@ -151,7 +151,8 @@ def _symbol(piece: re.Match[str], notation: Notation, modulus: int) -> str:
     if notation is TOKENS:
         name, _, own = name.partition("_")
         if own != str(modulus):
-            raise _fault(f"{name:.20}_{own:.20} is not of modulus {modulus}", piece)
+            whole, hint = _shown(f"{name}_{own}"), f"give --modulus {own:.20}"
+            raise _fault(f"unknown operator {whole} at modulus {modulus} ({hint})", piece)
     if name.lower() not in notation.operators:
         known = " ".join(sorted(notation.operators))
         raise _fault(f"unknown operator {_shown(name)} (known here: {known})", piece)

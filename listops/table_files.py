@@ -11,6 +11,7 @@ from listops.digits import LEAST, MOST, checked_modulus, outside, value_of
 from listops.errors import BadInput
 from listops.operations import Rows
 
+MOST_LINES = 200
 BETWEEN_LISTS = re.compile(r"\]\s*+,?\s*+\[")  # as Python and JSON write rows on one line
 
 
@@ -21,13 +22,14 @@ class Line(NamedTuple):
 
 def read_table(path: str | PathLike[str], modulus: int | None = None) -> Rows:
     """M rows of M digits, where a·b stands in row a and column b. A fault names its line."""
-    lines = list(islice(_lines(path), MOST + 2))
+    lines = list(islice(_lines(path), MOST_LINES + 1))
     if not lines:
         raise BadInput(f"{path}: the file holds no table")
-    lines = _without_labels(lines) or lines
+    if len(lines) > MOST_LINES:
+        raise BadInput(f"{path}: a table has {LEAST} to {MOST} rows, and this one has far more")
+    lines = _bare(lines)
     if not LEAST <= (M := len(lines)) <= MOST:
-        count = M if M <= MOST else f"more than {MOST}"
-        raise BadInput(f"{path}: a table has {LEAST} to {MOST} rows, and this one has {count}")
+        raise BadInput(f"{path}: a table has {LEAST} to {MOST} rows, and this one has {M}")
     if len(widths := {len(line.cells) for line in lines}) == 1 and widths != {M}:
         raise BadInput(
             f"{path}: the table must be square, but has {M} rows of {min(widths)} entries; "
@@ -44,18 +46,36 @@ def read_table(path: str | PathLike[str], modulus: int | None = None) -> Rows:
 
 def _lines(path: str | PathLike[str]) -> Iterator[Line]:
     for number, line in tables.lines(path):
-        # NumPy writes a comment above a table. A table's own symbol may stand in its corner.
-        if line.startswith("#") and not re.match(r"#\s*+[,;]?\s*+0\b", line):
-            continue
-        for row in BETWEEN_LISTS.split(line):
+        for row in BETWEEN_LISTS.split(line.replace("|", " ")):
             if row := row.rstrip(tables.EMPTY_CELLS + "]").lstrip("[ "):
                 separator = next((each for each in tables.SEPARATORS if each in row), None)
                 cells = tables.cells(row, separator) if separator else row.split()
-                yield Line(number, [cell.strip('"') for cell in cells])
+                if row.strip(
+                    "-:+` "
+                ):  # else it is a line drawn under the labels, or around the table
+                    yield Line(number, [cell.strip('"') for cell in cells])
+
+
+def _bare(lines: list[Line]) -> list[Line]:
+    """Without what plainly is no part of the table: empty columns, titles, and labels."""
+    while lines and all(line.cells[0] == "" and line.cells[1:] for line in lines):
+        lines = [Line(number, cells[1:]) for number, cells in lines]
+    while lines[1:]:
+        if unlabelled := _without_labels(lines):
+            return unlabelled
+        first = lines[0].cells
+        if not (first[0].partition(" ")[0] == "#" or 2 * _count_of_numbers(first) < len(first)):
+            break
+        lines = lines[1:]
+    return lines
+
+
+def _count_of_numbers(cells: Sequence[str]) -> int:
+    return sum(value_of(cell) is not None for cell in cells)
 
 
 def _without_labels(lines: Sequence[Line]) -> list[Line] | None:
-    """None unless the first row and the first column plainly hold labels."""
+    """None unless both the first row and the first column plainly hold labels."""
     (_, top), *rest = lines
     M = len(rest)
     if any(len(line.cells) != M + 1 for line in rest):

@@ -8,7 +8,7 @@ from listops.errors import BadInput
 
 # A token keeps its number in every task, so new ones go at the end.
 USUAL = digits_of(MODULUS) + "+-/%()>=se"
-TOKENS = USUAL + "*&^@#" + CHARACTERS[MODULUS:]
+TOKENS = USUAL + "*&<@#" + CHARACTERS[MODULUS:]
 UNKNOWN = re.compile(f"[^{re.escape(TOKENS)}]")
 NUMBERS = bytes.maketrans(TOKENS.encode(), bytes(range(len(TOKENS))))
 

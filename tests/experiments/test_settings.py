@@ -39,9 +39,11 @@ def test_every_other_setting_changes_the_identity():
     others |= {"switch_on_stop": True, "init_only": ["head"]}
     others |= {"study_validation": True, "past_stop": True, "training_version": 2}
     others |= {"activation": "gelu", "tied": True, "recurrent": True}
+    others |= {"modulus": 7, "table_rows": "01 11", "digit_weights": range(10)}
     needs = {"switch_on_stop": {"curriculum": "0:max"}, "init_only": {"init_from": "parent"}}
-    needs |= {"past_stop": {"stop_rule": True}}
+    needs |= {"past_stop": {"stop_rule": True}, "table_rows": {"ops": "table"}}
     free = {
+        "table",
         "keep_every",
         "data",
         "init_from",

@@ -17,6 +17,8 @@ STUDIES = [
     {"transfer --widths 4": 8, "transfer --widths 4 --schedule stop-rule": 8},
     {"short_equations": 16, "plateau": 6},
     {"transplant": 20},
+    {"moduli --seeds 1": 60},
+    {"complexity --modulus 13 --seeds 1": 45},
     {"memorised --seeds 1": 4},
     {"question checks --seeds 1 --widths 4": 9, "question learning_rate --seeds 1 --widths 4": 4},
 ]

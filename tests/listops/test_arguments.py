@@ -32,13 +32,20 @@ def test_the_split_is_that_of_the_expression_in_any_notation():
         listops.split_of("hello")
 
 
-@pytest.mark.parametrize("operands", [(12, 3), (-1, 3), ("12", 3), (1.5, 3), (True, 3), ()])
+@pytest.mark.parametrize("operands", [(36, 3), (-1, 3), ("12", 3), (1.5, 3), (True, 3), ()])
 def test_an_operand_that_is_no_digit_is_refused(operands):
     for function in listops.equation, listops.steps, listops.evaluate, listops.split_of:
         with pytest.raises(BadInput):
             function(Node("%", operands))
     with pytest.raises(BadInput):
         Task("all3").apply("%", operands)
+
+
+def test_a_digit_outside_the_tasks_modulus_is_refused():
+    for function in listops.equation, listops.steps, listops.evaluate:
+        for tree in Node("%", (12, 3)), 12:
+            with pytest.raises(BadInput, match="modulus 10"):
+                function(tree)
 
 
 def test_numpys_integers_are_digits_and_a_name_is_a_task():

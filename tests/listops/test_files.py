@@ -3,6 +3,7 @@ import gzip
 import io
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,8 @@ from hypothesis import strategies as st
 
 import listops
 from listops.errors import BadInput
+from listops.expressions import in_symbols
+from listops.operations import STANDARD
 from tests.commands import ROOT
 
 ROWS = [("max(3, min(7, 4))", 4), ("(%12(%34))", 0), ("[MED 2 9 ]", 5), ("7", 7)]
@@ -175,7 +178,7 @@ def test_any_text_gives_a_tree_or_one_line(text):
     except BadInput as error:
         assert len(str(error).splitlines()) == 1
     else:
-        assert listops.parse(str(tree)) == tree
+        assert listops.parse(in_symbols(tree)) == tree
 
 
 @pytest.mark.filterwarnings("ignore::listops.errors.Notice")
@@ -187,4 +190,5 @@ def test_any_file_gives_rows_or_one_line(tmp_path_factory, content):
     except BadInput as error:
         assert len(str(error).splitlines()) == 1 and "rows.txt" in str(error)
     else:
-        assert rows and all(listops.evaluate(row.expression) in range(10) for row in rows)
+        task = replace(STANDARD, modulus=36)
+        assert rows and all(listops.evaluate(row.expression, task) in range(36) for row in rows)

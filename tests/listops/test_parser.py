@@ -63,7 +63,7 @@ def test_the_original_median_is_an_operation_of_its_own():
         ("(12)", "without an operator"),
         ("(^12)", "unknown operator '^'"),
         ("mean(1, 2)", "unknown operator 'mean'"),
-        ("[FIRST 1 2 ]", "unknown operator 'FIRST'"),
+        ("[MODE 1 2 ]", "unknown operator 'MODE'"),
         ("max(12, 3)", "not '12', at character 5"),
         ("(max, 12, 3)", "not '12'"),
         ("[MAX 12 3 ]", "not '12'"),
@@ -77,7 +77,7 @@ def test_the_original_median_is_an_operation_of_its_own():
         ("max(٣, 1)", "unexpected"),
         ("(+12)(+34)", "after the end"),
         ("s(+12)>2", "does not end like"),
-        ("s(+12)>2=22e", "does not end like"),
+        ("s(+12)>2=222e", "does not end like"),
         ("s(+12)>2=2es(+34)>4=4e", "does not end like"),
     ],
 )

@@ -11,7 +11,7 @@ from listops.digits import MODULUS
 POOLED = ("width", "seed")
 OWN_SEEDS = ("data_seed", "table_seed")  # either may be fixed, or follow each run's seed
 # These say the most, or stand for others, so a curve is named by them first.
-TELLING = ["ops", "protocol", "data", "table", "init_from"]
+TELLING = ["ops", "protocol", "data", "table", "init_from", "modulus"]
 # These are stored as None, like a switch that is off.
 USUAL = {"activation": "relu", "modulus": MODULUS, "digit_weights": "equal"}
 

@@ -38,6 +38,7 @@ def figure(run: Record) -> Figure:
 def _title(s: Record) -> str:
     """The run's shape and seed, and whatever departs from its protocol."""
     names = ["ops", "width", "layers", "seed", "protocol"]
-    usual = essentials(asdict(under(**{name: s[name] for name in names})))
-    names += [name for name, value in essentials(s).items() if usual.get(name) != value]
+    usual = essentials(asdict(under(**{name: s[name] for name in names[1:]})))
+    own = (name for name, value in essentials(s).items() if usual.get(name) != value)
+    names += [name for name in own if name not in ("ops", "vocab", "table_rows")]
     return ", ".join(f"{name}={s[name]}" for name in names)
