@@ -97,12 +97,27 @@ def draw_held_out(
 
     random = stream(seed, split)
     found: list[str] = []
-    for size, shapes in sorted(shapes_by_size.items()):
+
+    def filled(shapes: list[str], wanted: int, last_try: bool = False) -> list[str]:
+        texts = []
         try:
             fill = _filler(shapes, task.symbols, weights, random)
-            for text in _search(fill, len(shapes), split, True, None):
-                found.append(text)
+            for text in _search(fill, wanted, split, True, None):
+                texts.append(text)
                 tick()
+        except RanOut:
+            if last_try or task.modulus >= MODULUS:
+                raise
+            # With few digits, the few shapes of a small set may have too few expressions.
+            more = [
+                each for each in islice(sample, 1_000) if each.count("(") == shapes[0].count("(")
+            ]
+            return filled(shapes + more, wanted, last_try=True)
+        return texts
+
+    for size, shapes in sorted(shapes_by_size.items()):
+        try:
+            found += filled(shapes, len(shapes))
         except RanOut:
             raise RanOut(
                 f"a {split} set of {count:,} needs {len(shapes):,} distinct expressions of {size} "

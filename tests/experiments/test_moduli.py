@@ -49,12 +49,12 @@ def test_a_model_learns_the_digits_from_ten_on(tmp_path):
 @pytest.mark.parametrize("M", [2, 13])
 def test_every_probe_reads_it(tmp_path, M, empty_figures):
     run, out = tmp_path / "run", ("--out", tmp_path)
-    more = {"repeats": True, "number_line": True, "held_triples": 0.25, "validation_equations": 10}
-    more |= {"test_equations": 10}
+    more = {"repeats": True, "number_line": True, "held_triples": 0.25}
+    more |= {"test_equations": 8, "validation_equations": 8}
     lab.train(ops="all3", modulus=M, out=run, **TINY | more)
-    for name in "attention", "inside":
-        output_of(name, "--run", run, *out, "--count", 10, run=script)
-    output_of("sublayers", "--run", run, "--against", run, *out, "--count", 10, run=script)
+    for name in "attention", "inside", "mechanism":
+        output_of(name, "--run", run, *out, "--count", 4, run=script)
+    output_of("sublayers", "--run", run, "--against", run, *out, "--count", 4, run=script)
     output_of("measure", "--results", tmp_path, run=script)
     assert "scored" in output_of("ask", "--run", run, "--ops", "sum", run=script)
     assert_refused(script("ask", "--run", run, "(+1D)"), f"outside modulus {M}")
