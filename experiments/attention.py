@@ -34,6 +34,7 @@ def main() -> int:
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument("--expression", help="to draw (default: (%%12(%%345)), or its like)")
     parser.add_argument("--layer", type=int, help="to draw, from 0 (default: the last)")
+    parser.add_argument("--head", type=int, help="to draw, from 0 (default: all, and their mean)")
     parser.add_argument(
         "--token", type=int, help="to highlight (default: the first result's writer)"
     )
@@ -49,8 +50,7 @@ def main() -> int:
     found, models = [], readable(given.run, StoredModel.of)
     for at, stored in models.items():
         run, model = given.run[at], stored.model
-        own = stored.settings.task()
-        ops = dict(zip(own.symbols, own.operations, strict=True)).get("%", own.name)
+        ops, heads = stored.usual_ops, attention.heads_of(stored.config, given.head)
         example = stored.example("(?12(?345))", stored.settings.task(ops).symbols[0])
         expression = stored.parse(example if given.expression is None else given.expression)
         equation = stored.whole(stored.equation(expression))
@@ -59,8 +59,11 @@ def main() -> int:
         if not 0 <= token < len(equation) - 1:
             parser.error(f"--token must be from 0 to {len(equation) - 2}, not {token}")
         (seen,) = activations(model, [equation])
-        figure = attention.figure(equation, seen, layer_of(model, given.layer), token, run)
-        plots.save(figure, given.out / f"attention_{at}.{given.figure_format}")
+        layer = layer_of(model, given.layer)
+        figures = {"attention": attention.figure(equation, seen, layer, token, run, given.head)}
+        figures["heads"] = attention.heat_maps(equation, seen, heads, run)
+        for name, figure in figures.items():
+            plots.save(figure, given.out / f"{name}_{at}.{given.figure_format}")
         if stored.settings.no_steps:
             print(f"{run} writes no steps, so it has a figure but no share", file=sys.stderr)
             continue
@@ -84,7 +87,7 @@ def main() -> int:
         "if attention were even",
     ]
     print(table(header, [list(entry.values()) for entry in found]))
-    print(f"Figures: {given.out / 'attention_N'}.{given.figure_format}, in the order of --run")
+    print(f"Figures: {given.out / '*_N'}.{given.figure_format}, in the order of --run")
     return 1 if len(models) < len(given.run) else 0
 
 

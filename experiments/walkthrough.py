@@ -1,6 +1,7 @@
 """Follow one equation through a tiny model, forward and backward.
 
 Each gradient is held against finite differences, one number at a time. Takes a few seconds.
+With --run it follows a trained model's real numbers instead, and works one gradient by hand.
 """
 
 import sys
@@ -18,7 +19,10 @@ import numpy as np
 import listops
 import minigpt
 from experiments.lab.figures.tables import table
+from experiments.lab.probes import attention, trace
+from experiments.lab.probes.stored import StoredModel
 from listops import console
+from listops.digits import MODULUS
 from listops.errors import BadInput
 from listops.tokens import vocabulary_size
 from minigpt.backend import Array
@@ -30,8 +34,37 @@ TOLERANCE = 1e-6
 
 def main() -> int:
     parser = console.Parser(description=__doc__)
-    parser.add_argument("expression", nargs="?", default="(%12(%34))", help="in any notation")
-    equation = listops.equation(listops.parse(parser.parse_args().expression))
+    parser.add_argument("expression", nargs="?", help="in any notation (default: (%%12(%%34)))")
+    parser.add_argument("--run", help="a run's folder, or a model file")
+    parser.add_argument("--token", type=int, help="with --run (default: the first result's writer)")
+    given = parser.parse_args()
+    if given.run is not None:
+        return trained(StoredModel.of(given.run), given.expression, given.token)
+    if given.token is not None:
+        parser.error("--token goes with --run")
+    return untrained("(%12(%34))" if given.expression is None else given.expression)
+
+
+def trained(stored: StoredModel, text: str | None, at: int | None) -> int:
+    example = stored.example("(?12(?34))", stored.settings.task(stored.usual_ops).symbols[0])
+    equation = stored.whole(stored.equation(stored.parse(example if text is None else text)))
+    writers = [result.writer for result in attention.results(equation)]
+    at = [*writers, len(equation) - 3][0] if at is None else at
+    if not 0 <= at < len(equation) - 1:
+        raise BadInput(f"--token must be from 0 to {len(equation) - 2}, not {at}")
+    model = trace.precise(stored.model)
+    print(*trace.forward(model, equation, at), sep="\n")
+    about, *slopes = trace.gradient(model, equation, at)
+    ways = "by hand", "by the backward pass", "by finite differences"
+    rows = [[way, f"{each:.6e}"] for way, each in zip(ways, slopes, strict=True)]
+    print(f"\n{about}\n{table(['the slope', ''], rows)}")
+    agree = np.ptp(slopes) < TOLERANCE
+    print(f"They {'agree' if agree else 'do NOT agree'} to within {TOLERANCE}.")
+    return 0 if agree else 1
+
+
+def untrained(text: str) -> int:
+    equation = listops.equation(listops.parse(text, MODULUS))
     if len(equation) > LONGEST:
         raise BadInput(
             f"the equation has {len(equation):,} tokens, and {LONGEST} is the limit here"

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.patches import Arc
+from matplotlib.patches import Arc, Rectangle
 
 from experiments.lab.figures import plots
 from experiments.lab.probes.sublayers import norms
 from listops.errors import BadInput
+from minigpt import Config
 from minigpt.backend import Array
 
 FAINTEST_ARC = 0.05
@@ -53,9 +54,38 @@ def operand_share(weights: Iterable[Array], equations: Sequence[str]) -> tuple[A
     return np.mean(shares, axis=0), float(np.mean(even))
 
 
-def figure(equation: str, seen: dict[str, Array], layer: int, token: int, title: str) -> Figure:
+def heads_of(config: Config, head: int | None) -> list[int]:
+    """That one, counted from 0, or else all."""
+    if head is not None and not 0 <= head < config.heads:
+        raise BadInput(f"--head must be from 0 to {config.heads - 1}, not {head}")
+    return list(range(config.heads)) if head is None else [head]
+
+
+def heat_maps(equation: str, seen: dict[str, Array], heads: Sequence[int], title: str) -> Figure:
+    """One for each layer and head. A box marks where a result's writer meets its operands."""
+    weights, names = all_weights(seen), list(equation[:-1])
+    cells = [(layer, head) for layer in range(len(weights)) for head in heads]
+    drawn, axes = plots.panels(len(cells), min(max(len(heads), 2), 4), size=(5.2, 4.4))
+    for ax, (layer, head) in zip(axes, cells, strict=True):
+        plots.heat_map(ax, weights[layer, :, head], names, names, "attention", vmin=0, vmax=1)
+        for writer, operands in results(equation):
+            corner = operands.start - 0.5, writer - 0.5
+            ax.add_patch(Rectangle(corner, len(operands), 1, fill=False, ec="#D55E00", lw=1.5))
+        ax.set(title=f"layer {layer}, head {head}", xlabel="attends to (boxes: operands)")
+        ax.set_ylabel("token")
+        ax.tick_params(length=0, labelsize=min(9, 220 / len(names)))
+    drawn.suptitle(title, parse_math=False)
+    return drawn
+
+
+def figure(
+    equation: str, seen: dict[str, Array], layer: int, token: int, title: str,
+    head: int | None = None,
+) -> Figure:  # fmt: skip
     drawn, (arcs, sizes, ratio, relative) = plots.panels(4, columns=1, size=(10, 2), sharex=True)
-    weights = seen[f"blocks.{layer}.attn.weights"].mean(axis=1)  # (T, keys), over the heads
+    weights = seen[f"blocks.{layer}.attn.weights"]
+    weights = weights.mean(axis=1) if head is None else weights[:, head]  # (T, keys)
+    title += "" if head is None else f", head {head}"
     for query, key in np.argwhere(np.tril(weights, -1) >= FAINTEST_ARC):
         marked, span = query == token, query - key
         arc = Arc(((query + key) / 2, 0), span, span, theta1=0, theta2=180, zorder=1 + marked)

@@ -106,6 +106,12 @@ class StoredModel:
         if self.config.vocab not in (self.settings.vocab, len(USUAL), len(USUAL) + 1):
             raise BadInput(f"not a ListOps model: it has {self.config.vocab} tokens, not 20 or 21")
 
+    @property
+    def usual_ops(self) -> str:
+        """What a probe tests by default: the run's sums, or else its task."""
+        own = self.settings.task()
+        return dict(zip(own.symbols, own.operations, strict=True)).get("%", own.name)
+
     def parse(self, text: str) -> Expression:
         return listops.parse(text, self.task.modulus)
 

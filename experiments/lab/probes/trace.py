@@ -1,0 +1,94 @@
+"""One equation through a trained model in its real numbers, and one gradient worked by hand."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+import listops
+from experiments.lab.figures.tables import table
+from listops.tokens import TOKENS
+from minigpt import GPT
+from minigpt.backend import Array
+from minigpt.check import slope
+
+SHOWN, LIKELIEST = 8, 4  # features of a vector; tokens of a distribution
+STAGES = {
+    "ln1": "normalised",
+    "attn.mixed": "the values, mixed by those weights",
+    "attn": "attention's output",
+    "middle": "the stream, with that added",
+    "ln2": "normalised",
+    "ffn.hidden": "the hidden layer",
+    "ffn": "the feed-forward layer's output",
+    "output": "the stream, with that added",
+}
+
+
+class Gradient(NamedTuple):
+    text: str
+    by_hand: float
+    by_backward_pass: float
+    by_differences: float
+
+
+def precise(model: GPT) -> GPT:
+    """A copy in float64, for finite differences. A tied head gets a matrix of its own."""
+    copy, given = GPT(replace(model.config, tied=False), dtype="float64"), model.parameters
+    for name in copy.parameters:
+        copy.parameters[name] = given[name if name in given else "token_embedding"]
+    return copy
+
+
+def forward(model: GPT, equation: str, at: int) -> Iterator[str]:
+    """What happens at one token, which predicts the next."""
+    tokens, weights = listops.encode(equation[:-1]), model.parameters
+    seen = {name: x[0, at] for name, x in model.activations([tokens]).items()}
+    yield f"{equation}\n{' ' * at}^ token {at}, which must predict {equation[at + 1]}"
+    yield f"\nEach line has a vector's first {SHOWN} features, at most, and its length."
+    yield _line("token_embedding", weights["token_embedding"][tokens[at]], f"row {tokens[at]}")
+    yield _line("position_embedding", weights["position_embedding"][at], f"row {at}")
+    yield _line("embedding", seen["embedding"], "their sum: the residual stream")
+    for layer in range(model.config.layers):
+        yield ""
+        for name, about in STAGES.items():
+            for head, p in enumerate(
+                seen[f"blocks.{layer}.attn.weights"] if "mixed" in name else ()
+            ):
+                most = (f"{p[n]:.2f} to {equation[n]} (token {n})" for n in _largest(p[: at + 1]))
+                yield f"  head {head} attends: {', '.join(most)}"
+            yield _line(f"blocks.{layer}.{name}", seen[f"blocks.{layer}.{name}"], about)
+    yield "\n" + _line("ln_f", seen["ln_f"], "normalised, and read by the head")
+    logits = model.logits([tokens])[0, at]
+    rows = [[TOKENS[n], float(logits[n]), float(softmax(logits)[n])] for n in _largest(logits)]
+    yield table(["likeliest next token", "logit", "probability"], rows)
+
+
+def gradient(model: GPT, equation: str, at: int) -> Gradient:
+    """Of that token's loss, in the head's weight from its largest feature to the right token."""
+    *tokens, right = listops.encode(equation[: at + 2])
+    h = model.activations([tokens])["ln_f"][0, at]
+    feature, weight = int(np.abs(h).argmax()), model.parameters["head.weight"]
+    p = softmax(model.logits([tokens])[0, at])[right]
+    targets, direction = [[-1] * at + [right]], np.zeros_like(weight)
+    direction[right, feature] = 1
+    text = (
+        f"One weight: w = head.weight[{right}, {feature}] = {weight[right, feature]:.4f}. It adds "
+        f"w·h to the logit of {TOKENS[right]}, where h = ln_f[{feature}] = {h[feature]:.4f}.\n"
+        f"This token's loss is -log p, with p = {p:.6f} for {TOKENS[right]}. Its slope in that "
+        f"logit is p - 1,\nso its slope in w is (p - 1)·h = {p - 1:.3e} · {h[feature]:.4f}."
+    )
+    backward = model.loss_and_gradients([tokens], targets)[1]["head.weight"][right, feature]
+    measured = slope(lambda: model.loss_and_gradients([tokens], targets)[0], weight, direction)
+    return Gradient(text, float((p - 1) * h[feature]), float(backward), measured)
+
+
+def _largest(values: Array) -> list[int]:
+    return [int(at) for at in np.argsort(-values)[:LIKELIEST]]
+
+
+def _line(name: str, vector: Array, about: str) -> str:
+    numbers = " ".join(f"{x:6.2f}" for x in vector[:SHOWN])
+    return f"{name:<21}{numbers}   |{np.linalg.norm(vector):6.2f}|  {about}"
