@@ -19,6 +19,15 @@ def test_the_tutorial_runs_as_one_script(tmp_path):
     assert (tmp_path / "runs/tutorial/rates.pdf").exists()
 
 
+def test_the_lesson_runs_and_draws_its_pictures(tmp_path):
+    (tmp_path / "experiments").symlink_to(ROOT / "experiments")
+    code = [f"import sys; sys.path.insert(0, {str(ROOT)!r})", *snippets("lesson.md")]
+    (tmp_path / "lesson.py").write_text("\n".join(code))
+    output_of("lesson.py", cwd=tmp_path)
+    drawn, shown = ({p.name for p in f.glob("lesson*.png")} for f in (tmp_path, ROOT / "docs"))
+    assert drawn == shown and drawn
+
+
 @pytest.mark.parametrize("name", ["data.md", "model.md", "experiments.md", "python.md"])
 def test_the_examples_run_and_their_assertions_hold(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
