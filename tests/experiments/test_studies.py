@@ -18,6 +18,7 @@ STUDIES = [
     {"short_equations": 16, "plateau": 6},
     {"transplant": 20},
     {"moduli --seeds 1": 60},
+    {"question difficulty --seeds 1": 96, "question easy_sums --seeds 1 --widths 4": 7},
     {"complexity --modulus 13 --seeds 1": 45},
     {"memorised --seeds 1": 4},
     {"question checks --seeds 1 --widths 4": 9, "question learning_rate --seeds 1 --widths 4": 4},

@@ -29,6 +29,8 @@ NAMES = [
     "transplant",
     "memorised",
     "plateau",
+    "easy_sums",
+    "difficulty",
     "inside",
     "data_size",
     "checks",

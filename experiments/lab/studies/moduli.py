@@ -53,9 +53,8 @@ Fits = Mapping[Cell, Transition]
 
 
 def complexity(cell: Cell, style: str = "revised") -> int:
-    """A random table has only a symbolic solver. Its KC is that of the first seed's table."""
-    task = Task(cell.task, modulus=cell.modulus)
-    return kc.complexity(task, "symbolic" if cell.task == TABLE else style)
+    """Of a random table, that of the first seed's."""
+    return kc.complexity(Task(cell.task, modulus=cell.modulus), style)
 
 
 def entries(cell: Cell) -> int:
