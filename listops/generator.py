@@ -16,6 +16,7 @@ from listops.rules import stream
 
 NESTING_CHANCE = 0.25
 FRUITLESS_DRAWS = 100_000  # in a row, before a search gives up
+FEW = 1_000  # expressions in a held-out set
 MAX_DISTINCT = 50_000_000  # each is remembered, in about 100 bytes
 SPLITS = ("train", "validation", "test")
 SPLIT_OF_TENTH = ("train",) * 8 + ("validation", "test")
@@ -97,35 +98,35 @@ def draw_held_out(
 
     random = stream(seed, split)
     found: list[str] = []
-
-    def filled(shapes: list[str], wanted: int, last_try: bool = False) -> list[str]:
-        texts = []
+    for size, shapes in sorted(shapes_by_size.items()):
+        wanted = len(shapes)
+        if task.modulus < MODULUS and count < FEW and _about(shapes, task, split) < 2 * wanted + 20:
+            # With few digits, the few shapes of a small set have too few expressions of their own.
+            shapes += [shape for shape in islice(sample, FEW) if shape.count("(") == size]
+        about = _about(shapes, task, split)
+        too_few = RanOut(
+            f"a {split} set of {count:,} needs {wanted:,} distinct expressions of {size} "
+            f"operation(s); {_named(task)} at depth {depth} with {operands} operands has too few"
+            + f", about {about:,.0f}"
+            * (about < wanted)
+        )
+        if wanted > about + 6 * math.sqrt(about) + 6:  # beyond any luck of the hash
+            raise too_few
         try:
             fill = _filler(shapes, task.symbols, weights, random)
             for text in _search(fill, wanted, split, True, None):
-                texts.append(text)
+                found.append(text)
                 tick()
         except RanOut:
-            if last_try or task.modulus >= MODULUS:
-                raise
-            # With few digits, the few shapes of a small set may have too few expressions.
-            more = [
-                each for each in islice(sample, 1_000) if each.count("(") == shapes[0].count("(")
-            ]
-            return filled(shapes + more, wanted, last_try=True)
-        return texts
-
-    for size, shapes in sorted(shapes_by_size.items()):
-        try:
-            found += filled(shapes, len(shapes))
-        except RanOut:
-            raise RanOut(
-                f"a {split} set of {count:,} needs {len(shapes):,} distinct expressions of {size} "
-                f"operation(s); {_named(task)} at depth {depth} with {operands} operands "
-                "has too few"
-            ) from None
+            raise too_few from None
     # Shuffled, so that the start of the set is a fair sample of it.
     return sorted(found, key=lambda _: random())
+
+
+def _about(shapes: list[str], task: Task, split: str) -> float:
+    """How many expressions of these shapes the split has, on average."""
+    choices = (len(task.symbols) ** s.count("?") * task.modulus ** s.count("0") for s in {*shapes})
+    return min(sum(choices), 10**18) * SPLIT_OF_TENTH.count(split) / len(SPLIT_OF_TENTH)
 
 
 def checked_weights(given: Iterable[float] | None, modulus: int) -> Weights:

@@ -133,7 +133,10 @@ def test_a_sweep_varies_them_and_names_its_curves(tmp_path, table, no_workers, e
         ("--ops sum --digit-weights 1,2", "needs 10 digit weights"),
         ("--ops sum --digit-weights 1,x", "are numbers"),
         ("--ops sum --modulus 2 --digit-weights -1,2", "of 0 is -1"),
-        ("--ops sum --modulus 2 --train-equations 45000", "sum mod 2 has only 2,940"),
+        (
+            "--ops sum --modulus 2 --test-equations 5 --train-equations 45000",
+            "sum mod 2 has only 2,940",
+        ),
         ("--ops sum --modulus 2 --repeats --test-equations 500", "lower --test-equations"),
     ],
 )

@@ -47,17 +47,18 @@ class Drawn(NamedTuple):
 
 def load(settings: Settings) -> Data:
     """Everything at once, so that a set that cannot be made fails before training, not after."""
+    singles = [op for name in (settings.ops, *settings.plan.tasks) for op in name.split(",")]
+    scored = dict.fromkeys([settings.ops, *singles])
+    # First, since it is the soonest to run short of expressions at a small modulus.
+    test = {name: held_out_for(settings, name, "test") for name in scored}
     file_held_out: Equations = ()
     if settings.data is None:
         drawn = {name: _draw(settings, name) for name in settings.plan.tasks}
     else:
         kept, file_held_out = _split_file(settings)
         drawn = {settings.ops: Drawn(kept, (), 0)}
-    singles = [op for name in (settings.ops, *drawn) for op in name.split(",")]
-    scored = dict.fromkeys([settings.ops, *singles])
     watched = min(WATCHED_EQUATIONS, settings.validation_equations)
     first = settings.plan.tasks[0] if settings.switch_on_stop else settings.ops
-    test = {name: held_out_for(settings, name, "test") for name in scored}
     if settings.study_validation:
         # Digit weights are for training alone, so with them this set has draws of its own.
         even, ready = replace(settings, digit_weights=None), {} if settings.digit_weights else drawn
