@@ -25,7 +25,7 @@ from experiments.lab.analysis.transitions import Transition
 from experiments.lab.analysis.verdicts import CONTRADICTED, FEWEST_SEEDS, SUPPORTED, Part
 from experiments.lab.figures import plots, sizes, table
 from experiments.lab.studies import plain
-from experiments.lab.studies.question import OWN_TABLES, Arms, Question, Shown
+from experiments.lab.studies.question import OWN_TABLES, Arms, Question, Shown, crossed
 from listops import Task
 from listops.digits import MODULUS
 
@@ -234,6 +234,32 @@ ARMS: Arms = {
     | ({"table_seed": OWN_TABLES} if cell.task == TABLE else {})
     for cell in CELLS
 }
+# What the search asked for, by seed. A test repeats it on the records.
+FOUND = {
+    Cell("max", 7): ([3, 4, 6, 8, 16], [4, 6, 8], [4, 6, 8]),
+    Cell("max", 13): ([3, 4, 6, 8, 16], [4, 6, 8], [4, 6, 8]),
+    Cell("max", 16): ([3, 4, 6, 8, 16], [4, 6, 8], [4, 6, 8]),
+    Cell("med", 7): ([4, 6, 8, 16], [4, 6, 8, 12], [4, 6, 8]),
+    Cell("med", 13): ([6, 8, 12, 16], [6, 8, 12], [6, 8, 12]),
+    Cell("med", 16): ([6, 8, 12, 16], [6, 8, 12, 16], [6, 8, 12, 16]),
+    Cell(ALL3, 7): ([6, 8, 12, 16], [8, 12, 16], [8, 12, 16]),
+    Cell(ALL3, 13): ([6, 8, 12, 16, 24], [8, 12, 16, 24], [8, 12, 16, 24]),
+    Cell(ALL3, 16): ([6, 8, 12, 16], [8, 12, 16], [8, 12, 16, 24]),
+    Cell("sum", 7): ([16, 24, 32, 48], [12, 16, 24, 32], [16, 24, 32]),
+    Cell("sum", 13): ([16, 24, 32, 48], [16, 24, 32, 48], [16, 24, 32, 48]),
+    Cell("sum", 16): ([16, 24, 32, 48], [16, 24, 32, 48], [24, 32, 48]),
+    Cell(TABLE, 7): ([12, 16, 24, 48], [12, 16, 24], [12, 16, 24]),
+    Cell(TABLE, 10): ([12, 16, 24, 48], [12, 16, 24], [12, 16, 24, 32]),
+    Cell(TABLE, 13): ([16, 24, 32, 48], [16, 24, 32], [16, 24, 32]),
+    Cell(TABLE, 16): ([16, 24, 32, 48], [24, 32, 48], [24, 32, 48]),
+}
+SEARCHED = [
+    run
+    for cell, by_seed in FOUND.items()
+    for seed, widths in enumerate(by_seed)
+    for run in crossed({cell: ARMS[cell]}, plain.repeats([cell.task], widths))
+    if run.seed == seed
+]
 # A failure at the widest size counts only if the same training learns all3 there.
 CONTROL = plain.repeats([ALL3], WIDTHS[-1:], 1, modulus=MODULI[-1])
 QUESTION = Question(
@@ -241,7 +267,7 @@ QUESTION = Question(
     ARMS,
     show,
     beyond=tests,
-    recorded={"moduli": CONTROL},
+    recorded={"moduli": SEARCHED + CONTROL},
     baselines={"repeats": {"protocol": "repeats"}},
     defaults={"protocol": "repeats", "widths": WIDTHS, "layers": [2]},
     searches=True,
