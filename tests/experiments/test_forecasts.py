@@ -69,7 +69,7 @@ def by_law(cell):
 
 def test_where_kc_decides_the_law_extends_and_beats_its_rivals():
     verdicts, said = world(by_law)
-    assert said.startswith("The law extends: of the 16")
+    assert said.startswith("The law extends, ")
     assert {v for name, v in verdicts.items() if name.startswith("with ")} == {"supported"}
 
 

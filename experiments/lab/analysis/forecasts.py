@@ -56,12 +56,12 @@ def miss(predicted: float, fit: Transition) -> float:
 
 def apart(predicted: Estimate, fit: Transition) -> bool:
     """Whether their intervals do not even overlap."""
-    return predicted.high < fit.log_low or predicted.low > fit.log_high
+    return bool(predicted.high < fit.log_low or predicted.low > fit.log_high)
 
 
 def inside(predicted: Estimate, fit: Transition) -> bool:
     """To agree with a bound is not to be inside."""
-    return not fit.censored and predicted.low <= math.log(fit.place) <= predicted.high
+    return not fit.censored and bool(predicted.low <= math.log(fit.place) <= predicted.high)
 
 
 def contrast(weights: Mapping[Key, float], fits: Mapping[Key, Transition]) -> Estimate:

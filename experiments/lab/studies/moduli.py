@@ -153,16 +153,24 @@ def tests(curves: Setup) -> Verdicts:
             yield judge(f"{name}: prime moduli over composite ones, above 1", found, above=0)
 
 
+def refitted(fits: Fits) -> PowerLaw:
+    """To all cells. It tests nothing, and was added once the runs were done."""
+    return PowerLaw({str(c): complexity(c) for c in fits}, {str(c): fits[c] for c in fits})
+
+
 def answer(curves: Setup) -> Iterator[str]:
     for fits in list(complete(curves).values())[:1]:
         predicted, verdict = law(fits), extends(fits, "").verdict
         said = {SUPPORTED: "The law extends", CONTRADICTED: "The law does not extend"}
         apart = sum(forecasts.apart(predicted[cell], fits[cell]) for cell in NEW)
         inside = sum(forecasts.inside(predicted[cell], fits[cell]) for cell in NEW)
+        worst = max(forecasts.miss(predicted[cell].value, fits[cell]) for cell in NEW)
         yield (
-            f"{said.get(verdict, 'We cannot tell whether the law extends')}: of the {len(NEW)} "
-            f"transitions that it predicted under {curves.name}, {inside} lie inside its 95% "
-            f"interval, and {apart} lie clear of it."
+            f"{said.get(verdict, 'We cannot tell whether the law extends')}, by the rule that we "
+            f"fixed beforehand: of the {len(NEW)} transitions that it predicted under "
+            f"{curves.name}, {inside} lie inside its 95% interval, and {apart} lie clear of it. "
+            f"Its largest error is {math.exp(worst):.1f}×. Fitted afterwards to all cells, its "
+            f"exponent is {refitted(fits).exponent}, where the study has 0.34."
         )
 
 
@@ -185,6 +193,7 @@ def show(curves: Setup) -> Shown:
             for cell in CELLS
         ]
         yield table([about, "KC", "predicted", "measured", "runs", ""], rows)
+        yield f"Fitted afterwards to all cells, {about}: {refitted(fits)}"
     for about, fits in complete(curves).items():
         rows = [
             [name, *(f"{math.exp(fmean(misses(each, fits))):.2f}×" for misses in WAYS.values())]
@@ -205,7 +214,8 @@ def against_measured(curves: Setup) -> Figure:
     marks += [
         Line2D([], [], c="0.5", ls="", marker=x, label=f"mod {M}") for M, x in MARKERS.items()
     ]
-    marks.append(Line2D([], [], c="0.5", ls="", marker="^", label="a bound"))
+    if any(fit.censored for fit in transitions(curves).values()):
+        marks.append(Line2D([], [], c="0.5", ls="", marker="^", label="a bound"))
     figure.legend(handles=marks, loc="outside right upper", frameon=False, fontsize="small")
     return figure
 
