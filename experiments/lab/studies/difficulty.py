@@ -20,7 +20,7 @@ from experiments.lab.analysis.verdicts import CONTRADICTED, FEWEST_SEEDS, SUPPOR
 from experiments.lab.figures import plots, sizes, table
 from experiments.lab.studies import random_tasks
 from experiments.lab.studies.question import OWN_TABLES, Arms, Question, Shown, each_of
-from experiments.lab.training.settings import Settings
+from experiments.lab.training.settings import under
 from kc.measure import TASKS
 
 WIDTHS = [4, 6, 8, 12, 16, 24, 32, 48, 64]
@@ -65,7 +65,7 @@ def measures(name: str) -> tuple[float, float, float]:
     """The leak, revised KC and symbolic KC. With random tables, their means over three seeds."""
     arm, found = ARMS[name], []
     for seed in range(FEWEST_SEEDS if "table_seed" in arm else 1):
-        task = Settings(**arm | {"table_seed": seed}).task()
+        task = under(**dict[str, Any](arm, table_seed=seed)).task()
         lengths = (kc.complexity(task, style) for style in ("revised", "symbolic"))
         found.append((leak(task, arm.get("digit_weights")), *lengths))
     bits, revised, symbolic = map(fmean, zip(*found, strict=True))
