@@ -47,7 +47,8 @@ def test_held_triples_occur_in_no_order_in_any_step_of_training(no_steps):
         return set().union(*(combined(listops.parse(each)) for each in equations))
 
     assert len(held) == 44
-    assert set(triples.TRIPLES) - in_any(loaded.train["sum"]) == held
+    every = {"".join(sorted(f"{number:03}")) for number in range(1000)}
+    assert every - in_any(loaded.train["sum"]) == held
     sets = loaded.triples["sum"]
     assert in_any(sets["flat held"]) == held
     assert len(sets["flat held"]) + len(sets["flat other"]) == 1000

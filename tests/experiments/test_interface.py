@@ -309,5 +309,7 @@ def test_a_probe_draws_in_the_format_that_is_asked(run, tmp_path, name):
     more += ["--count", 5] * (name not in ("embeddings", "learning"))
     flags = ["--run", run.folder, *more, "--format", "pdf", "--out", tmp_path]
     assert ".pdf" in output_of(name, *flags, run=script)
-    (picture,) = (path for path in tmp_path.iterdir() if path.suffix != ".json")
-    assert_real_text(picture)
+    pictures = [path for path in tmp_path.iterdir() if path.suffix != ".json"]
+    assert len(pictures) == (2 if name == "attention" else 1)
+    for picture in pictures:
+        assert_real_text(picture)
