@@ -158,7 +158,6 @@ QUESTION = Question(
     ARMS,
     show,
     beyond=tests,
-    recorded=random_tasks.RECORDED,
     baselines={"laptop": {"protocol": "laptop"}},
     defaults={"widths": WIDTHS, "layers": [2]},
     searches=True,
