@@ -54,8 +54,8 @@ def main() -> int:
         example = stored.example("(?12(?345))", stored.settings.task(ops).symbols[0])
         expression = stored.parse(example if given.expression is None else given.expression)
         equation = stored.whole(stored.equation(expression))
-        writers = [result.writer for result in attention.results(equation)]
-        token = [*writers, len(equation) - 3][0] if given.token is None else given.token
+        first = attention.results_or_answer(equation)[0]
+        token = first.writer if given.token is None else given.token
         if not 0 <= token < len(equation) - 1:
             parser.error(f"--token must be from 0 to {len(equation) - 2}, not {token}")
         (seen,) = activations(model, [equation])

@@ -48,8 +48,7 @@ def main() -> int:
 def trained(stored: StoredModel, text: str | None, at: int | None) -> int:
     example = stored.example("(?12(?34))", stored.settings.task(stored.usual_ops).symbols[0])
     equation = stored.whole(stored.equation(stored.parse(example if text is None else text)))
-    writers = [result.writer for result in attention.results(equation)]
-    at = [*writers, len(equation) - 3][0] if at is None else at
+    at = attention.results_or_answer(equation)[0].writer if at is None else at
     if not 0 <= at < len(equation) - 1:
         raise BadInput(f"--token must be from 0 to {len(equation) - 2}, not {at}")
     model = trace.precise(stored.model)

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import combinations
 from statistics import fmean
 
-from kc.programs import NUMERIC, PLAIN, SPELLINGS, gzip_size, spelled
+from kc.programs import PLAIN, SPELLINGS, gzip_size, spelled, styles_of
 from listops import Expression, Task, parse
 from listops.errors import BadInput
 from listops.expressions import in_symbols, with_plain_medians
@@ -40,7 +40,7 @@ def size(task: Task, style: str, compressor: str = "gzip", spelling: str = SPELL
 
 def revised_style(task: Task) -> str:
     """The study's revised KC is numeric for every task but sum alone. A table stays symbolic."""
-    return "numeric" if task.name != "sum" and {*task.operations} <= {*NUMERIC} else "symbolic"
+    return "numeric" if task.name != "sum" and "numeric" in styles_of(task) else "symbolic"
 
 
 def combined_complexity(expression: Expression | str, task: Task | str = STANDARD) -> float:

@@ -25,6 +25,10 @@ SPELLINGS = ("tuples", "string", "counting")  # of symbolic sum; the first is th
 CALL = "symbol = apply(operator, operands)"
 
 
+def styles_of(task: Task) -> tuple[str, ...]:
+    return STYLES if {*task.operations} <= {*NUMERIC} else STYLES[:1]
+
+
 def gzip_size(text: str) -> int:
     return len(gzip.compress(text.encode(), compresslevel=9, mtime=0))
 
@@ -48,7 +52,7 @@ def spelled(task: Task, style: str, spelling: str) -> str:
 @lru_cache(maxsize=512)
 def _require_solver(single: Task, style: str, spelling: str) -> None:
     """The parts are chosen by symbol, so a new or a changed operation may get one that is wrong."""
-    if single.symbols not in "+-/%*#&<@" or (style == "numeric" and single.name not in NUMERIC):
+    if single.symbols not in "+-/%*#&<@" or style not in styles_of(single):
         raise BadInput(f"{single.name} has no {style} solver")
     space: dict[str, Any] = {}
     exec(_assemble(single, style, spelling, False), space)  # our own parts, and no user's text

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from kc.measure import COMPRESSORS, TASKS, revised_style, size
-from kc.programs import NUMERIC, PLAIN, SPELLINGS, STYLES
+from kc.programs import PLAIN, SPELLINGS, STYLES, styles_of
 from listops import Task
 from listops.operations import OPERATIONS, STANDARD
 
@@ -22,10 +22,8 @@ WAYS |= {f"gzip, {spelling}": ("gzip", spelling) for spelling in SPELLINGS[1:]}
 def _rows(like: Task) -> dict[Task, Sequence[str]]:
     """Each task with its styles, at the modulus, table and seed of the one that is given."""
     names = [name for name in TASKS + OTHER_TASKS if name != "table" or like.table]
-    return {
-        replace(like, name=name): STYLES if {*name.split(",")} <= {*NUMERIC} else STYLES[:1]
-        for name in names
-    }
+    tasks = (replace(like, name=name) for name in names)
+    return {task: styles_of(task) for task in tasks}
 
 
 def entries(like: Task = STANDARD) -> list[dict[str, Any]]:

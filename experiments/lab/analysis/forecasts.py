@@ -4,7 +4,8 @@ A censored transition stays in as a bound, in the fit and in the error.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy import optimize, stats
 
 from experiments.lab.analysis.curves import Key
 from experiments.lab.analysis.transitions import Transition
-from experiments.lab.analysis.verdicts import Estimate
+from experiments.lab.analysis.verdicts import Estimate, mean
 from minigpt.backend import Array
 
 
@@ -52,6 +53,12 @@ def miss(predicted: float, fit: Transition) -> float:
     """In log parameters. A forecast that lies beyond a bound, as the transition does, has none."""
     gap = predicted - math.log(fit.place)
     return {"above": max(-gap, 0), "below": max(gap, 0)}.get(fit.censored or "", abs(gap))
+
+
+def error_ratio(first: Sequence[float], second: Sequence[float]) -> Estimate:
+    """Of two predictors' misses on the same cells, with its t interval over those cells."""
+    gaps = {at: a - b for at, (a, b) in enumerate(zip(first, second, strict=True))}
+    return replace(mean(gaps, "cells"), logarithm=True, seeds=0)
 
 
 def apart(predicted: Estimate, fit: Transition) -> bool:

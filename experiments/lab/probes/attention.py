@@ -36,6 +36,11 @@ def results(equation: str) -> list[Result]:
     return found
 
 
+def results_or_answer(equation: str) -> list[Result]:
+    """Without a chain of thought there is one, the answer, and all before it counts as operands."""
+    return results(equation) or [Result(len(equation) - 3, range(len(equation) - 3))]
+
+
 def all_weights(seen: dict[str, Array]) -> Array:
     """(layers, T, H, keys)"""
     return np.stack([x for name, x in seen.items() if name.endswith(".attn.weights")])

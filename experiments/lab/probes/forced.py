@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 import listops
-from experiments.lab.probes.attention import Result, all_weights, results
+from experiments.lab.probes.attention import all_weights, results_or_answer
 from listops.digits import VALUES, digits_of
 from minigpt import GPT
 from minigpt.backend import Array
@@ -46,7 +46,9 @@ class Steps(NamedTuple):
         ordered, batches, right = sorted(equations, key=len), [], []
         for start in range(0, len(ordered), BATCH):
             texts = ordered[start : start + BATCH]
-            found = [(row, each) for row, text in enumerate(texts) for each in _results(text)]
+            found = [
+                (row, each) for row, text in enumerate(texts) for each in results_or_answer(text)
+            ]
             T = max(each.writer for _, each in found) + 1
             tokens = np.array([listops.encode(text[:T].ljust(T, "e")) for text in texts])
             own = np.zeros((len(found), T), bool)
@@ -78,8 +80,3 @@ class Steps(NamedTuple):
             weights = all_weights(model.activations(batch.tokens))  # (layers, B, T, H, keys)
             shares.append((weights[:, *batch.writers].mean(axis=2) * batch.own).sum(axis=2))
         return [float(share) for share in np.concatenate(shares, axis=1).mean(axis=1)]
-
-
-def _results(equation: str) -> list[Result]:
-    """Without a chain of thought there is one, the answer, and every digit is its operand."""
-    return results(equation) or [Result(len(equation) - 3, range(len(equation) - 3))]

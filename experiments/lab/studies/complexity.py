@@ -16,7 +16,7 @@ from matplotlib.ticker import LogLocator
 from scipy import stats
 
 import kc
-from experiments.lab.analysis import Setup, Verdicts, claim, verdicts
+from experiments.lab.analysis import Setup, Verdicts, claim, forecasts, verdicts
 from experiments.lab.analysis.curves import fitted, present
 from experiments.lab.analysis.power_law import PowerLaw
 from experiments.lab.analysis.verdicts import (
@@ -67,7 +67,7 @@ def _one_law(setup: Setup, tasks: Iterable[str], style: str) -> Verdicts:
         yield Part(f"the exponent over the uncensored tasks is {name}", verdict, found, needs)
     for task, fit in {} if needed else law.censored.items():
         name, found = f"the law's transition for {task}, which lies {fit}", law.predict(task)
-        off = found.high < fit.log_low or found.low > fit.log_high
+        off = forecasts.apart(found, fit)
         # To agree with a bound is no support.
         yield Part(name, CONTRADICTED, found) if off else Part(name, UNDECIDED, found, runs)
 

@@ -7,13 +7,12 @@ for its transition, under laptop.
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
 from functools import cache
 from statistics import fmean
 from typing import Any
 
 import kc
-from experiments.lab.analysis import Setup, Verdicts, fitted, forecasts, judge, mean
+from experiments.lab.analysis import Setup, Verdicts, fitted, forecasts, judge
 from experiments.lab.analysis.leak import leak
 from experiments.lab.analysis.transitions import Transition
 from experiments.lab.analysis.verdicts import CONTRADICTED, FEWEST_SEEDS, SUPPORTED
@@ -103,8 +102,7 @@ def tests(curves: Setup) -> Verdicts:
         for predictor, own in predictions(fits).items()
     }
     for rival in list(PREDICTORS)[1:]:
-        gaps = {at: miss - misses[LEAK][at] for at, miss in enumerate(misses[rival])}
-        found = replace(mean(gaps, "cells"), logarithm=True, seeds=0)
+        found = forecasts.error_ratio(misses[rival], misses[LEAK])
         yield judge(f"on the new cells, error of {rival} over the leak's, above 1", found, above=0)
 
 

@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 import kc
-from experiments.lab.analysis import ALL3, Estimate, Setup, Verdicts, forecasts, judge, mean
+from experiments.lab.analysis import ALL3, Estimate, Setup, Verdicts, forecasts, judge
 from experiments.lab.analysis.curves import present
 from experiments.lab.analysis.power_law import PowerLaw
 from experiments.lab.analysis.transitions import Transition
@@ -88,10 +88,13 @@ def transitions(curves: Setup, size: str = "parameters") -> Fits:
     return {cell: fit for cell, fit in found.items() if isinstance(fit, Transition)}
 
 
+def power_law(fits: Fits) -> PowerLaw:
+    return PowerLaw({str(c): complexity(c) for c in fits}, {str(c): fits[c] for c in fits})
+
+
 def law(fits: Fits) -> dict[Cell, Estimate]:
     """What it predicts for every cell, from the known ones alone. Empty if they give no law."""
-    known = {str(cell): fits[cell] for cell in KNOWN if cell in fits}
-    found = PowerLaw({str(cell): complexity(cell) for cell in CELLS}, known)
+    found = power_law({cell: fits[cell] for cell in KNOWN if cell in fits})
     return {cell: found.predict_at(complexity(cell)) for cell in CELLS} if found.line else {}
 
 
@@ -141,21 +144,17 @@ def complete(curves: Setup) -> dict[str, Fits]:
 
 
 def tests(curves: Setup) -> Verdicts:
-    for about, fits in complete(curves).items():
+    by_size = complete(curves)
+    for about, fits in by_size.items():
         yield extends(fits, about)
         for (way, misses), rival in product(WAYS.items(), RIVALS):
-            gaps = np.subtract(misses(PREDICTORS[rival], fits), misses(PREDICTORS[LAW], fits))
-            found = replace(mean(dict(enumerate(gaps)), "cells"), logarithm=True, seeds=0)
+            theirs, ours = misses(PREDICTORS[rival], fits), misses(PREDICTORS[LAW], fits)
+            found = forecasts.error_ratio(theirs, ours)
             yield judge(f"{about}, {way}: error of {rival} over KC's, above 1", found, above=0)
-    for fits in list(complete(curves).values())[:1]:
+    for fits in list(by_size.values())[:1]:
         for task, name in NAMES.items():
             found = forecasts.contrast({Cell(task, M): w for M, w in prime_weights().items()}, fits)
             yield judge(f"{name}: prime moduli over composite ones, above 1", found, above=0)
-
-
-def refitted(fits: Fits) -> PowerLaw:
-    """To all cells. It tests nothing, and was added once the runs were done."""
-    return PowerLaw({str(c): complexity(c) for c in fits}, {str(c): fits[c] for c in fits})
 
 
 def answer(curves: Setup) -> Iterator[str]:
@@ -170,7 +169,7 @@ def answer(curves: Setup) -> Iterator[str]:
             f"fixed beforehand: of the {len(NEW)} transitions that it predicted under "
             f"{curves.name}, {inside} lie inside its 95% interval, and {apart} lie clear of it. "
             f"Its largest error is {math.exp(worst):.1f}×. Fitted afterwards to all cells, its "
-            f"exponent is {refitted(fits).exponent}, where the study has 0.34."
+            f"exponent is {power_law(fits).exponent}, where the study has 0.34."
         )
 
 
@@ -193,7 +192,7 @@ def show(curves: Setup) -> Shown:
             for cell in CELLS
         ]
         yield table([about, "KC", "predicted", "measured", "runs", ""], rows)
-        yield f"Fitted afterwards to all cells, {about}: {refitted(fits)}"
+        yield f"Fitted afterwards to all cells, {about}: {power_law(fits)}"
     for about, fits in complete(curves).items():
         rows = [
             [name, *(f"{math.exp(fmean(misses(each, fits))):.2f}×" for misses in WAYS.values())]
