@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from experiments.lab import records
 from experiments.lab.analysis import results
-from experiments.lab.probes import measures
+from experiments.lab.probes import measures, mechanism_measures
 from experiments.lab.training import progress
 from listops import console
 from listops.errors import BadInput
@@ -29,6 +29,11 @@ def main() -> int:
     parser.add_argument(
         "--results", required=True, type=Path, metavar="DIR", help="with runs at any depth"
     )
+    parser.add_argument(
+        "--mechanisms",
+        action="store_true",
+        help="also ablate the models that have learned, or have --keep-every; seconds for each",
+    )
     given = parser.parse_args()
     runs = [run for curve in results.read(given.results).curves.values() for run in curve.runs]
     models = [run for run in runs if (run["folder"] / records.MODEL).exists()]
@@ -37,7 +42,10 @@ def main() -> int:
     failed = 0
     for run in progress.over(models, "measuring", " models"):
         try:
-            records.write_measures(run["folder"], run["identity"], measures.fresh(run["folder"]))
+            records.write_measures(folder := run["folder"], run["identity"], measures.fresh(folder))
+            if given.mechanisms and mechanism_measures.is_wanted(run):
+                found = mechanism_measures.fresh(folder)
+                records.write_measures(folder, run["identity"], found, records.MECHANISM)
         except records.UNREADABLE as error:
             tqdm.write(f"left out: {run['folder']}: {error}", file=sys.stderr)
             failed += 1

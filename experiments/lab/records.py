@@ -1,12 +1,13 @@
 """What is stored, and its versions. Each file is replaced whole. A run's folder holds:
 
-checkpoint.npz   while the run is unfinished: all that is needed to go on
-model.npz        the weights last saved
-result.json      the record, once the run is done
-fork.npz         a checkpoint from before the cooldown, for a longer run to start from
-learning.png     the learning curves so far
-steps/N.npz      the models kept on the way, if asked for
-measures.json    what the report needs of the final weights, if asked for
+checkpoint.npz           while the run is unfinished: all that is needed to go on
+model.npz                the weights last saved
+result.json              the record, once the run is done
+fork.npz                 a checkpoint from before the cooldown, for a longer run to start from
+learning.png             the learning curves so far
+steps/N.npz              the models kept on the way, if asked for
+measures.json            what the report needs of the final weights, if asked for
+mechanism-measures.json  the same, of their ablations
 """
 
 import hashlib
@@ -31,6 +32,7 @@ RESULT, CHECKPOINT, MODEL = "result.json", "checkpoint.npz", "model.npz"
 FORK, PICTURE = "fork.npz", "learning"
 RESULT_KIND, CHECKPOINT_KIND = "minigpt-listops run record", "minigpt-listops checkpoint"
 MEASURES, MEASURES_KIND, MEASURES_FORMAT = "measures.json", "minigpt-listops model measures", 1
+MECHANISM = "mechanism-measures.json"
 COMMITTED = Path(__file__).resolve().parents[1] / "results" / "study"
 UNREADABLE = OSError, BadInput, minigpt.errors.BadInput  # what reading any of them may raise
 # Settings that change no result. A file or a parent counts by its content, not by where it lies.
@@ -80,8 +82,8 @@ def read_checkpoint(folder: Path, name: str = CHECKPOINT) -> Record:
         return {"best": None} | arrays | meta | {"settings": settings_in(meta)}
 
 
-def read_measures(folder: Path, identity: str) -> Record:
-    path = folder / MEASURES
+def read_measures(folder: Path, identity: str, name: str = MEASURES) -> Record:
+    path = folder / name
     with damage(path):
         found: Record = json.loads(path.read_bytes())
     storage.check_format(path, found, MEASURES_KIND, MEASURES_FORMAT)
@@ -90,9 +92,9 @@ def read_measures(folder: Path, identity: str) -> Record:
     return found
 
 
-def write_measures(folder: Path, identity: str, measures: Record) -> None:
+def write_measures(folder: Path, identity: str, measures: Record, name: str = MEASURES) -> None:
     about = {"kind": MEASURES_KIND, "format": MEASURES_FORMAT, "identity": identity}
-    write_json(folder / MEASURES, about | measures)
+    write_json(folder / name, about | measures)
 
 
 def write_record(folder: Path, record: Record) -> None:

@@ -81,11 +81,15 @@ def layouts(stored: StoredModel, ops: str, count: int) -> Record:
     return {name: {"exact": sum(x) / len(x), "count": len(x)} for name, x in commonest_first}
 
 
+def kept_models(run: Path) -> list[Path]:
+    return sorted(run.glob("steps/[0-9]*.npz"))
+
+
 def forming(run: Path, stored: StoredModel, entry: Record, count: int) -> list[Record]:
     """Of each model that the run kept on its way, with the frequencies that it came to use."""
     _, test = step_sets(stored, entry["ops"], count)
     projection, points = codes.waves(test.modulus, entry["frequencies"]), []
-    for path in progress.over(sorted(run.glob("steps/[0-9]*.npz")), "kept models", " models"):
+    for path in progress.over(kept_models(run), "kept models", " models"):
         model = minigpt.load(path)
         kept, dropped = codes.kept_and_dropped(model, projection, test)
         point = {"step": int(path.stem), "accuracy": test.accuracy(model)}

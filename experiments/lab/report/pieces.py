@@ -10,7 +10,7 @@ from experiments.lab import records, studies
 from experiments.lab.analysis import results
 from experiments.lab.analysis.curves import traits
 from experiments.lab.analysis.findings import Setup, judged
-from experiments.lab.probes import measures
+from experiments.lab.probes import measures, mechanism_measures
 from experiments.lab.records import Record
 from experiments.lab.report import opening, sections
 from experiments.lab.report.page import Html
@@ -60,7 +60,8 @@ class Report:
         for run in (run for curve in self.results.curves.values() for run in curve.runs):
             if run["settings"].get("data_digest") and not self.baseline:
                 found[run["folder"]] = "it trained on a file, and no claim is about that"
-            for fault in *measures.faults(run), *storing.staleness(run):
+            faults = *measures.faults(run), *mechanism_measures.faults(run)
+            for fault in *faults, *storing.staleness(run):
                 found[run["folder"]] = f"its record is used, but {fault}"
         return found
 

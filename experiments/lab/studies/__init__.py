@@ -31,6 +31,8 @@ NAMES = [
     "plateau",
     "easy_sums",
     "difficulty",
+    "mechanisms",
+    "forming",
     "inside",
     "data_size",
     "checks",
