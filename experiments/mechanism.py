@@ -18,6 +18,7 @@ if __name__ == "__main__":
 from experiments.lab import records
 from experiments.lab.figures import mechanisms, plots
 from experiments.lab.probes import attention, mechanism
+from experiments.lab.probes.forced import Steps
 from experiments.lab.probes.stored import StoredModel, readable
 from experiments.lab.probes.sublayers import activations
 from experiments.lab.sweeps import flags
@@ -41,14 +42,14 @@ def main() -> int:
         attention.heads_of(stored.config, given.head)
     for at, stored in models.items():
         run, ops = given.run[at], stored.usual_ops if given.ops is None else given.ops
-        count = given.count or stored.settings.test_equations
-        entry = {"run": run} | mechanism.examine(stored, ops, count)
-        equation = min(stored.probe_set(ops, count), key=len)
+        equations = stored.probe_set(ops, given.count or stored.settings.test_equations)
+        entry = {"run": run} | mechanism.examine(stored, ops, equations)
+        equation, test = min(equations, key=len), Steps.of(equations, stored.task.modulus)
         (seen,) = activations(stored.model, [equation])
         heads = attention.heads_of(stored.config, given.head)
         figures = {"mechanism": mechanisms.figure(entry, run)}
         figures["heads"] = attention.heat_maps(equation, seen, heads, run)
-        if points := mechanism.forming(Path(run), stored, entry, count):
+        if points := mechanism.forming(Path(run), entry["frequencies"], test):
             entry["forming"], figures["forming"] = points, mechanisms.forming(points, run)
         for name, figure in figures.items():
             plots.save(figure, given.out / f"{name}_{at}.{given.figure_format}")

@@ -165,6 +165,6 @@ def at_one_shape(curves: Mapping[Key, Curve], seeds: int = 1) -> dict[Key, Curve
     return {name: curve.at(shape) for name, curve in curves.items()}
 
 
-def fitted(curves: Mapping[str, Curve]) -> dict[str, Transition]:
+def fitted(curves: Mapping[Key, Curve]) -> dict[Key, Transition]:
     """Only those that have a fit. Callers show the table too, which says why any other has none."""
     return {n: c.transition for n, c in curves.items() if isinstance(c.transition, Transition)}

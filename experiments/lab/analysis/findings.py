@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from experiments.lab.analysis.curves import Curve
-from experiments.lab.analysis.verdicts import CONTRADICTED, SUPPORTED, UNDECIDED, Part
+from experiments.lab.analysis.verdicts import CONTRADICTED, FEWEST_SEEDS, SUPPORTED, UNDECIDED, Part
 from listops import Task
 
 OUTCOMES = ("replicated", "partly replicated", "not replicated", UNDECIDED, "not tested")
@@ -23,6 +23,11 @@ class Setup(dict[Any, Curve]):
         self.budget = f"protocol {s['protocol']}: {s['train_equations']:,} {self.kind}, "
         self.budget += f"{steps} of {s['batch']} {s['batching']}"
         self.budget += f", modulus {s['modulus']}" if s.get("modulus") else ""
+
+    def with_enough_seeds(self) -> dict[Any, Curve]:
+        """For a verdict. A script gives none, and shows what it has."""
+        fewest = 1 if self.flags else FEWEST_SEEDS
+        return {arm: curve for arm, curve in self.items() if len(curve.seeds) >= fewest}
 
     def task(self, name: str) -> Task:
         """At this baseline's modulus."""

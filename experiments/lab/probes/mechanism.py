@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -22,17 +22,14 @@ from minigpt.backend import Array
 CHOOSING = 200  # validation equations, on which frequencies and degrees are chosen
 
 
-def step_sets(stored: StoredModel, ops: str, count: int) -> tuple[Steps, Steps]:
-    """Validation and test, no larger than the run's own sets, which a small modulus just fills."""
-    s, M = stored.settings, stored.task.modulus
-    validation = stored.probe_set(ops, min(CHOOSING, count, s.validation_equations), "validation")
-    return Steps.of(validation, M), Steps.of(stored.probe_set(ops, count), M)
-
-
-def examine(stored: StoredModel, ops: str, count: int) -> Record:
-    """An entry of mechanism.json, which docs/probes.md explains."""
-    model, (validation, test) = stored.model, step_sets(stored, ops, count)
-    M, chosen = test.modulus, codes.frequencies(model, validation)
+def examine(stored: StoredModel, ops: str, equations: Sequence[str]) -> Record:
+    """An entry of mechanism.json, which docs/probes.md explains, from these test equations."""
+    model, M = stored.model, stored.task.modulus
+    # No more than the run's own validation set, which a small modulus just fills.
+    count = min(CHOOSING, len(equations), stored.settings.validation_equations)
+    validation = Steps.of(stored.probe_set(ops, count, "validation"), M)
+    test = Steps.of(equations, M)
+    chosen = codes.frequencies(model, validation)
     degree = codes.degree(model, validation)
     amplitudes, explained = codes.amplitudes(model, test)
     # The waves whose period is d are all that a model could need for the result mod d.
@@ -50,7 +47,7 @@ def examine(stored: StoredModel, ops: str, count: int) -> Record:
         "line": codes.of_degree(model, 1, test)._asdict(),
         "curve": {"degree": degree} | codes.of_degree(model, degree, test)._asdict(),
         "heads": list(heads(model, test)),
-        "layouts": layouts(stored, ops, count),
+        "layouts": layouts(stored, equations),
     }
 
 
@@ -71,10 +68,10 @@ def heads(model: GPT, test: Steps) -> Iterator[Record]:
         yield {"layer": layer, "head": head, "blind": blind}
 
 
-def layouts(stored: StoredModel, ops: str, count: int) -> Record:
+def layouts(stored: StoredModel, equations: Sequence[str]) -> Record:
     """By where the brackets stand, as in (.(..)): the share of equations written without fault."""
     found = defaultdict(list)
-    for attempt in stored.attempts(stored.probe_set(ops, count)):
+    for attempt in stored.attempts(equations):
         layout = re.sub(DIGIT, ".", re.sub(r"\(.", "(", expression_of(attempt.equation)))
         found[layout].append(attempt.exact)
     commonest_first = sorted(found.items(), key=lambda item: (-len(item[1]), item[0]))
@@ -85,10 +82,9 @@ def kept_models(run: Path) -> list[Path]:
     return sorted(run.glob("steps/[0-9]*.npz"))
 
 
-def forming(run: Path, stored: StoredModel, entry: Record, count: int) -> list[Record]:
+def forming(run: Path, frequencies: Sequence[int], test: Steps) -> list[Record]:
     """Of each model that the run kept on its way, with the frequencies that it came to use."""
-    _, test = step_sets(stored, entry["ops"], count)
-    projection, points = codes.waves(test.modulus, entry["frequencies"]), []
+    projection, points = codes.waves(test.modulus, frequencies), []
     for path in progress.over(kept_models(run), "kept models", " models"):
         model = minigpt.load(path)
         kept, dropped = codes.kept_and_dropped(model, projection, test)

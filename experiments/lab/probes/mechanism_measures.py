@@ -12,6 +12,7 @@ from typing import NamedTuple
 from experiments.lab import records
 from experiments.lab.analysis import history
 from experiments.lab.probes import mechanism
+from experiments.lab.probes.forced import Steps
 from experiments.lab.probes.stored import StoredModel, fault_in, has_weights, is_sound
 from experiments.lab.records import MECHANISM, Record
 
@@ -42,9 +43,10 @@ def is_wanted(run: Record) -> bool:
 def fresh(folder: Path) -> Record:
     """An entry of mechanism.json, to four places."""
     stored = StoredModel.of(folder)
-    count = min(EQUATIONS, stored.settings.test_equations)
-    entry = mechanism.examine(stored, stored.usual_ops, count)
-    entry["forming"] = mechanism.forming(folder, stored, entry, min(ON_THE_WAY, count))
+    equations = stored.probe_set(stored.usual_ops, min(EQUATIONS, stored.settings.test_equations))
+    entry = mechanism.examine(stored, stored.usual_ops, equations)
+    fewer = Steps.of(equations[:ON_THE_WAY], stored.task.modulus)
+    entry["forming"] = mechanism.forming(folder, entry["frequencies"], fewer)
     found: Record = json.loads(json.dumps(entry), parse_float=lambda text: round(float(text), 4))
     return found
 
@@ -75,6 +77,7 @@ def _unpacked(entry: Record) -> Mechanism:
     scores = {name: entry[name] for name in ("accuracy", "kept", "dropped", "control", "explained")}
     scores |= {f"{x} {n}": entry[x][n] for x in ("line", "curve") for n in ("kept", "control")}
     scores["degree"] = entry["curve"]["degree"]
+    scores |= {f"mod {d} from period {d}": own[d] for d, own in entry["periods"].items()}
     needed = min(entry["heads"], key=lambda head: head["blind"])
     scores |= {name: needed[name] for name in ("layer", "head", "blind")}
     layouts = [(x["exact"], (1 - x["exact"]) * x["count"]) for x in entry["layouts"].values()]

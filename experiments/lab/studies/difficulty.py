@@ -81,8 +81,7 @@ PREDICTORS: dict[str, Callable[[str], float]] = {
 
 
 def transitions(curves: Setup) -> dict[str, Transition]:
-    fewest = 1 if curves.flags else FEWEST_SEEDS
-    return fitted({name: curve for name, curve in curves.items() if len(curve.seeds) >= fewest})
+    return fitted(curves.with_enough_seeds())
 
 
 def predictions(fits: Mapping[str, Transition]) -> dict[str, dict[str, float]]:

@@ -103,7 +103,8 @@ def show(curves: Setup) -> Shown:
         for (shape, seed), model in models[task].items()
     }
     columns = list(next(iter(named.values())).scores)
-    for part in columns[: columns.index("layer")], columns[columns.index("layer") :]:
+    cut = columns.index("degree") + 1  # one table would be too wide
+    for part in columns[:cut], columns[cut:]:
         rows = [
             [name, " ".join(map(str, model.frequencies)), *map(model.scores.get, part)]
             for name, model in named.items()

@@ -19,10 +19,10 @@ from matplotlib.lines import Line2D
 
 import kc
 from experiments.lab.analysis import ALL3, Estimate, Setup, Verdicts, forecasts, judge
-from experiments.lab.analysis.curves import present
+from experiments.lab.analysis.curves import fitted, present
 from experiments.lab.analysis.power_law import PowerLaw
 from experiments.lab.analysis.transitions import Transition
-from experiments.lab.analysis.verdicts import CONTRADICTED, FEWEST_SEEDS, SUPPORTED, Part
+from experiments.lab.analysis.verdicts import CONTRADICTED, SUPPORTED, Part
 from experiments.lab.figures import plots, sizes, table
 from experiments.lab.studies import plain
 from experiments.lab.studies.question import OWN_TABLES, Arms, Question, Shown, crossed
@@ -81,11 +81,9 @@ RIVALS = list(PREDICTORS)[3:]
 
 
 def transitions(curves: Setup, size: str = "parameters") -> Fits:
-    """Of the cells that have one. A verdict rests only on those with enough seeds."""
-    fewest = 1 if curves.flags else FEWEST_SEEDS
-    enough = {cell: curve for cell, curve in curves.items() if len(curve.seeds) >= fewest}
-    found = {cell: replace(curve, size=size).transition for cell, curve in enough.items()}
-    return {cell: fit for cell, fit in found.items() if isinstance(fit, Transition)}
+    """Of the cells that have one."""
+    enough = curves.with_enough_seeds().items()
+    return fitted({cell: replace(curve, size=size) for cell, curve in enough})
 
 
 def power_law(fits: Fits) -> PowerLaw:
