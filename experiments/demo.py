@@ -95,13 +95,13 @@ def main() -> None:
         for name, run in done.items()
     ]
     print(table(["model", "tested on", *columns, "exact on sums"], rows))
-    alone = settings["sum"]
+    alone, python = settings["sum"], shlex.quote(sys.executable)
     print(
         f"\nSum alone had {alone.train_equations:,} distinct equations, "
         f"{done['sum']['training_data']['sum']['flat_share']:.0%} flat, and {alone.steps:,} "
         f"steps of {alone.batch}, as many as the transfer model.\n"
         "To try it with repeats allowed, which makes about half of the equations flat:\n"
-        f"  {shlex.quote(sys.executable)} -m experiments.train --ops sum --width 32 "
+        f"  {python} -m experiments.train --ops sum --width 32 "
         "--protocol repeats --out runs/sum-repeats"
     )
     for name, each in settings.items():
@@ -114,7 +114,8 @@ def main() -> None:
     figure.suptitle(f"Width 24, 2 layers, {HEADS} heads, distinct equations, seed {given.seed}")
     plots.save(figure, picture := picture_in(given.out, given.figure_format))
     print(f"\nThe learning curves are in {picture}")
-    print("Next: `make report` shows which of the study's claims hold, from the committed runs.")
+    print("Next, to see which of the study's claims hold, from the committed runs:")
+    print(f"  {python} -m experiments.report --out runs/report")
 
 
 if __name__ == "__main__":
