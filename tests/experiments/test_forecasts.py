@@ -9,7 +9,7 @@ from scipy import stats
 from experiments.lab import records
 from experiments.lab.analysis import forecasts, results
 from experiments.lab.analysis.transitions import Transition
-from experiments.lab.studies import moduli, plain
+from experiments.lab.studies import difficulty, moduli, plain
 from experiments.lab.studies.question import crossed
 from experiments.lab.sweeps import sweep
 from experiments.lab.sweeps.search import search
@@ -94,8 +94,10 @@ def test_the_predictions_in_the_docs_are_those_of_the_records_at_modulus_10():
         assert stated == pytest.approx(math.exp(law[cell].value), rel=0.06)
 
 
-def test_the_recorded_runs_are_just_those_that_the_search_asks_for():
-    grid = crossed({c: moduli.ARMS[c] for c in moduli.NEW}, plain.repeats(["max"], moduli.WIDTHS))
+@pytest.mark.parametrize("study, protocol", [(moduli, "repeats"), (difficulty, "laptop")])
+def test_the_recorded_runs_are_just_those_that_the_search_asks_for(study, protocol):
+    arms = {cell: study.ARMS[cell] for cell in study.NEW}
+    grid = crossed(arms, plain.grid(["max"], study.WIDTHS, protocol=protocol))
     asked, outcome = search(grid, lambda runs: sweep.survey(runs, records.COMMITTED)[0])
-    assert {run.identity for run in moduli.SEARCHED} == {run.identity for run in asked}
+    assert {run.identity for run in study.SEARCHED} == {run.identity for run in asked}
     assert all(map(outcome.has, asked))

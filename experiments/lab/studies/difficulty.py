@@ -18,7 +18,7 @@ from experiments.lab.analysis.transitions import Transition
 from experiments.lab.analysis.verdicts import CONTRADICTED, FEWEST_SEEDS, SUPPORTED
 from experiments.lab.figures import plots, sizes, table
 from experiments.lab.studies import random_tasks
-from experiments.lab.studies.question import OWN_TABLES, Arms, Question, Shown, each_of
+from experiments.lab.studies.question import OWN_TABLES, Arms, Question, Shown, each_of, searched
 from experiments.lab.training.settings import under
 from kc.measure import TASKS
 
@@ -150,11 +150,29 @@ def show(curves: Setup) -> Shown:
     yield figure
 
 
+# What the search asked for, by seed. A test repeats it on the records.
+FOUND = {
+    "the distance between a and b": ([6, 8, 12, 16, 24], [12, 16, 24], [12, 16, 24]),
+    "the mean, rounded down": ([4, 6, 8, 16], [4, 6, 8], [4, 6, 8]),
+    "the sum, capped at 9": ([6, 8, 12, 16], [6, 8, 12], [6, 8, 12]),
+    "a - b mod 10": ([16, 32, 48, 64], [64], [64]),
+    "a pentagon's symmetries": ([16, 32, 48, 64], [64], [64]),
+    "prod": ([12, 16, 24, 32], [8, 12, 16, 24], [12, 16, 24]),
+    "sum-symmetric": ([16, 24, 32], [16, 24, 32], [12, 16, 24, 32]),
+    "sum, 0 twice as common": ([16, 32, 48, 64], [64], [64]),
+    "sum, half the digits 0": ([6, 8, 12, 16], [8, 12, 16, 24], [8, 12, 16, 24, 32]),
+    "sum, half the digits 5": ([12, 16, 24, 32], [12, 16, 24], [12, 16, 24]),
+    "sum, Zipf's law": ([6, 8, 12, 16], [8, 12, 16], [8, 12, 16, 24, 32]),
+    "sum-latin, half the digits 0": ([16, 32, 48, 64], [64], [64]),
+    "max, half the digits 9": ([6, 8, 12, 16], [6, 8, 12], [4, 6, 8, 12]),
+}
+SEARCHED = searched(ARMS, FOUND)
 QUESTION = Question(
     __doc__,
     ARMS,
     show,
     beyond=tests,
+    recorded={"difficulty": SEARCHED},
     baselines={"laptop": {"protocol": "laptop"}},
     defaults={"widths": WIDTHS, "layers": [2]},
     searches=True,

@@ -25,7 +25,7 @@ from experiments.lab.analysis.transitions import Transition
 from experiments.lab.analysis.verdicts import CONTRADICTED, SUPPORTED, Part
 from experiments.lab.figures import plots, sizes, table
 from experiments.lab.studies import plain
-from experiments.lab.studies.question import OWN_TABLES, Arms, Question, Shown, crossed
+from experiments.lab.studies.question import OWN_TABLES, Arms, Question, Shown, searched
 from listops import Task
 from listops.digits import MODULUS
 
@@ -260,13 +260,7 @@ FOUND = {
     Cell(TABLE, 13): ([16, 24, 32, 48], [16, 24, 32], [16, 24, 32]),
     Cell(TABLE, 16): ([16, 24, 32, 48], [24, 32, 48], [24, 32, 48]),
 }
-SEARCHED = [
-    run
-    for cell, by_seed in FOUND.items()
-    for seed, widths in enumerate(by_seed)
-    for run in crossed({cell: ARMS[cell]}, plain.repeats([cell.task], widths))
-    if run.seed == seed
-]
+SEARCHED = searched(ARMS, FOUND, protocol="repeats")
 # A failure at the widest size counts only if the same training learns all3 there.
 CONTROL = plain.repeats([ALL3], WIDTHS[-1:], 1, modulus=MODULI[-1])
 QUESTION = Question(

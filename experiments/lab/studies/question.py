@@ -41,6 +41,17 @@ def crossed(arms: Arms, runs: Iterable[Settings]) -> list[Settings]:
     return [changed(run, **arm) for run in runs for arm in arms.values()]
 
 
+def searched(arms: Arms, found: Mapping[Any, Sequence[list[int]]], **own: Any) -> list[Settings]:
+    """The runs that a search asked for, from each arm's widths by seed."""
+    return [
+        run
+        for key, by_seed in found.items()
+        for seed, widths in enumerate(by_seed)
+        for run in crossed({key: arms[key]}, plain.grid([ALL3], widths, len(by_seed), **own))
+        if run.seed == seed
+    ]
+
+
 @dataclass(frozen=True)
 class Question:
     about: str | None  # its first paragraph is the question itself
