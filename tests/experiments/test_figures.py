@@ -11,7 +11,8 @@ import listops
 from experiments.lab import records, studies
 from experiments.lab.analysis import ALL3
 from experiments.lab.analysis.results import Results
-from experiments.lab.figures import labels, plots, redrawn
+from experiments.lab.analysis.transitions import Transition
+from experiments.lab.figures import labels, plots, redrawn, sizes
 from experiments.lab.probes import measures
 from experiments.lab.report import opening, sections
 from experiments.lab.report.pictures import Pictures
@@ -117,3 +118,12 @@ def test_labels_of_points_that_coincide_keep_apart():
     labels.place(ax, [(str(number), 1, 1) for number in range(15)])
     offsets = [(0, 0), *(text.xyann for text in ax.texts)]
     assert len(offsets) == 16 and pdist(offsets).min() >= labels.ROOM
+
+
+def test_numbers_of_equal_transitions_keep_apart_and_off_their_interval():
+    _, (ax, _) = plots.panels(2)
+    fits = dict.fromkeys(["max", "min"], Transition(2000, 1500, 2500, None, 500, 9000))
+    sizes.draw_against(ax, dict.fromkeys(fits, 150), fits)
+    offsets = np.array([text.xyann for text in ax.texts])
+    assert [text.get_text() for text in ax.texts] == ["1", "2"]
+    assert pdist(offsets).min() >= labels.ROOM and abs(offsets[:, 0]).min() >= labels.SIZE

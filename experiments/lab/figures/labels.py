@@ -11,17 +11,19 @@ _ANGLES = np.radians([90, 270, 60, 120, 240, 300, 30, 150, 210, 330, 0, 180])
 OFFSETS = np.array([(r * np.cos(a), r * np.sin(a)) for r in range(10, 50, 6) for a in _ANGLES])
 
 
-def place(ax: Axes, labels: Sequence[tuple[str, float, float]]) -> None:
+def place(ax: Axes, labels: Sequence[tuple[str, float, float]], upright: bool = False) -> None:
     """Each (text, x, y) takes the nearest free spot, with a thin line if that is not right beside
     its point. Call it once the axes' limits are final."""
     if not labels:
         return
     ax.autoscale_view()
-    panel = np.array(ax.figure.bbox.size) / ax.figure.dpi * 72 * AXES_SHARE
+    offsets = OFFSETS[:, ::-1] if upright else OFFSETS  # the first ones miss a point's interval
+    rows, columns = grid.get_geometry() if (grid := ax.get_gridspec()) else (1, 1)
+    panel = ax.figure.bbox.size / (columns, rows) / ax.figure.dpi * 72 * AXES_SHARE
     points = (ax.transScale + ax.transLimits).transform([xy for _, *xy in labels]) * panel
     taken = list(points)
     for (text, x, y), point in zip(labels, points, strict=True):
-        spots = point + OFFSETS
+        spots = point + offsets
         gaps = np.linalg.norm(spots[:, None] - np.array(taken), axis=2).min(axis=1)
         inside = ((spots > ROOM / 2) & (spots < panel - ROOM / 2)).all(axis=1)
         best = (np.minimum(gaps, ROOM) * inside).argmax()  # the first of the free ones
@@ -30,7 +32,7 @@ def place(ax: Axes, labels: Sequence[tuple[str, float, float]]) -> None:
         ax.annotate(
             text,
             (x, y),
-            tuple(OFFSETS[best]),
+            tuple(offsets[best]),
             textcoords="offset points",
             arrowprops=line if best >= len(_ANGLES) else None,
             bbox={"boxstyle": "square,pad=0", "facecolor": "none", "edgecolor": "none"},

@@ -18,6 +18,7 @@ from scipy.special import expit
 
 from experiments.lab.analysis.curves import Curve, present
 from experiments.lab.analysis.transitions import Transition
+from experiments.lab.figures.labels import place
 from experiments.lab.figures.plots import SERIES, colour, legend_above, panels
 from experiments.lab.figures.tables import spread, table
 
@@ -183,15 +184,16 @@ def draw_against(
     ax: Axes, x: Mapping[str, float], fits: Mapping[str, Transition], tint: str | None = None
 ) -> None:
     """Transitions against another quantity, numbered in the order of `fits`, since names would
-    overlap. Those without an `x` are left out. Without a tint, the names are tasks."""
+    overlap. Those without an `x` are left out. Without a tint, the names are tasks.
+    Call it last, since the numbers are placed for the axes as they stand."""
+    numbers = []
     for number, (name, fit) in enumerate(fits.items(), 1):
         if name in x:
             draw_transition(ax, fit, x[name], tint or colour(name), upright=True)
-            ax.annotate(
-                str(number), (x[name], fit.place), (5, 3), textcoords="offset points", size=7
-            )
+            numbers.append((str(number), x[name], fit.place))
     ax.set(yscale="log", ylabel="transition (parameters)")
     plain_ticks(ax.yaxis)
+    place(ax, numbers, upright=True)
 
 
 def key(figure: Figure, fits: Mapping[str, Transition], tint: str | None = None) -> None:

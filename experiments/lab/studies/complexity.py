@@ -131,10 +131,10 @@ def show(curves: Setup) -> Shown:
     drawn = {name: law for (name, way), law in laws.items() if way == usual}
     figure, axes = plots.panels(len(drawn), 3, size=(4.4, 3.5))
     for ax, (name, law) in zip(axes, drawn.items(), strict=True):
-        sizes.draw_against(ax, law.complexities, fits)
         heights = [law.predict(task).value for task in law.complexities]
         ax.plot(list(law.complexities.values()), np.exp(heights), color="0.4", linewidth=1)
         ax.set(xscale="log", xlabel=name)
+        sizes.draw_against(ax, law.complexities, fits)
         sizes.plain_ticks(ax.xaxis)
         ax.set_title(fill(str(law), 50), fontsize="small")
     sizes.key(figure, fits)

@@ -142,8 +142,8 @@ def show(curves: Setup) -> Shown:
         ax.plot(sorted(x.values()), sorted(x.values()), color="0.4", linewidth=1)
         for name in KNOWN:
             sizes.draw_transition(ax, fits[name], x[name], "0.8", True, "o", 4)
-        sizes.draw_against(ax, x, new, plots.colour("sum"))
         ax.set(xscale="log", xlabel=f"predicted by {predictor} (grey: the fitted tasks)")
+        sizes.draw_against(ax, x, new, plots.colour("sum"))
         sizes.plain_ticks(ax.xaxis)
     if new:
         sizes.key(figure, new, plots.colour("sum"))
