@@ -16,8 +16,9 @@ from experiments.lab.figures import plots, progress, table
 from experiments.lab.records import Record
 from experiments.lab.studies.question import Question, Shown, each_of
 
-# Sum rests first at guessing, and again near 40%.
-PLATEAUS = {"leaves guessing (25%)": 0.25, "leaves the second plateau (60%)": 0.6}
+# Sum rests first at guessing, and again near 40%. On the study's test set, half of which is flat,
+# that second plateau can lie above 60%.
+PLATEAUS = {"leaves guessing (25%)": 0.25, "passes 60%": 0.6, "reaches 90%": history.LEARNED}
 
 
 def _past_the_stop(curves: Setup) -> dict[str, Curve]:
@@ -90,7 +91,7 @@ def show(curves: Setup) -> Shown:
     if went_on := _past_the_stop(curves):
         yield _patience(went_on)
 
-    figure, axes = plots.panels(len(PLATEAUS), size=(5.5, 4), sharey=True)
+    figure, axes = plots.panels(len(PLATEAUS), 3, size=(4.6, 3.8), sharey=True)
     for ax, (title, level) in zip(axes, PLATEAUS.items(), strict=True):
         for (shape, curve), tint in zip(shapes.items(), cycle(plots.SERIES)):
             if curve.done:
