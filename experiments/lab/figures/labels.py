@@ -19,7 +19,7 @@ def place(ax: Axes, labels: Sequence[tuple[str, float, float]], upright: bool = 
     ax.autoscale_view()
     offsets = OFFSETS[:, ::-1] if upright else OFFSETS  # the first ones miss a point's interval
     rows, columns = grid.get_geometry() if (grid := ax.get_gridspec()) else (1, 1)
-    panel = ax.figure.bbox.size / (columns, rows) / ax.figure.dpi * 72 * AXES_SHARE
+    panel = np.divide(ax.figure.bbox.size, (columns, rows)) / ax.figure.dpi * 72 * AXES_SHARE
     points = (ax.transScale + ax.transLimits).transform([xy for _, *xy in labels]) * panel
     taken = list(points)
     for (text, x, y), point in zip(labels, points, strict=True):
