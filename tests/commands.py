@@ -24,6 +24,8 @@ def script(name, *arguments):
     command = [name, *map(str, arguments)]
     with (
         patch.object(sys, "argv", command),
+        # Or what reaches stderr would depend on how busy the machine is.
+        patch("experiments.lab.training.progress.DELAY", 1e9),
         redirect_stdout(io.StringIO()) as output,
         redirect_stderr(io.StringIO()) as errors,
     ):

@@ -13,12 +13,6 @@ from tests.commands import assert_refused, script
 from tests.experiments.tiny import TINY_FLAGS, tiny
 
 
-@pytest.fixture(autouse=True)
-def no_progress_lines(monkeypatch):
-    """On a busy machine, reading a huge input lasts long enough to log one before the refusal."""
-    monkeypatch.setattr(progress, "DELAY", 1e9)
-
-
 @pytest.mark.parametrize(
     "own",
     [
