@@ -133,8 +133,14 @@ def over_time(
         steps, values = zip(*((p["step"], measure(p)) for p in run["history"]), strict=True)
         marker = "o" if len(steps) == 1 else None
         ax.plot(steps, values, c=tint, marker=marker, lw=linewidth, label=None if at else label)
-    ax.set_xlabel("training step")
+    steps_across(ax)
+
+
+def steps_across(ax: Axes, label: str = "training step") -> None:
+    """Few ticks, or those of a long run would touch."""
+    ax.set_xlabel(label)
     ax.locator_params(axis="x", nbins=5)
+    ax.xaxis.set_major_formatter("{x:,.10g}")
 
 
 def legend(ax: Axes) -> None:

@@ -29,7 +29,6 @@ def draw_learning(
         if task == "sum":
             ax.axhline(history.score(run, task, "baseline"), c="0.5", linestyle=":", linewidth=0.8)
     ax.set(ylim=(0, 1.03), ylabel="test accuracy")
-    ax.xaxis.set_major_formatter("{x:,.0f}")
 
 
 def learning(curves: Mapping[str, Curve], columns: int = 4) -> Iterator[str | Figure]:

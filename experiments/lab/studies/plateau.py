@@ -18,7 +18,7 @@ from experiments.lab.studies.question import Question, Shown, each_of
 
 # Sum rests first at guessing, and again near 40%. On the study's test set, half of which is flat,
 # that second plateau can lie above 60%.
-PLATEAUS = {"leaves guessing (25%)": 0.25, "passes 60%": 0.6, "reaches 90%": history.LEARNED}
+LEVELS = {"leaves guessing (25%)": 0.25, "passes 60%": 0.6, "reaches 90%": history.LEARNED}
 
 
 def _past_the_stop(curves: Setup) -> dict[str, Curve]:
@@ -33,7 +33,7 @@ def _reaching(runs: Sequence[Record], level: float) -> int:
 
 
 def _in_brief(shape: str, runs: Sequence[Record]) -> str:
-    learn, leave = _reaching(runs, history.LEARNED), _reaching(runs, min(PLATEAUS.values()))
+    learn, leave = _reaching(runs, history.LEARNED), _reaching(runs, min(LEVELS.values()))
     if any(history.score(run["at_stop"], "sum") >= history.LEARNED for run in runs):
         said = "neither: some seeds learn sum before the study's stop rule ends training"
     elif learn:
@@ -84,22 +84,22 @@ def _patience(shapes: dict[str, Curve]) -> Figure:
 def show(curves: Setup) -> Shown:
     shapes = {progress.name_of(shape): curves["sum"].at(shape) for shape in curves["sum"].shapes}
     rows = [
-        [shape, *(first_steps(c.done, "sum", level) for level in PLATEAUS.values()), c.missing]
+        [shape, *(first_steps(c.done, "sum", level) for level in LEVELS.values()), c.missing]
         for shape, c in shapes.items()
     ]
-    yield table(["step, by seed, at which sum", *PLATEAUS, "missing"], rows)
+    yield table(["step, by seed, at which sum", *LEVELS, "missing"], rows)
     if went_on := _past_the_stop(curves):
         yield _patience(went_on)
 
-    figure, axes = plots.panels(len(PLATEAUS), 3, size=(4.6, 3.8), sharey=True)
-    for ax, (title, level) in zip(axes, PLATEAUS.items(), strict=True):
+    figure, axes = plots.panels(len(LEVELS), 3, size=(4.6, 3.8), sharey=True)
+    for ax, (title, level) in zip(axes, LEVELS.items(), strict=True):
         for (shape, curve), tint in zip(shapes.items(), cycle(plots.SERIES)):
             if curve.done:
                 steps, shares = survival(curve.done, "sum", level)
                 ax.step(steps, shares, where="post", color=tint, alpha=0.8, label=shape)
                 ax.plot(steps[-1:], shares[-1:], ">" if shares[-1] else "", color=tint)
-        ax.set(title=title, xlabel="training step (arrow: runs that ended first)")
-        ax.set(ylim=(-0.02, 1.02), ylabel="share of seeds still below")
+        plots.steps_across(ax, "training step (arrow: runs that ended first)")
+        ax.set(title=title, ylim=(-0.02, 1.02), ylabel="share of seeds still below")
         plots.legend(ax)
     yield figure
 
