@@ -19,7 +19,8 @@ class Setup(dict[Any, Curve]):
         self.name, self.settings, self.flags = name, s, flags
         self.counts = name == "paper"  # only the study's setting can replicate or refute a claim
         self.kind = "equations with repeats" if s["repeats"] else "distinct equations"
-        steps = "until the stop rule fires, in steps" if s["stop_rule"] else f"{s['steps']:,} steps"
+        # Not "until the rule fires": a figure through training also shows the steps past it.
+        steps = "a stop rule, and steps" if s["stop_rule"] else f"{s['steps']:,} steps"
         self.budget = f"protocol {s['protocol']}: {s['train_equations']:,} {self.kind}, "
         self.budget += f"{steps} of {s['batch']} {s['batching']}"
         self.budget += f", modulus {s['modulus']}" if s.get("modulus") else ""
