@@ -45,6 +45,11 @@ def test_figure_1_marks_the_transitions_at_the_studys_setting_and_names_what_it_
     assert "sum alone" in figure.get_supxlabel() and "max alone" not in figure.get_supxlabel()
 
 
+def test_figure_1_says_which_bar_stands_for_an_unbounded_interval():
+    runs = planted.curve("max", 3e3, **PAPER) + planted.curve("med", 9e3, seeds=1, **PAPER)
+    assert "its bar is cut off: med alone." in " ".join(drawn("1", runs).get_supxlabel().split())
+
+
 def test_each_layer_count_is_fitted_apart():
     runs = planted.curve("max", 3e3, layers=1, **PAPER)
     runs += planted.curve("max", 2e4, layers=4, **PAPER)

@@ -1,5 +1,6 @@
 """The study's figures, put together from the panels that the questions supply. Internal."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from textwrap import fill
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure, SubFigure
 
 from experiments.lab.analysis import Curve, Setup
+from experiments.lab.analysis.curves import fitted
 
 Notes = Iterator[str]  # what a panel lacks, to be printed under its figure
 Draw = Callable[[SubFigure, Setup], Iterable[str]]
@@ -54,3 +56,5 @@ def without_transition(curves: Mapping[str, Curve]) -> Notes:
     yield from lacking("No runs with a control", (n for n, c in curves.items() if not c.done))
     unfitted = (n for n, c in curves.items() if c.done and isinstance(c.transition, str))
     yield from lacking("Too few sizes for a transition", unfitted)
+    loose = (n for n, fit in fitted(curves).items() if fit.low == 0 or fit.high == math.inf)
+    yield from lacking("The seeds do not bound the transition, so its bar is cut off", loose)
