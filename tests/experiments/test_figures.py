@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
+from matplotlib.markers import CARETDOWN, CARETLEFT, CARETRIGHT, CARETUP
 from matplotlib.text import Text
 from scipy.spatial.distance import pdist
 
@@ -48,6 +50,27 @@ def test_figure_1_marks_the_transitions_at_the_studys_setting_and_names_what_it_
 def test_figure_1_says_which_bar_stands_for_an_unbounded_interval():
     runs = planted.curve("max", 3e3, **PAPER) + planted.curve("med", 9e3, seeds=1, **PAPER)
     assert "its bar is cut off: med alone." in " ".join(drawn("1", runs).get_supxlabel().split())
+
+
+@pytest.mark.parametrize("upright", [False, True])
+@pytest.mark.parametrize(
+    ("low", "high", "bar", "cut"),
+    [
+        (1500, 2500, [1500, 2500], []),
+        (400, 13_500, [400, 13_500], []),
+        (1500, 20_000, [1500, 13_500], [13_500]),
+        (100, 2500, [400, 2500], [400]),
+        (0, np.inf, [400, 13_500], [400, 13_500]),
+    ],
+)
+def test_an_interval_ends_in_an_arrow_just_where_it_is_cut_short(low, high, bar, cut, upright):
+    ax = Figure().subplots()
+    sizes.draw_transition(ax, Transition(2000, low, high, None, 600, 9000), 1, "k", upright)
+    interval, *arrows, _ = ax.lines
+    assert interval.get_xydata()[:, int(upright)].tolist() == bar
+    outwards = {400: (CARETLEFT, CARETDOWN), 13_500: (CARETRIGHT, CARETUP)}
+    found = [(arrow.get_xydata()[0, int(upright)], arrow.get_marker()) for arrow in arrows]
+    assert found == [(end, outwards[end][upright]) for end in cut]
 
 
 def test_each_layer_count_is_fitted_apart():

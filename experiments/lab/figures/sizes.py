@@ -13,6 +13,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.markers import CARETDOWN, CARETLEFT, CARETRIGHT, CARETUP
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from scipy.special import expit
 
@@ -23,6 +24,7 @@ from experiments.lab.figures.plots import SERIES, colour, legend_above, panels
 from experiments.lab.figures.tables import spread, table
 
 EVERY_TOKEN = {"validation_loss": "every token"}
+MARGIN = 1.5  # an axis, and an interval on it, reach this factor beyond the sizes tried
 
 
 def transition_table(curves: Mapping[str, Curve]) -> str:
@@ -81,15 +83,23 @@ def draw_transition(
     markersize: float = 7,
     linewidth: float = 1.2,
 ) -> None:
-    """A marker with its interval; a censored one is an arrowhead at the last size tried."""
-    if fit.low is None or fit.high is None:
-        ends, markersize = [], 7
-        marker = {"above": ">^", "below": "<v"}[fit.censored or ""][upright]
-    else:  # an interval that reaches past the sizes tried is cut off a little beyond them
-        ends = [max(fit.low, fit.smallest / 1.5), min(fit.high, fit.largest * 1.5)]
-    for sizes, style, level in (ends, "-", 2), ([fit.place], marker, 3):
+    """A marker with its interval; a censored one is an arrowhead at the last size tried.
+    An interval that reaches well past the sizes tried is cut short, and ends in an arrow."""
+
+    def plot(*sizes: float, **style: Any) -> None:
         x, y = ([at] * len(sizes), sizes) if upright else (sizes, [at] * len(sizes))
-        ax.plot(x, y, style, c=tint, mec="k", mew=0.6, ms=markersize, lw=linewidth, zorder=level)
+        ax.plot(x, y, color=tint, **style)
+
+    if fit.low is None or fit.high is None:
+        marker, markersize = {"above": ">^", "below": "<v"}[fit.censored or ""][upright], 7
+    else:
+        low, high = max(fit.low, fit.smallest / MARGIN), min(fit.high, fit.largest * MARGIN)
+        plot(low, high, lw=linewidth)
+        if low > fit.low:
+            plot(low, marker=CARETDOWN if upright else CARETLEFT, ms=5, mew=0)
+        if high < fit.high:
+            plot(high, marker=CARETUP if upright else CARETRIGHT, ms=5, mew=0)
+    plot(fit.place, marker=marker, ms=markersize, mec="k", mew=0.6, ls="", zorder=3)
 
 
 def accuracy_and_loss(
@@ -176,7 +186,7 @@ def compared(curves: Mapping[tuple[str, str], Curve]) -> Iterator[str | Figure]:
 def span_all(ax: Axes, curves: Iterable[Curve]) -> None:
     """Curves on one axis may have different sizes."""
     sizes = np.concatenate([curve.parameters for curve in curves])
-    ax.set(xscale="log", xlim=(sizes.min() / 1.5, sizes.max() * 1.5))
+    ax.set(xscale="log", xlim=(sizes.min() / MARGIN, sizes.max() * MARGIN))
     plain_ticks(ax.xaxis)
 
 

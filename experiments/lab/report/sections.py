@@ -31,7 +31,7 @@ ROBUSTNESS = (
     "laptop and repeats, show how robust it is. Each claim has parts, and a part is supported or "
     "contradicted if its 95% interval over seeds lies wholly on one side. From here on, each dot "
     "in a figure is a run, a diamond is a transition with its interval, and an arrowhead is one "
-    "that lies beyond the sizes tried."
+    "that lies beyond the sizes tried. An interval that ends in an arrow goes on past it."
 )
 LEAST_GAP = 0.02  # in accuracy, for a run to be listed with its best check
 
