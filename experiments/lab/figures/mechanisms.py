@@ -109,5 +109,6 @@ def draw_forming(axes: Sequence[Axes], points: Sequence[Record]) -> None:
         ax.set_prop_cycle(color=plots.SERIES * 3, linestyle=np.repeat(["-", "--", ":"], 8))
         for name, values in lines.items():
             ax.plot([point["step"] for point in points], values, marker=".", ms=3, label=name)
-        ax.set(xlabel="training step", ylabel=label)
+        plots.steps_across(ax)
+        ax.set_ylabel(label)
         plots.legend(ax)

@@ -89,7 +89,7 @@ def _figure(traces: dict[str, Traces]) -> Figure:
                 for points in own.values():
                     values = [getattr(point, field) for point in points]
                     ax.plot([p.step for p in points], values, c=tint, lw=1.1, label=label)
-            ax.set_xlabel("training step (a line for each seed)")
+            plots.steps_across(ax, "training step (a line for each seed)")
             ax.set_ylabel("sums right" if lines is rows[0] else "share")
             ax.label_outer()
         axes[column].set_title(arm, fontsize="medium")
