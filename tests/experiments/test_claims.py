@@ -163,6 +163,23 @@ def test_each_rule_gives_each_verdict(name, true, seeds, verdict, tmp_path):
     assert all(found["needs"])
 
 
+@pytest.mark.parametrize(("in_sum", "warned"), [(2, False), (3, True)])
+def test_c11_warns_where_the_number_of_layers_alone_can_support_it(in_sum, warned, tmp_path):
+    runs = []
+    for task, count in (ALL3, 2), ("sum", in_sum):
+        for seed in range(3):
+            runs.append(each := run(task, 48, seed, 1.0, layers=count))
+            each["folder"] = tmp_path / each["identity"]
+            alike = {n: summarised(np.array([wobble(seed)]))._asdict() for n in ("attn", "ffn")}
+            shares = [0.9 + wobble(seed) / 1000] + [0] * (count - 1)  # one layer gathers, in both
+            kept = {"token_cosines": [], "layers": [alike | {"operand_share": x} for x in shares]}
+            records.write_measures(each["folder"], each["identity"], kept)
+
+    share = finding("C11", runs)["parts"][-1]
+    assert share["verdict"] == (SUPPORTED if warned else UNDECIDED)
+    assert ("layers: 2 in all3 and 3 in sum" in str(share)) == warned
+
+
 @pytest.mark.parametrize(
     ("intervals", "outcome"),
     [
