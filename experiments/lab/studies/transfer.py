@@ -78,7 +78,10 @@ def teaches(curves: Setup) -> Verdicts:
         runs = f"{alone.label} at width {width}, for as many steps as the ramp"
         found = mean(alone.by_seed(partial(_sums_at, step=steps)), runs)
         found = found.opened(False, any(run["steps"] < steps for run in alone.done), runs)
-        yield judge(f"width {width}: accuracy of sum alone, below {FAILS}", found, below=FAILS)
+        name = f"width {width}: accuracy of sum alone, below {FAILS}"
+        if any("study_accuracy" in run for run in alone.done):
+            name += " (half of this test set is flat, so flat sums alone can take it above that)"
+        yield judge(name, found, below=FAILS)
 
 
 def _change(run: Record, task: str) -> float:
