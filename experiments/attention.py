@@ -30,11 +30,7 @@ def main() -> int:
     parser = console.Parser(description=__doc__)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--run", nargs="+", help="folders or model files")
-    source.add_argument(
-        "--recorded",
-        action="store_true",
-        help="the models behind the findings; trains any that --out lacks",
-    )
+    flags.add_recorded(source)
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument("--expression", help="to draw (default: (%%12(%%345)), or its like)")
     parser.add_argument("--layer", type=int, help="to draw, from 0 (default: the last)")

@@ -41,11 +41,7 @@ def main() -> int:
     parser = console.Parser(description=__doc__)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--run", nargs="+", type=Path, help="folders or model files")
-    source.add_argument(
-        "--recorded",
-        action="store_true",
-        help="the models behind the findings; trains any that --out lacks",
-    )
+    flags.add_recorded(source)
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     flags.add_format(parser)
     given = parser.parse_args()

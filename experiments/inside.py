@@ -27,11 +27,7 @@ def main() -> int:
     parser = console.Parser(description=__doc__)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--run", help="a run's folder, or a model file")
-    source.add_argument(
-        "--recorded",
-        action="store_true",
-        help="the models behind the findings; trains any that --out lacks",
-    )
+    flags.add_recorded(source)
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument("--ops", metavar="TASK", help="of the test set (default: the run's)")
     parser.add_argument("--count", type=flags.positive, default=1_000, help="of equations")

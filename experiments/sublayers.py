@@ -29,11 +29,7 @@ def main() -> int:
     parser = console.Parser(description=__doc__)
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("--run", nargs="+", help="the first group")
-    source.add_argument(
-        "--recorded",
-        action="store_true",
-        help="the models behind the findings; trains any that --out lacks",
-    )
+    flags.add_recorded(source)
     parser.add_argument("--against", nargs="+", metavar="RUN", help="the second")
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument(

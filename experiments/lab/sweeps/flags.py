@@ -75,6 +75,11 @@ def add_format(parser: argparse.ArgumentParser, of: str = "the figures") -> None
     parser.set_defaults(figure_format="png")
 
 
+def add_recorded(group: argparse._MutuallyExclusiveGroup) -> None:
+    about = "the models behind the findings; trains any that --out lacks"
+    group.add_argument("--recorded", action="store_true", help=about)
+
+
 def add_workers(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--workers", type=positive, metavar="N", help="default: all cores, or a GPU")
