@@ -64,6 +64,15 @@ class Curve:
         return {shape_of(r): r[self.size] for r in sorted(self.runs, key=lambda r: r[self.size])}
 
     @property
+    def layer_counts(self) -> list[int]:
+        return sorted({layers for _, layers in self.shapes})
+
+    @property
+    def has_study_test(self) -> bool:
+        """Whether its runs were scored on the study's test set, beside our stricter one."""
+        return any("study_accuracy" in run for run in self.done)
+
+    @property
     def parameters(self) -> Array:
         return np.array(list(self.shapes.values()))
 
@@ -133,7 +142,7 @@ class Curve:
 
     def _fit(self, accuracy: Array) -> Transition:
         """Where layer counts are pooled, a fall may only be a wider model with fewer of them."""
-        one_depth = len({layers for _, layers in self.shapes}) == 1
+        one_depth = len(self.layer_counts) == 1
         return fit(self.parameters, accuracy, self.baseline, first_rise=one_depth)
 
     def where(self, keep: Callable[[Record], Any]) -> Self:

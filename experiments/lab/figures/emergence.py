@@ -42,7 +42,7 @@ def dashes(task: str) -> str:
 
 
 def layer_counts(curves: Mapping[str, Curve]) -> list[int]:
-    return sorted({layers for curve in curves.values() for _, layers in curve.shapes})
+    return sorted({count for curve in curves.values() for count in curve.layer_counts})
 
 
 def _layers(count: int) -> str:

@@ -32,7 +32,7 @@ def transition_table(curves: Mapping[str, Curve]) -> str:
         "transition (95% interval)": list(curves.values()),
         "without embeddings": [curve.without_embeddings() for curve in curves.values()],
     }
-    if any("study_accuracy" in run for curve in curves.values() for run in curve.done):
+    if any(curve.has_study_test for curve in curves.values()):
         fits["on our stricter test set"] = [replace(c, strict=True) for c in curves.values()]
         fits["at the best check"] = [replace(c, best=True) for c in curves.values()]
     rows = [
