@@ -175,9 +175,22 @@ def test_c11_warns_where_the_number_of_layers_alone_can_support_it(in_sum, warne
             kept = {"token_cosines": [], "layers": [alike | {"operand_share": x} for x in shares]}
             records.write_measures(each["folder"], each["identity"], kept)
 
-    share = finding("C11", runs)["parts"][-1]
+    found = finding("C11", runs)
+    share = found["parts"][-1]
     assert share["verdict"] == (SUPPORTED if warned else UNDECIDED)
-    assert ("layers: 2 in all3 and 3 in sum" in str(share)) == warned
+    assert ("all3 have 2 layers and those of sum 3" in share["caveat"]) == warned
+    assert found["caveats"] == [share["caveat"]] * warned
+
+
+@pytest.mark.parametrize("half_flat", [False, True])
+def test_c9_warns_where_flat_sums_alone_can_pass_its_limit(half_flat):
+    runs = c9(True, 3)
+    for each in runs * half_flat:
+        each["study_accuracy"] = each["by_task"]["sum"]["accuracy"]
+    found = finding("C9", runs)
+    assert found["outcome"] == "replicated"
+    assert ["flat" in part["caveat"] for part in found["parts"]] == [False, half_flat] * 2
+    assert len(found["caveats"]) == half_flat
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,10 @@ def test_the_docs_and_each_script_agree_with_the_report(tmp_path, monkeypatch, e
     claims = json.loads((tmp_path / "report/claims.json").read_bytes())
     assert [each["id"] for each in claims] == [f"C{n}" for n in range(1, 15)]
     opening = page.text.partition("This page rests on")[0]
-    assert all(f"{each['id']}{each['plain']}{each['outcome']}" in opening for each in claims)
+    for each in claims:
+        row = f"{each['id']}{each['plain']}{each['outcome']}"
+        assert row in opening and (f"{row}with a caveat" in opening) == bool(each["caveats"])
+        assert all(f"Caveat: {caveat}" in page.text for caveat in each["caveats"])
 
     findings = (ROOT / "docs/findings.md").read_text("utf-8")
     stated = re.findall(r"^\| (C\d+) \|[^|]*\| \*\*([\w ]+)\*\*", findings, re.MULTILINE)

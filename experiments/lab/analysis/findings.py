@@ -68,7 +68,7 @@ def judged(claim: Claim, setups: Iterable[Setup]) -> dict[str, Any]:
     else:
         verdict, outcome = UNDECIDED, PARTLY_REPLICATED if SUPPORTED in found else UNDECIDED
     rows = [row for setup, parts in tried for row in as_rows(setup, parts)]
-    said = [f"Under {row['baseline']}, {row['part']}: {row['ours']}." for row in rows]
+    said = [f"Under {r['baseline']}, {r['part']}: {r['ours']}. {r['caveat']}".strip() for r in rows]
     outcome = outcome if tested(counting) else NOT_TESTED
     return {
         "id": claim.id,
@@ -77,6 +77,7 @@ def judged(claim: Claim, setups: Iterable[Setup]) -> dict[str, Any]:
         "study": claim.study,
         "outcome": outcome,
         "verdict": verdict,
+        "caveats": list(dict.fromkeys(p.estimate.caveat for p in counting if p.estimate.caveat)),
         "evidence": " ".join([f"{outcome.capitalize()} at the study's setting.", *said]),
         "needs": list(dict.fromkeys(n for p in counting if p.needs for n in p.needs.split("; "))),
         "parts": rows,
@@ -85,8 +86,9 @@ def judged(claim: Claim, setups: Iterable[Setup]) -> dict[str, Any]:
 
 def as_rows(setup: Setup, parts: list[Part]) -> list[dict[str, Any]]:
     """None of them, if none has enough runs."""
-    about = {"baseline": setup.name, "data": setup.kind, "budget": setup.budget}
+    about: dict[str, Any] = {"baseline": setup.name, "data": setup.kind, "budget": setup.budget}
+    about |= {"counts": setup.counts}
     return [
-        about | {"counts": setup.counts, "part": name, "verdict": verdict, "ours": str(found)}
+        about | {"part": name, "verdict": verdict, "ours": str(found), "caveat": found.caveat}
         for name, verdict, found, _ in parts * tested(parts)
     ]

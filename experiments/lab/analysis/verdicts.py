@@ -30,6 +30,10 @@ class Estimate:
     logarithm: bool = False  # of a ratio or a count, and shown as that
     unit: str = "×"  # shown after the former
     measured: bool = True  # False if it has too few runs
+    caveat: str = ""  # a sentence on what else can explain it, which changes no verdict
+
+    def doubted(self, caveat: str) -> Self:
+        return replace(self, caveat=caveat) if self.measured else self
 
     def opened(self, below: bool, above: bool, runs: str) -> Self:
         """For a statistic that may truly be lower, or higher, than its runs had time to show."""

@@ -21,6 +21,12 @@ def tally(words: Iterable[str], order: Sequence[str] = OUTCOMES) -> str:
     return ", ".join(f"{counts[word]} {word}" for word in order if counts[word])
 
 
+def outcome(finding: Record) -> Html:
+    """For a summary, where a caveat on one part would otherwise go unseen."""
+    link = tag("a", "with a caveat", href=f"#{finding['id']}")
+    return tag("div", badge(finding["outcome"]), *([tag("div", link)] * bool(finding["caveats"])))
+
+
 def screen(
     findings: Sequence[Record], main_figure: Sequence[Html], answers: Sequence[Html]
 ) -> Html:
@@ -44,7 +50,7 @@ def screen(
             "tr",
             tag("td", tag("a", each["id"], href=f"#{each['id']}")),
             tag("td", each["plain"]),
-            tag("td", badge(each["outcome"])),
+            tag("td", outcome(each)),
         )
         for each in findings
     )

@@ -12,7 +12,7 @@ from experiments.lab.analysis.results import Results, command
 from experiments.lab.analysis.verdicts import VERDICTS
 from experiments.lab.figures import progress
 from experiments.lab.records import Record
-from experiments.lab.report.opening import tally
+from experiments.lab.report.opening import outcome, tally
 from experiments.lab.report.page import Html, badge, bullets, folded, grid, tag
 from experiments.lab.report.pictures import Panels, Pictures, caption
 from experiments.lab.studies.question import Question
@@ -77,7 +77,7 @@ def robustness(headlines: Iterable[Html], findings: Sequence[Record]) -> Blocks:
         others = groupby((p for p in each["parts"] if not p["counts"]), itemgetter("baseline"))
         lines = [f"{name}: {tally((p['verdict'] for p in own), VERDICTS)}" for name, own in others]
         link = tag("div", tag("a", each["id"], href=f"#{each['id']}"), f". {each['claim']}")
-        rows.append([link, badge(each["outcome"]), tag("div", *(tag("div", x) for x in lines))])
+        rows.append([link, outcome(each), tag("div", *(tag("div", x) for x in lines))])
     yield grid(["Claim", COUNTING, "Its parts at other settings"], rows)
 
 
@@ -118,8 +118,14 @@ def section(
 def _parts(parts: Iterable[Record], heading: str) -> Blocks:
     for budget, group in groupby(parts, itemgetter("budget")):
         yield tag("h4", f"{heading}, under {budget}")
-        rows = [[part["part"], part["ours"], badge(part["verdict"])] for part in group]
+        rows = [[_tested(part), part["ours"], badge(part["verdict"])] for part in group]
         yield grid(["What is tested", "Ours", "Verdict"], rows)
+
+
+def _tested(part: Record) -> str:
+    if not part["caveat"]:
+        return str(part["part"])
+    return tag("div", part["part"], tag("div", tag("b", "Caveat: "), part["caveat"]))
 
 
 def _flags(key: frozenset[Any], curve: Curve) -> str:

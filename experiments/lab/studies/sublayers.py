@@ -48,11 +48,11 @@ def _gaps(curves: Setup, layer: int) -> list[Estimate]:
 def _unlike(curves: Setup) -> str:
     """If one layer gathers the operands, the mean over layers is lower in a deeper model."""
     models = learned(curves, measures.available)
-    a, b = (sorted({layers for _, layers in models[task].shapes}) for task in TASKS)
+    a, b = (models[task].layer_counts for task in TASKS)
     if a == b or not (a and b):
         return ""
     ours, theirs = (" or ".join(map(str, counts)) for counts in (a, b))
-    return f" (layers: {ours} in all3 and {theirs} in sum, which alone can move this mean)"
+    return f"The models of all3 have {ours} layers and those of sum {theirs}, which can explain it."
 
 
 @claim(
@@ -66,8 +66,8 @@ def leaning(curves: Setup) -> Verdicts:
     yield judge("all3 minus sum: the last attention's log ratio, above 0", attn, above=0)
     yield judge("all3 minus sum: the last feed-forward layer's log ratio, below 0", ffn, below=0)
     share = _gap(curves, lambda found: found.operand_share.mean())
-    tested = f"all3 minus sum: share of attention on the operands, above 0{_unlike(curves)}"
-    yield judge(tested, share, above=0)
+    tested = "all3 minus sum: share of attention on the operands, above 0"
+    yield judge(tested, share.doubted(_unlike(curves)), above=0)
 
 
 def _last_layer(models: Curve, sublayer: str) -> Ratios:
@@ -110,7 +110,7 @@ def show(curves: Setup) -> Shown:
         return
     rows = [
         [n, *map(str, _gaps(curves, n)), str(_gap(curves, lambda x: x.operand_share[n]))]  # noqa: B023
-        for n in range(min(layers for task in TASKS for _, layers in models[task].shapes))
+        for n in range(min(models[task].layer_counts[0] for task in TASKS))
     ]
     rows.append(["all, added up", "", "", str(_gap(curves, lambda x: x.operand_share.sum()))])
     yield table(["all3 minus sum, in layer", *sublayers.SUBLAYERS, "share on the operands"], rows)

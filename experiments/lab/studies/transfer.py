@@ -37,6 +37,7 @@ from listops.errors import BadInput
 WIDTHS, LAYERS, FAILS, SWITCH = (24, 48), 2, 0.5, 3_000
 ALONE, FIXED, WAITING = "sum alone", "from max,med", "from max,med on the stop rule"
 HALF_THE_DATA = {"train_equations": 22_500, "validation_equations": 2_500}
+HALF_FLAT = f"Half of this test set is flat, so flat sums alone can take a model above {FAILS}."
 DIGIT_MEASURES = ("band_centred", "order", "parity")
 
 
@@ -78,10 +79,8 @@ def teaches(curves: Setup) -> Verdicts:
         runs = f"{alone.label} at width {width}, for as many steps as the ramp"
         found = mean(alone.by_seed(partial(_sums_at, step=steps)), runs)
         found = found.opened(False, any(run["steps"] < steps for run in alone.done), runs)
-        name = f"width {width}: accuracy of sum alone, below {FAILS}"
-        if any("study_accuracy" in run for run in alone.done):
-            name += " (half of this test set is flat, so flat sums alone can take it above that)"
-        yield judge(name, found, below=FAILS)
+        found = found.doubted(HALF_FLAT) if alone.has_study_test else found
+        yield judge(f"width {width}: accuracy of sum alone, below {FAILS}", found, below=FAILS)
 
 
 def _change(run: Record, task: str) -> float:
