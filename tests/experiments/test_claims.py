@@ -163,11 +163,18 @@ def test_each_rule_gives_each_verdict(name, true, seeds, verdict, tmp_path):
     assert all(found["needs"])
 
 
-@pytest.mark.parametrize(("in_sum", "warned"), [(2, False), (3, True)])
-def test_c11_warns_where_the_number_of_layers_alone_can_support_it(in_sum, warned, tmp_path):
-    runs = []
-    for task, count in (ALL3, 2), ("sum", in_sum):
-        for seed in range(3):
+@pytest.mark.parametrize(
+    ("in_all3", "in_sum", "verdict", "said"),
+    [
+        ([2] * 3, [2] * 3, UNDECIDED, ""),
+        ([2] * 3, [3] * 3, SUPPORTED, "all3 have 2 layers and those of sum 3"),
+        ([2, 2, 3], [2, 3, 3], UNDECIDED, "all3 have 2 or 3 layers and those of sum 2 or 3"),
+    ],
+)
+def test_c11_warns_unless_all_models_have_as_many_layers(in_all3, in_sum, verdict, said, tmp_path):
+    runs, warned = [], bool(said)
+    for task, counts in (ALL3, in_all3), ("sum", in_sum):
+        for seed, count in enumerate(counts):
             runs.append(each := run(task, 48, seed, 1.0, layers=count))
             each["folder"] = tmp_path / each["identity"]
             alike = {n: summarised(np.array([wobble(seed)]))._asdict() for n in ("attn", "ffn")}
@@ -177,8 +184,8 @@ def test_c11_warns_where_the_number_of_layers_alone_can_support_it(in_sum, warne
 
     found = finding("C11", runs)
     share = found["parts"][-1]
-    assert share["verdict"] == (SUPPORTED if warned else UNDECIDED)
-    assert ("all3 have 2 layers and those of sum 3" in share["caveat"]) == warned
+    assert share["verdict"] == verdict
+    assert said in share["caveat"] and bool(share["caveat"]) == warned
     assert found["caveats"] == [share["caveat"]] * warned
 
 

@@ -49,7 +49,7 @@ def _unlike(curves: Setup) -> str:
     """If one layer gathers the operands, the mean over layers is lower in a deeper model."""
     models = learned(curves, measures.available)
     a, b = (models[task].layer_counts for task in TASKS)
-    if a == b or not (a and b):
+    if len({*a, *b}) < 2:
         return ""
     ours, theirs = (" or ".join(map(str, counts)) for counts in (a, b))
     return f"The models of all3 have {ours} layers and those of sum {theirs}, which can explain it."
