@@ -14,7 +14,7 @@ from experiments.lab import records, studies
 from experiments.lab.analysis import ALL3
 from experiments.lab.analysis.results import Results
 from experiments.lab.analysis.transitions import Transition
-from experiments.lab.figures import labels, plots, redrawn, sizes
+from experiments.lab.figures import emergence, labels, plots, redrawn, sizes
 from experiments.lab.probes import measures
 from experiments.lab.report import opening, sections
 from experiments.lab.report.pictures import Pictures
@@ -155,3 +155,13 @@ def test_numbers_of_equal_transitions_keep_apart_and_off_their_interval():
     offsets = np.array([text.xyann for text in ax.texts])
     assert [text.get_text() for text in ax.texts] == ["1", "2"]
     assert pdist(offsets).min() >= labels.ROOM and abs(offsets[:, 0]).min() >= labels.SIZE
+
+
+@pytest.mark.parametrize("width", [redrawn.HALF[0], redrawn.WIDTH])
+def test_a_key_with_long_labels_stays_inside_its_figure(width):
+    figure = Figure((width, 4), layout="constrained")
+    marks = [emergence.mark(f"sum, taught with max and med {n}", "o") for n in range(11)]
+    emergence.key(figure.subfigures(), marks)
+    (legend,) = figure.legends
+    box = legend.get_window_extent()
+    assert len(legend.get_texts()) == 11 and 0 <= box.x0 < box.x1 <= figure.bbox.width

@@ -139,10 +139,14 @@ def label(ax: Axes, fits: Mapping[str, Transition], *heights: Mapping[str, float
 
 
 def key(part: SubFigure, handles: list[Line2D], columns: int = 6) -> None:
-    """Above the whole figure. `columns` is for its full width."""
-    columns = int(columns * part.figure.get_figwidth() / WIDTH)
+    """Above the whole figure. `columns` is for its full width, and long labels get fewer."""
+    figure = part.figure
     style: dict[str, Any] = {"frameon": False, "fontsize": "small", "columnspacing": 1}
-    part.figure.legend(handles=handles, loc="outside upper center", ncols=columns, **style)
+    for count in range(int(columns * figure.get_figwidth() / WIDTH), 0, -1):
+        legend = figure.legend(handles=handles, loc="outside upper center", ncols=count, **style)
+        if count == 1 or legend.get_window_extent().width <= figure.bbox.width:
+            return
+        legend.remove()
 
 
 def task_key(part: SubFigure, lines: bool = True) -> None:
