@@ -57,6 +57,18 @@ def summary_of(figure):
     ]
 
 
+def check_the_table_beside_the_study(findings, text):
+    row = r"^\| (\w+) \| (symbolic|revised)[^|]*\| (.+) \| (.+) \| (.+) \|$"
+    rows = re.findall(row, findings, re.MULTILINE)
+    assert len(rows) == 7
+    for task, law, implied, *shares in rows:
+        task = results.ALL3 if task == "all3" else task
+        assert re.search(rf"\n{task}, by the study's {law} law +about {implied}\n", text)
+        for reading, share in zip(("as we read it", "on unseen equations"), shares, strict=True):
+            cells = re.split(r"  +", re.search(rf"\n{task}, {reading}.*", text)[0])
+            assert cells[-2 if law == "symbolic" else -1] == share
+
+
 def test_the_docs_and_each_script_agree_with_the_report(tmp_path, monkeypatch, empty_figures):
     """In one test, since all three rest on the same fits and probes."""
     empty_figures.setattr(Figure, "savefig", lambda f, file, **_: file.write(b"%r" % summary_of(f)))
@@ -77,6 +89,7 @@ def test_the_docs_and_each_script_agree_with_the_report(tmp_path, monkeypatch, e
     number = r"-?\d+(?:[,.]\d+)*×?"
     figures = re.findall(rf"{number} \({number} to {number}\)|at (?:least|most) {number}", text)
     assert len(figures) > 40 and [each for each in figures if each not in page.text] == []
+    check_the_table_beside_the_study(findings, page.text)
 
     out = shutil.copytree(records.COMMITTED, tmp_path / "study")
     monkeypatch.setattr(sweep, "stacks", lambda runs: pytest.fail("trains") if list(runs) else [])

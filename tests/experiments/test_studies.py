@@ -21,6 +21,7 @@ STUDIES = [
     {"question difficulty --seeds 1": 96, "question easy_sums --seeds 1 --widths 4": 7},
     {"complexity --modulus 13 --seeds 1": 45},
     {"memorised --seeds 1": 4},
+    {"question readings --seeds 1": 12},
     {"question checks --seeds 1 --widths 4": 9, "question learning_rate --seeds 1 --widths 4": 4},
 ]
 

@@ -16,6 +16,7 @@ NAMES = [
     "operations",
     "mixtures",
     "complexity",
+    "readings",
     "embeddings",
     "band",
     "dynamics",
