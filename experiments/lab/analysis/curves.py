@@ -151,6 +151,9 @@ class Curve:
     def at(self, shape: Shape | None) -> Self:
         return self.where(lambda run: shape_of(run) == shape)
 
+    def with_layers(self, count: int) -> Self:
+        return self.where(lambda run: shape_of(run)[1] == count)
+
     def on(self, operation: str) -> Self:
         return replace(self, tested_on=operation)
 

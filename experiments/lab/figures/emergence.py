@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 from matplotlib.lines import Line2D
 
-from experiments.lab.analysis import Curve, present, shape_of
+from experiments.lab.analysis import Curve, present
 from experiments.lab.analysis.transitions import Transition
 from experiments.lab.figures import labels, plots, sizes
 from experiments.lab.figures.redrawn import WIDTH, Notes, lacking
@@ -105,7 +105,7 @@ def by_layers(part: SubFigure, curves: Mapping[str, Curve], crowded: bool = Fals
     for spare in axes[len(counts) :]:
         spare.remove()
     for ax, count in zip(axes, counts, strict=False):
-        own = {n: c.where(lambda run: shape_of(run)[1] == count) for n, c in curves.items()}  # noqa: B023
+        own = {n: c.with_layers(count) for n, c in curves.items()}
         accuracy(ax, own, crowded)
         span(ax, curves)
         ax.set_title(_layers(count), fontsize="medium")

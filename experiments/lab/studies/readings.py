@@ -37,8 +37,7 @@ def readings(curve: Curve) -> dict[str, Curve]:
     if ends := [run | {"at_stop": None} for run in curve.done if run.get("at_stop")]:
         found["past the stop rule"] = replace(curve, runs=ends)
     for layers in curve.layer_counts if len(curve.layer_counts) > 1 else ():
-        runs = [run for run in curve.runs if run["settings"]["layers"] == layers]
-        found[f"{layers}-layer models alone"] = replace(curve, runs=runs)
+        found[f"{layers}-layer models alone"] = curve.with_layers(layers)
     return found
 
 
