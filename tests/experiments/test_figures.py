@@ -15,7 +15,7 @@ from experiments.lab.analysis import ALL3
 from experiments.lab.analysis.results import Results
 from experiments.lab.analysis.transitions import Transition
 from experiments.lab.figures import emergence, labels, plots, redrawn, sizes
-from experiments.lab.probes import measures
+from experiments.lab.probes import embeddings, measures
 from experiments.lab.report import opening, sections
 from experiments.lab.report.pictures import Pictures
 from experiments.lab.report.pieces import Report
@@ -124,6 +124,24 @@ def test_the_page_says_whether_sum_lacks_patience(learns, said):
         runs.append(run | {"at_stop": planted.run("sum", 48, seed, 0.1, steps=4_000, **PAPER)})
     answer = " ".join(studies.load("plateau").answer(planted.setups("plateau", runs)["paper"]))
     assert said in answer and "4,000" in answer and "12,000" in answer
+
+
+def test_a_seed_that_ended_early_is_not_counted_with_those_that_had_time_to_learn():
+    runs = []
+    for seed, (steps, end) in enumerate([(12_000, 1.0), (12_000, 1.0), (6_000, 0.1)]):
+        late = {"learns": {"sum": 9_000}, "steps": steps, "past_stop": True}
+        run = planted.run("sum", 48, seed, end, **late, **PAPER)
+        runs.append(run | {"at_stop": planted.run("sum", 48, seed, 0.1, steps=4_000, **PAPER)})
+    brief, _ = studies.load("plateau").answer(planted.setups("plateau", runs)["paper"])
+    assert "12,000 training steps, 2 of 2 seeds leave guessing, and 2 reach" in brief
+    assert "6,000 training steps, 0 of 1 seeds leave guessing, and 0 reach" in brief
+
+
+def test_a_colour_bar_never_reads_minus_zero():
+    _, (ax,) = plots.panels(1)
+    cosines = np.array([[1, 0.5, -0.001], [0.5, 1, 0.2], [-0.001, 0.2, 1]])
+    embeddings.draw_cosines(ax, [cosines], "012", zoomed=True)
+    assert [text.get_text() for text in ax.images[0].colorbar.ax.get_yticklabels()] == ["0", "0.5"]
 
 
 def test_the_best_check_is_listed_only_where_it_differs():

@@ -102,7 +102,7 @@ def draw_cosines(ax: Axes, matrices: Sequence[Array], names: str, zoomed: bool =
     ax.tick_params(length=0, pad=2, labelsize=7.5 if zoomed else 5.5)
     ax.set_xlabel("cosine, digits" if zoomed else "cosine, all symbols")
     bar = ax.figure.colorbar(image, ax.inset_axes((1.03, 0, 0.05, 1)), ticks=[low, high])
-    bar.set_ticklabels([f"{round(x, 2):g}".replace("-", "−") for x in (low, high)])
+    bar.set_ticklabels([f"{round(x, 2):zg}".replace("-", "−") for x in (low, high)])
     bar.ax.tick_params(length=0, pad=1.5, labelsize=7)
 
 

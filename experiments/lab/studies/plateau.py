@@ -32,21 +32,27 @@ def _reaching(runs: Sequence[Record], level: float) -> int:
     return sum(history.first_at(run, "sum", level) is not None for run in runs)
 
 
+def _counted(runs: Sequence[Record]) -> Iterator[str]:
+    """By length, since a run that ended early has not failed to do what the longer ones did."""
+    for steps in sorted({run["steps"] for run in runs}, reverse=True):
+        alike = [run for run in runs if run["steps"] == steps]
+        yield (
+            f"In runs of {steps:,} training steps, {_reaching(alike, min(LEVELS.values()))} of "
+            f"{len(alike)} seeds leave guessing, and {_reaching(alike, history.LEARNED)} reach "
+            f"{history.LEARNED:.0%}."
+        )
+
+
 def _in_brief(shape: str, runs: Sequence[Record]) -> str:
-    learn, leave = _reaching(runs, history.LEARNED), _reaching(runs, min(LEVELS.values()))
     if any(history.score(run["at_stop"], "sum") >= history.LEARNED for run in runs):
         said = "neither: some seeds learn sum before the study's stop rule ends training"
-    elif learn:
+    elif _reaching(runs, history.LEARNED):
         said = "the model is large enough, and the study's stop rule ends training too soon"
-    elif leave:
+    elif _reaching(runs, min(LEVELS.values())):
         said = "training past the study's stop rule helps, but not enough to learn sum"
     else:
         said = "training past the study's stop rule does not help, as far as it was tried"
-    return (
-        f"At {shape}, {said}. In runs of up to {max(run['steps'] for run in runs):,} training "
-        f"steps, {leave} of {len(runs)} seeds leave guessing, and {learn} reach "
-        f"{history.LEARNED:.0%}."
-    )
+    return " ".join([f"At {shape}, {said}.", *_counted(runs)])
 
 
 def _in_detail(shape: str, runs: Sequence[Record]) -> str:
