@@ -17,7 +17,7 @@ THREE = ("max", "med", "sum")
 RECORDED_BY: dict[str, Any] = {"training_version": 1}
 AT_THE_END: dict[str, Any] = {"evaluate_every": 1_000_000}  # where long equations are slow to score
 LONG: dict[str, Any] = {"context": 256, **AT_THE_END}
-UNFINISHED = {"paper-deep", "paper-tasks", "paper-layers"}
+UNFINISHED = {"paper-tasks", "paper-layers"}
 
 
 def grid(tasks: Iterable[str], widths: Iterable[int], seeds: int = 3, **own: Any) -> list[Settings]:
