@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 LINTERS := 'ruff==0.17.*' 'mypy==2.5.*'
 TORCH := torch==2.13.0
 
-.PHONY: demo report reproduce test lint peers tools benchmark gpu-check
+.PHONY: demo report reproduce test sanitize lint peers tools benchmark gpu-check
 
 demo: $(VENV)/.base
 	$(BIN)/python -m experiments.demo
@@ -24,6 +24,11 @@ reproduce: $(VENV)/.base
 # One BLAS thread each, since the tests already run on every core.
 test: $(VENV)/.test
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+# The compiled step's tests under gcc's address and undefined-behaviour sanitizers.
+sanitize: $(VENV)/.test
+	CC='gcc -g -fsanitize=address,undefined -fno-sanitize-recover=all' ASAN_OPTIONS=detect_leaks=0 \
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so)" $(BIN)/python -m pytest --capture=sys tests/minigpt/test_compiled.py -k 'not clang'
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -10,6 +10,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import lru_cache, wraps
 from pathlib import Path
 from types import ModuleType
@@ -23,6 +24,7 @@ from minigpt.errors import BadInput
 Array: TypeAlias = NDArray[Any]  # or CuPy's array, which has the same methods
 Function = TypeVar("Function", bound=Callable[..., Any])
 DEVICES = ("cpu", "gpu", "auto")
+KERNELS: ContextVar[ModuleType | None] = ContextVar("kernels", default=None)  # see kernels/fast.py
 
 # Once the C library has seen a block this large freed, it keeps smaller ones for reuse.
 # Otherwise each temporary goes back to the system and returns as fresh pages, to be faulted in.
@@ -71,16 +73,12 @@ def to_host(x: Any) -> Array:
 
 
 def fused(formula: Function) -> Function:
-    """On a GPU, the function of the same name in `minigpt.kernels` stands in for this one.
-
-    Whoever changes such a formula changes its kernel too, or takes the mark away.
-    """
+    """On a GPU, the function of the same name in `minigpt.kernels` stands in for this one, for as
+    long as the two agree. So an edit to the formula takes effect there too."""
 
     @wraps(formula)
     def on_either_device(*arguments: Any, **named: Any) -> Any:
-        if arguments and device_of(arguments[0]) == "gpu":
-            from minigpt import kernels  # which imports the formulas' modules
-
+        if arguments and device_of(arguments[0]) == "gpu" and (kernels := KERNELS.get()):
             found = getattr(kernels, formula.__name__)(*arguments, **named)
             if found is not NotImplemented:
                 return found

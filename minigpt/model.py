@@ -45,8 +45,12 @@ class GPT:
         dtype: str = "float32",
         *,
         deviation: float = 0.02,
+        compiled: bool = False,
     ) -> None:
-        """Matrices start normal with the given deviation, biases at 0 and norm weights at 1."""
+        """Matrices start normal with the given deviation, biases at 0 and norm weights at 1.
+
+        If `compiled`, the loss and gradients come from C wherever that is faster and agrees.
+        """
         if np.dtype(dtype).name not in DTYPES:
             raise BadInput(f"dtype must be float32 or float64, not {dtype!r}")
         self.config, self.device, self.dtype = config, backend.choose(device), np.dtype(dtype).name
@@ -61,6 +65,11 @@ class GPT:
             elif name.endswith(".weight"):
                 tensor[...] = 1
         self.stack = Stack(config, backend.to_device(buffer, self.device))
+        if compiled or self.device == "gpu":
+            from minigpt.kernels import fast  # which imports the formulas, and so this module
+
+            fast.compare_afresh()
+            self.stack = fast.Fast(config, self.stack.buffer)
 
     @property
     def parameters(self) -> Parameters:

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
 from minigpt.backend import Array, short_buffers
 from minigpt.config import Config, tensor_shapes
 from minigpt.layers import NO_TARGET, cross_entropy_backward, cross_entropy_forward, one_hot
-from minigpt.micro_batches import Index, micro_batches, trimmed_micro_batches
+from minigpt.micro_batches import micro_batches, trimmed_micro_batches
 from minigpt.transformer import backward, forward
 
 Part = tuple[Array, Array]  # a loss and a gradient
-Map = Callable[[Callable[[Index], Part], Iterable[Index]], Iterator[Part]]
+Map = Callable[[Callable[[Any], Part], Iterable[Any]], Iterator[Part]]
 
 
 def split(buffer: Array, config: Config) -> dict[str, Array]:
@@ -25,13 +26,25 @@ def split(buffer: Array, config: Config) -> dict[str, Array]:
     return views
 
 
+def added(parts: Iterator[Part]) -> Part:
+    loss, gradient = next(parts)
+    for more_loss, more_gradient in parts:
+        loss += more_loss
+        gradient += more_gradient
+    return loss, gradient
+
+
 class Stack:
     """Tokens and targets here are (R, B, T), on the device, and already checked."""
 
     def __init__(self, config: Config, buffer: Array) -> None:
         self.config = config
         self.buffer = buffer  # (R, P)
-        self.weights = split(buffer, config)
+        self._weights = split(buffer, config)
+
+    @property
+    def weights(self) -> dict[str, Array]:
+        return self._weights
 
     def logits(self, tokens: Array) -> Array:
         """(R, V, B, T)."""
@@ -56,12 +69,7 @@ class Stack:
         counted = (targets != NO_TARGET).astype(self.buffer.dtype)
         shares = counted / np.maximum(counted.sum(axis=(1, 2), keepdims=True), 1)  # ∂mean/∂loss
         cut = trimmed_micro_batches(counted, self.config.width)
-        parts = map(lambda rows: self._micro_batch(tokens[rows], targets[rows], shares[rows]), cut)
-        loss, gradient = next(parts)
-        for more_loss, more_gradient in parts:
-            loss += more_loss
-            gradient += more_gradient
-        return loss, gradient
+        return added(map(lambda at: self._micro_batch(tokens[at], targets[at], shares[at]), cut))
 
     @short_buffers()
     def _micro_batch(self, tokens: Array, targets: Array, shares: Array) -> Part:

@@ -1,7 +1,8 @@
-"""Internal. What stands in on a GPU for the array functions that are marked `@fused`.
+"""Internal. What stands in for the formulas to save time. A reader of those can skip it all.
 
-The array functions say what is computed. These compute the same in fewer passes over memory, and
-tests/gpu holds each to its namesake. One that returns NotImplemented leaves the work to it.
+fast.py decides when. On a CPU it is step.c, for a whole step. On a GPU it is the functions below,
+each for the formula of its name that is marked `@fused`; one that returns NotImplemented leaves
+the work to that formula.
 """
 
 from minigpt.kernels.adam import descend

@@ -58,6 +58,8 @@ def heads_backward(dy: Array, attended: Any) -> Any:
 
 def sharing(name: str, D: int) -> tuple[int, int]:
     """G and Q of attention.cu: as few threads for a token as can hold it in their registers."""
+    if name == "to_keys":  # it holds four vectors of each token, and with more they would spill
+        return min(8, 1 << (blocks(D, 12) - 1).bit_length()), 1
     G = 1 << (blocks(D, 16) - 1).bit_length()
     return G, min(G, 2)
 

@@ -1,5 +1,7 @@
 """No work without a bound, and none lost."""
 
+import shutil
+import sys
 import tracemalloc
 
 import pytest
@@ -9,7 +11,7 @@ from experiments.lab import records
 from experiments.lab.sweeps import runs
 from experiments.lab.training import memory, progress, score
 from experiments.lab.training.state import first_state
-from tests.commands import assert_refused, script
+from tests.commands import assert_refused, output_of, script
 from tests.experiments.tiny import TINY_FLAGS, tiny
 
 
@@ -21,7 +23,14 @@ from tests.experiments.tiny import TINY_FLAGS, tiny
         {"data": "(+" + "1" * 900 + ")", "context": 100_000, "heads": 2},
         {"depth": 4, "operands": 5, "context": 1_024, "validation_equations": 100},
         {"batching": "windows", "context": 2_048, "batch": 2},
-        {"batching": "windows", "context": 128, "batch": 64, "width": 32, "layers": 2},
+        {
+            "batching": "windows",
+            "context": 128,
+            "batch": 64,
+            "width": 32,
+            "layers": 2,
+            "tied": True,
+        },
     ],
     ids=lambda own: "-".join(own),
 )
@@ -38,6 +47,28 @@ def test_the_estimate_is_within_a_factor_of_two_of_the_peak(tmp_path, own):
     finally:
         tracemalloc.stop()
     assert 0.5 < memory.peak_bytes(settings, memory.lengths_of(settings)) / peak < 2
+
+
+GROWTH = r"""
+import re, numpy as np
+from experiments.lab.training import memory, settings, state
+
+def peak():
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", open("/proc/self/status").read())[1])
+
+run = settings.under("paper", width=64, layers=6, context=256, batch=16)
+stack = state.stacked([state.first_state(run)])
+before = peak()
+assert stack.compiles(16)
+stack.loss_and_gradient(*np.ones((2, 1, 16, 256), int))
+print(memory.training_bytes(run) / (peak() - before))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and cc")
+def test_the_estimate_covers_what_the_compiled_step_takes():
+    """Python does not see that memory. The estimate is for the widest vectors."""
+    assert 0.5 < float(output_of("-c", GROWTH)) < 6
 
 
 @pytest.mark.parametrize("flags", ["--data {}", "--batching windows"])

@@ -124,8 +124,9 @@ def test_the_committed_records_are_all_planned_all_used_all_listed_and_small(tmp
     }
 
 
-def test_a_recorded_run_trains_again_to_the_same_result(tmp_path):
+def test_a_recorded_run_trains_again_to_the_same_result(tmp_path, monkeypatch):
     """Another processor rounds differently and training magnifies that, so later is looser."""
+    monkeypatch.setenv("CC", "false")  # it was recorded on NumPy
     settings = under(ops="max", width=4, seed=0)
     (folder,) = records.COMMITTED.glob(f"*-{settings.identity}")
     then, now = records.read_record(folder), runs.run(settings, tmp_path)

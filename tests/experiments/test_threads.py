@@ -10,6 +10,7 @@ import pytest
 from experiments import lab
 from experiments.lab.sweeps import process, runs, workers
 from experiments.lab.training import cores
+from minigpt.kernels import step
 from minigpt.stack import Stack
 from tests.commands import assert_refused, output_of, script
 from tests.experiments.test_sweep import wait_until
@@ -21,20 +22,27 @@ LARGE = {"ops": "max", "width": 32, "batch": 256, "steps": 3}  # several micro-b
 @pytest.fixture
 def takers(monkeypatch):
     """The threads that have taken a micro-batch of more than a few rows."""
-    found, usual = set(), Stack._micro_batch
+    found = set()
 
-    def noting(stack, tokens, *others):
-        if tokens.shape[1] > 4:
-            found.add(threading.current_thread())
-        return usual(stack, tokens, *others)
+    def noting(usual, tokens_at):
+        def noted(*arguments):
+            if arguments[tokens_at].shape[-2] > 4:
+                found.add(threading.current_thread())
+            return usual(*arguments)
 
-    monkeypatch.setattr(Stack, "_micro_batch", noting)
+        return noted
+
+    monkeypatch.setattr(Stack, "_micro_batch", noting(Stack._micro_batch, 1))
+    monkeypatch.setattr(step, "_step", noting(step._step, 2))
     return found
 
 
+@pytest.mark.parametrize("activation", ["relu", "gelu"], ids=["compiled", "numpy"])
 @pytest.mark.parametrize("batching", ["rows", "windows"])
-def test_any_count_of_threads_gives_the_same_run_bit_for_bit(tmp_path, takers, batching):
-    given = TINY | LARGE | {"batching": batching, "progress": False}
+def test_any_count_of_threads_gives_the_same_run_bit_for_bit(
+    tmp_path, takers, batching, activation
+):
+    given = TINY | LARGE | {"batching": batching, "activation": activation, "progress": False}
     one = lab.train(**given, threads=1, out=tmp_path / "1")
     assert takers == {threading.current_thread()}
     for count in 2, 5:

@@ -55,10 +55,11 @@ def _measure(settings: Settings, runs: int) -> tuple[float, float, float]:
     batches = Batches([small] * runs, [sets] * runs)
     # Rows visit each length group a few times; windows are all alike.
     count = 5 * LENGTH_GROUPS if small.batching == "rows" else 1
-    tokens = 0
+    tokens, everyone = 0, dict.fromkeys(range(runs), 0)
     with arithmetic():
+        stack.loss_and_gradient(*next(batches.between(0, 1, everyone))[:2])  # compiles and compares
         began = time.perf_counter()
-        for batch in batches.between(0, count, dict.fromkeys(range(runs), 0)):
+        for batch in batches.between(0, count, everyone):
             adam.update(stack.loss_and_gradient(batch.tokens, batch.targets)[1])
             tokens += batch.counts.sum()
         backend.to_host(stack.buffer)

@@ -11,7 +11,7 @@ from experiments.lab import records
 from experiments.lab.records import Record
 from experiments.lab.sweeps import extending, storing
 from experiments.lab.sweeps.watching import News, Watch
-from experiments.lab.training import behaviour, cores, data, reach
+from experiments.lab.training import cores, data, reach
 from experiments.lab.training.loop import pauses
 from experiments.lab.training.memory import require_room
 from experiments.lab.training.settings import Settings
@@ -19,6 +19,7 @@ from experiments.lab.training.state import State, first_state
 from experiments.lab.training.summary import summarise
 from listops.errors import notice
 from minigpt.backend import Array
+from minigpt.kernels.fast import compare_afresh
 
 
 def run(
@@ -96,8 +97,7 @@ def finish(
     ]
     for state, own in zip(starts, sets, strict=True):
         require_room(state.settings, own)
-    if parts := behaviour.changed_on_device(starts[0].settings):
-        notice(f"the GPU's kernels differ from the formulas, in the {parts[0]}: see docs/code.md")
+    compare_afresh()
     for folder, state in zip(folders or (), starts, strict=False):
         storing.claim(folder, state)
 

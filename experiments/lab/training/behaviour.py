@@ -21,7 +21,9 @@ from listops import Task
 from listops.digits import CHARACTERS, wrapped
 from listops.rules import stream
 from minigpt import GPT, Adam, Config
-from minigpt.backend import Array, to_host
+from minigpt.backend import Array
+from minigpt.kernels.comparison import scattered
+from minigpt.kernels.fast import edition
 from minigpt.layers import NO_TARGET
 
 TOLERANCE = 1e-8
@@ -37,7 +39,7 @@ def of(settings: Settings) -> dict[str, Any]:
         "operations": _digest(_operation(settings.task(name)) for name in names),
         "generator": _generator(),
         "batches": _batches(settings.batching),
-        **_model(_small(settings.config), "cpu"),
+        **_model(_small(settings.config), edition()),
         "schedule": _few(np.array(rates)),
     }
 
@@ -45,12 +47,6 @@ def of(settings: Settings) -> dict[str, Any]:
 def changed(stored: Mapping[str, Any], today: Mapping[str, Any]) -> list[str]:
     """The parts that differ. One that was not stored does not count."""
     return [part for part, found in today.items() if not _same(stored.get(part), found)]
-
-
-def changed_on_device(settings: Settings) -> list[str]:
-    """A GPU runs kernels, which do not follow an edit to the formulas."""
-    config = _small(settings.config)
-    return changed(_model(config, "cpu"), _model(config, settings.device))
 
 
 def _same(stored: Any, found: Any) -> bool:
@@ -65,12 +61,12 @@ def _small(config: Config) -> Config:
 
 
 @lru_cache(maxsize=64)
-def _model(config: Config, device: str) -> dict[str, list[float]]:
+def _model(config: Config, edition: int) -> dict[str, list[float]]:
     """Each part has inputs of its own, so that an edit shows only in the part that has it."""
-    found = {"initial weights": _of_tensors(GPT(config, 0, device, "float64", deviation=1))}
-    tokens = (10 + 9.9 * _scattered(2 * LENGTH + 2, 0)).astype(int).reshape(2, -1)
-    model = _filled(config, device, 0.5)
-    large = _filled(replace(config, layers=1), device, 8)  # for an edit that caps a value
+    found = {"initial weights": _of_tensors(GPT(config, dtype="float64", deviation=1))}
+    tokens = (10 + 9.9 * scattered(2 * LENGTH + 2, 0)).astype(int).reshape(2, -1)
+    model = _filled(config, 0.5)
+    large = _filled(replace(config, layers=1), 8)  # for an edit that caps a value
     logits = model.logits(tokens[:, :-1]), large.logits(tokens[:, :-1]) / 100
     found["forward pass"] = _few(np.concatenate(logits))
     loss, gradients = model.loss_and_gradients(tokens[:, :-1], tokens[:, 1:])
@@ -83,29 +79,24 @@ def _model(config: Config, device: str) -> dict[str, list[float]]:
     return found | {"optimiser": _of_tensors(model)}
 
 
-def _filled(config: Config, device: str, size: float) -> GPT:
-    model = GPT(config, 0, device, "float64")
+def _filled(config: Config, size: float) -> GPT:
+    model = GPT(config, dtype="float64")
     parameters = model.parameters
     for at, (name, tensor) in enumerate(sorted(parameters.items())):
-        parameters[name] = size * _scattered(tensor.size, at).reshape(tensor.shape)
+        parameters[name] = size * scattered(tensor.size, at).reshape(tensor.shape)
     return model
 
 
 def _of_tensors(given: GPT | Mapping[str, Array]) -> list[float]:
     """By name, since their order in the buffer changes no result."""
     tensors, scale = (given.parameters, 1) if isinstance(given, GPT) else (given, 10)
-    return _few(scale * np.concatenate([to_host(tensors[n]).ravel() for n in sorted(tensors)]))
-
-
-def _scattered(count: int, phase: int) -> Array:
-    """From -1 to 1 with no pattern, and the same with any version of NumPy."""
-    return np.sin(np.arange(1, count + 1) ** 2 + phase)
+    return _few(scale * np.concatenate([tensors[n].ravel() for n in sorted(tensors)]))
 
 
 def _few(x: Array) -> list[float]:
     """Two weighted sums, in which every number counts."""
-    flat = np.nan_to_num(to_host(x).ravel(), nan=1e9, posinf=1e9, neginf=1e9)
-    sums = (flat @ _scattered(flat.size, phase) / flat.size**0.5 for phase in (100, 101))
+    flat = np.nan_to_num(x.ravel(), nan=1e9, posinf=1e9, neginf=1e9)
+    sums = (flat @ scattered(flat.size, phase) / flat.size**0.5 for phase in (100, 101))
     return [round(float(each), 11) for each in sums]
 
 

@@ -14,6 +14,7 @@ from experiments.lab.training.settings import Settings
 from minigpt import Config, backend
 from minigpt.decode import GROUP_SIZE
 from minigpt.heads import SPAN
+from minigpt.kernels import step
 from minigpt.micro_batches import rows_at_a_time
 
 SAMPLE = 200  # expressions
@@ -57,7 +58,9 @@ def training_bytes(s: Settings, lengths: Lengths | None = None) -> int:
     """On the device: copies of the weights, and the activations of one pass."""
     T = _row(s, lengths or lengths_of(s))
     rows = max(s.batch, min(LOSS_TOKENS // T, s.validation_equations))
-    if s.device != "gpu":
+    if step.suits(s.config, s.dtype, s.device, s.batch):
+        rows = step.MOST_LANES * (s.threads or 1)
+    elif s.device != "gpu":
         rows = min(rows, rows_at_a_time(rows, T, s.width) * (s.threads or 1))
     numbers = 12 * s.config.parameter_count + rows * T * _per_token(s.config, T)
     return np.dtype(s.dtype).itemsize * numbers

@@ -11,11 +11,12 @@ import numpy as np
 from experiments.lab.training.memory import require_room
 from experiments.lab.training.reach import Reach
 from experiments.lab.training.settings import TRAINING_VERSION, Settings, flag_of
-from listops.errors import BadInput
+from listops.errors import BadInput, notice
 from listops.tokens import encode
 from minigpt import GPT, Adam, backend
 from minigpt.backend import Array
 from minigpt.config import tensor_shapes
+from minigpt.kernels.fast import Fast
 from minigpt.stack import Stack, split
 
 CHECK_EVERY = 100  # steps
@@ -112,8 +113,8 @@ def require_version(settings: Settings) -> None:
         raise BadInput(f"this release cannot train as version {settings.training_version} did")
 
 
-def stacked(states: Sequence[State]) -> Stack:
-    return Stack(states[0].settings.config, _rows(states, "weights"))
+def stacked(states: Sequence[State]) -> Fast:
+    return Fast(states[0].settings.config, _rows(states, "weights"), notice)
 
 
 def _rows(states: Sequence[State], name: str) -> Array:

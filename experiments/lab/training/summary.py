@@ -61,6 +61,7 @@ def summarise(runs: Sequence[Run]) -> list[Record]:
             "history": list(state.history),
             "behaviour": behaviour.of(state.settings),
             "device": state.settings.device,
+            "compiled": stacked([state]).compiles(state.settings.batch),
             "versions": versions(state.settings.device),
             "step_seconds": state.step_seconds,
             "seconds": state.seconds + (time.perf_counter() - began) / len(runs),

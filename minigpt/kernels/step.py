@@ -1,0 +1,112 @@
+"""Whole batches through step.c, in the place of the formulas. Float32 and the plain model only."""
+
+import ctypes
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from minigpt.backend import Array
+from minigpt.config import SIZES, Config
+from minigpt.errors import BadInput
+from minigpt.kernels.compiler import library
+from minigpt.layers import NO_TARGET
+from minigpt.stack import Map, Part, Stack, added
+
+MOST_LANES = 16  # sequences in a vector, on any processor
+TOKENS = 2048  # in a micro-batch, at least: that is what a thread takes at a time
+BAD_INPUT, NO_MEMORY = 1, 2  # as in step.c
+
+
+@lru_cache(maxsize=256)
+def suits(config: Config, dtype: str, device: str, rows: int) -> bool:
+    """Whether step.c can take such batches, and is faster than NumPy on them.
+
+    BLAS catches up on wide models, few rows leave lanes empty, and long ones outgrow the cache.
+    """
+    plain = config == Config(*(getattr(config, name) for name in SIZES))
+    faster = config.width <= min(192, 8 * rows) and config.heads * config.context**2 < 2**20
+    return plain and faster and device == "cpu" and dtype == "float32"
+
+
+class Compiled(Stack):
+    """Each run goes through on its own."""
+
+    def token_losses(self, tokens: Array, targets: Array) -> Array:
+        runs = zip(self.buffer, tokens, targets, strict=True)
+        return np.stack([_step(self.config, _folded(self.config, w), x, y) for w, x, y in runs])
+
+    def loss_and_gradient(self, tokens: Array, targets: Array, map: Map = map) -> Part:
+        losses, gradients = np.empty_like(self.buffer[:, 0]), np.empty_like(self.buffer)
+        for run, weights in enumerate(self.buffer):
+            losses[run], gradients[run] = _run(self.config, weights, tokens[run], targets[run], map)
+        return losses, gradients
+
+
+def _run(config: Config, weights: Array, tokens: Array, targets: Array, map: Map) -> Part:
+    (B, T), counted, folded = tokens.shape, targets != NO_TARGET, _folded(config, weights)
+    share = 1 / max(int(np.count_nonzero(counted)), 1)
+    # Sequences that share a vector are taken as far as the longest, so like lengths go together.
+    order = np.argsort(counted[:, ::-1].argmax(axis=1), kind="stable")
+    size = MOST_LANES * math.ceil(TOKENS / (MOST_LANES * T))
+
+    def micro_batch(rows: Array) -> Part:
+        gradient = np.zeros_like(folded)
+        losses = _step(config, folded, tokens[rows], targets[rows], gradient, share)
+        return share * losses.sum(), gradient
+
+    loss, gradient = added(map(micro_batch, (order[at : at + size] for at in range(0, B, size))))
+    return loss, _unfolded(config, weights, gradient)
+
+
+def _step(
+    config: Config,
+    weights: Array,
+    tokens: Array,
+    targets: Array,
+    gradient: Array | None = None,
+    share: float = 0.0,
+) -> Array:
+    """Each token's loss, (B, T). The gradient of share · Σ losses is added to `gradient`."""
+    if tokens.shape != targets.shape or weights.dtype != np.float32:
+        raise BadInput("the compiled step takes float32 weights, and a target for each token")
+    sizes = np.array([getattr(config, name) for name in SIZES], np.int64)
+    tokens, targets = (np.ascontiguousarray(x, np.int64) for x in (tokens, targets))
+    losses = np.zeros(tokens.shape, np.float32)
+    arrays = sizes, weights, gradient, losses, tokens, targets
+    pointers = (None if x is None else ctypes.c_void_p(x.ctypes.data) for x in arrays)
+    counts = map(ctypes.c_long, (weights.size, *tokens.shape))
+    status = library().step(*pointers, *counts, ctypes.c_float(share))
+    if status == NO_MEMORY:
+        raise MemoryError(f"no memory is left for sequences of {tokens.shape[1]:,} tokens")
+    if status == BAD_INPUT:
+        raise BadInput(f"the weights, tokens or targets do not fit {config}")
+    return losses
+
+
+def _folded(config: Config, weights: Array) -> Array:
+    """A copy in which Wq holds the 1/√D. With one head, it also takes in Wk, and Wo takes in Wv:
+
+    kᵀ q = xᵀ (Wkᵀ Wq) x and Wo v p = (Wo Wv) x p, which saves a sixth of a block's linear layers.
+    """
+    q, k, v, o = _attention(config, folded := weights.copy())
+    q *= (config.width // config.heads) ** -0.5
+    if config.heads == 1:
+        q[...], o[...] = k.mT @ q, o @ v
+    return folded
+
+
+def _unfolded(config: Config, weights: Array, gradient: Array) -> Array:
+    """Back through `_folded`. Written over the gradient."""
+    (q, k, v, o), (dq, dk, dv, do) = _attention(config, weights), _attention(config, gradient)
+    dq *= (config.width // config.heads) ** -0.5
+    if config.heads == 1:
+        dq[...], dk[...], dv[...], do[...] = k @ dq, q @ dq.mT, o.mT @ do, do @ v.mT
+    return gradient
+
+
+def _attention(config: Config, flat: Array) -> Array:
+    """Views of Wq, Wk, Wv and Wo, which follow the first norm in each block: (4, layers, C, C)."""
+    C, L = config.width, config.layers
+    blocks = flat[(config.vocab + config.context) * C :][: L * (12 * C + 10) * C].reshape(L, -1, C)
+    return blocks[:, 2 : 2 + 4 * C].reshape(L, 4, C, C).swapaxes(0, 1)

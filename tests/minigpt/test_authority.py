@@ -1,0 +1,117 @@
+"""The compiled step stands in for the formulas only while it gives their numbers."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from minigpt import GPT, Config, config, heads, layers, stack, transformer
+from minigpt.kernels import comparison
+from tests.minigpt.models import batch_for, combinations, rough_model
+from tests.minigpt.test_compiled import pytestmark  # noqa: F401
+
+CONFIG = Config(20, 100, 8, 2)
+BATCH = batch_for(CONFIG, length=100)
+
+
+def gradient(model):
+    """Equal bits show that the formulas computed it, since C rounds differently."""
+    model.stack.buffer[...] = rough_model(model.config).stack.buffer
+    return b"".join(x.tobytes() for x in model.loss_and_gradients(*BATCH)[1].values())
+
+
+def uses_the_formulas(model):
+    return gradient(model) == gradient(GPT(model.config, dtype=model.dtype))
+
+
+def test_the_formulas_are_those_that_the_c_was_written_from():
+    """After an edit this fails, and nothing else need change: the formulas are used. Whoever also
+    makes the edit in C puts the new numbers into comparison.py."""
+    found = comparison.fingerprint(Config(**comparison.SMALL))
+    np.testing.assert_allclose(found, comparison.FINGERPRINT, rtol=0, atol=1e-8)
+
+
+@given(st.integers(1, 40), st.integers(1, 140), st.integers(1, 20), *[st.integers(1, 5)] * 2)
+def test_no_shape_raises_a_false_alarm(vocab, context, head_width, depth, count):
+    assert comparison.agree(
+        Config(vocab, context, head_width * count, depth, count), "float32", "cpu"
+    )
+
+
+def test_only_the_plain_model_in_float32_is_compiled_and_only_if_asked(capsys):
+    plain, *variants = combinations(CONFIG)
+    assert not uses_the_formulas(GPT(plain, compiled=True))
+    assert uses_the_formulas(GPT(plain, dtype="float64", compiled=True))
+    for other in *variants, replace(plain, width=200), replace(plain, context=2_000):
+        assert uses_the_formulas(GPT(other, compiled=True))
+    assert capsys.readouterr().err == ""
+
+
+def after(change):
+    return lambda usual: lambda *arguments: change(usual(*arguments))
+
+
+def only_90_keys(usual):
+    def attention(q, k, v):
+        return usual(q, k * (np.arange(k.shape[-1], dtype=k.dtype) < 90), v)
+
+    return attention
+
+
+EDITS = {
+    "a tenth of a percent more ε": (layers, "EPSILON", lambda usual: usual * 1.001),
+    "a slope of 1 + 1e-8": (layers, "relu_forward", after(lambda y: y * (1 + 1e-8))),
+    "a high cap": (layers, "relu_forward", after(lambda y: np.minimum(y, 500))),
+    "only the backward pass": (layers, "relu_backward", after(lambda dx: dx * 0.99999)),
+    "clipped gradients": (transformer, "heads_backward", after(lambda dx: dx.clip(-5, 5))),
+    "a smoothed loss": (stack, "one_hot", after(lambda y: y * 0.9999 + 0.0001 / 20)),
+    "only past token 90": (heads, "attention_forward", only_90_keys),
+    "only at this width": (layers, "relu_forward", after(lambda y: y * (1 + (y.shape[1] == 32)))),
+    "a narrower layer": (
+        config,
+        "_block",
+        after(lambda s: {n: tuple(16 if x == 32 else x for x in size) for n, size in s.items()}),
+    ),
+    "one that fails at other sizes": (
+        layers,
+        "relu_forward",
+        after(lambda y: y * np.ones((32, 1), "f")),
+    ),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edit_takes_effect_and_one_line_says_so(edit, monkeypatch, capsys):
+    module, name, change = EDITS[edit]
+    monkeypatch.setattr(module, name, change(getattr(module, name)))
+    model = GPT(CONFIG, compiled=True)
+    assert uses_the_formulas(model) and uses_the_formulas(model)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "formulas are used" in line
+
+
+def test_a_model_that_exists_follows_an_edit_and_its_undoing(monkeypatch):
+    before = gradient(model := GPT(CONFIG, compiled=True))
+    monkeypatch.setattr(layers, "EPSILON", 1e-6)
+    assert uses_the_formulas(model)
+    monkeypatch.undo()
+    assert gradient(model) == before and not uses_the_formulas(model)
+
+
+def test_a_refactor_stays_compiled_until_what_it_reads_changes(monkeypatch):
+    slope = 0
+    monkeypatch.setattr(layers, "relu_forward", lambda x: np.maximum(x, slope * x))
+    assert not uses_the_formulas(GPT(CONFIG, compiled=True))
+    slope = 0.01
+    assert uses_the_formulas(GPT(CONFIG, compiled=True))
+
+
+@pytest.mark.parametrize("cc", ["no-such-compiler", "false", "true", "cc -no-such-flag", "'"])
+def test_without_a_compiler_numpy_works_and_one_line_says_what_is_faster(cc, monkeypatch, capsys):
+    monkeypatch.setenv("CC", cc)
+    model = GPT(CONFIG, compiled=True)
+    assert uses_the_formulas(model) and uses_the_formulas(model)
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "C compiler" in line

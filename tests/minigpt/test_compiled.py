@@ -1,0 +1,160 @@
+"""The step in C, held to the formulas. `make sanitize` runs this file under the sanitizers."""
+
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from minigpt import GPT, Config
+from minigpt.kernels import compiler
+from minigpt.kernels.step import Compiled
+from minigpt.stack import Stack, split
+from tests.minigpt.models import rough_model, seeds
+
+CC = os.environ.get("CC") or "cc"
+pytestmark = pytest.mark.skipif(not shutil.which(CC.split()[0]), reason="there is no C compiler")
+CONFIG = Config(7, 30, 6, 2)
+
+
+@st.composite
+def problems(draw, scales=(0.01, 1, 2)):
+    """Sizes on either side of a tile, a vector and a span; rows with padding and with gaps."""
+    heads, T = draw(st.integers(1, 4)), draw(st.integers(1, 53))
+    sizes = draw(st.integers(1, 23)), T + draw(st.integers(0, 3)), heads * draw(st.integers(1, 11))
+    config, seed = Config(*sizes, draw(st.integers(1, 3)), heads), draw(seeds)
+    random, shape = np.random.default_rng(seed), (draw(st.integers(1, 2)), draw(st.integers(1, 35)))
+    buffer = random.normal(0, draw(st.sampled_from(scales)), (shape[0], config.parameter_count))
+    for tensor in split(buffer, config).values():
+        tensor *= tensor.shape[-1] ** -0.5 if tensor.ndim == 3 else 1
+    tokens = random.integers(config.vocab, size=(*shape, T))
+    targets = random.integers(-draw(st.integers(0, 1)), config.vocab, tokens.shape)
+    if draw(st.booleans()):
+        targets[np.arange(T) >= random.integers(T + 1, size=(*shape, 1))] = -1
+    return config, buffer.astype("float32"), tokens, targets
+
+
+def numbers(stack, tokens, targets):
+    loss, gradient = stack.loss_and_gradient(tokens, targets)
+    assert loss.dtype == gradient.dtype == stack.buffer.dtype
+    return split(gradient, stack.config) | {
+        "loss": loss,
+        "losses": stack.token_losses(tokens, targets),
+    }
+
+
+def assert_as_exact_as_numpy(config, buffer, tokens, targets):
+    """Float64 says what is right, and NumPy's float32 how much rounding can change that."""
+    exact = numbers(Stack(config, buffer.astype("float64")), tokens, targets)
+    rounded = numbers(Stack(config, buffer), tokens, targets)
+    found = numbers(Compiled(config, buffer), tokens, targets)
+    largest = max(abs(exact[name]).max() for name in split(buffer, config))
+    for name, right in exact.items():
+        allowed = 30 * abs(rounded[name] - right).max() + 1e-4 * abs(right).max() + 1e-6 * largest
+        assert abs(found[name] - right).max() <= allowed, name
+
+
+@settings(max_examples=120)
+@given(problems())
+def test_it_gives_the_formulas_losses_and_gradients(problem):
+    assert_as_exact_as_numpy(*problem)
+
+
+@given(problems(scales=(10, 100)))
+def test_large_weights_overflow_nothing(problem):
+    """Rounding then decides which key is attended to, so single losses and gradients may differ."""
+    config, buffer, tokens, targets = problem
+    assume((targets >= 0).any())
+    found, expected = (numbers(kind(config, buffer), tokens, targets) for kind in (Compiled, Stack))
+    assert all(np.isfinite(x).all() for x in found.values())
+    errors = abs(found["losses"] - expected["losses"])[targets >= 0]
+    assert np.median(errors) <= 1e-3 * expected["losses"].max()
+
+
+@pytest.mark.parametrize("cc", ["clang", f"{CC} -DLANES=4", f"{CC} -DLANES=16 -O1"])
+def test_other_compilers_and_vectors_give_them_too(cc, monkeypatch):
+    if not shutil.which(cc.split()[0]):
+        pytest.skip(f"there is no {cc}")
+    monkeypatch.setenv("CC", cc)
+    settings(max_examples=20)(given(problems())(lambda case: assert_as_exact_as_numpy(*case)))()
+
+
+def batch(B=19, T=30):
+    return np.random.default_rng(0).integers(7, size=(2, 1, B, T))
+
+
+@pytest.mark.parametrize("heads", [1, 2])
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_a_weight_that_is_not_finite_spoils_the_loss_as_in_the_formulas(heads, value):
+    config = Config(7, 30, 6, 2, heads)
+    for name in rough_model(config).parameters:
+        model = rough_model(config, dtype="float32")
+        model.parameters[name].flat[0] = value
+        with np.errstate(all="ignore"):
+            expected, _ = model.stack.loss_and_gradient(*batch())
+            loss, _ = Compiled(config, model.stack.buffer).loss_and_gradient(*batch())
+        assert np.isfinite(loss) == np.isfinite(expected), name
+
+
+@pytest.mark.parametrize("method", ["token_losses", "loss_and_gradient"])
+def test_what_would_lie_outside_an_array_is_refused(method):
+    buffer = GPT(CONFIG).stack.buffer
+    call, (tokens, targets) = getattr(Compiled(CONFIG, buffer), method), batch()
+    bad = [batch(T=31), (tokens, targets[..., 1:]), (tokens[:, 1:], targets)]
+    for which, value in (0, -1), (0, 7), (0, 2**32), (1, -2), (1, 7), (1, -(2**63)):
+        bad.append(batch())
+        bad[-1][which, 0, -1, -1] = value
+    for arguments in bad:
+        with pytest.raises((ValueError, IndexError), match="fit|each token|out of bounds"):
+            call(*arguments)
+    for other in buffer.astype("float16"), np.pad(buffer, [(0, 0), (0, 1)]):
+        with pytest.raises(ValueError, match="fit|float32"):
+            getattr(Compiled(CONFIG, other), method)(tokens, targets)
+
+
+def test_threads_give_the_same_bits_and_leave_denormals_as_they_were():
+    stack = Compiled(CONFIG, rough_model(CONFIG, dtype="float32").stack.buffer)
+    with ThreadPoolExecutor(3) as pool:
+        one, three = (stack.loss_and_gradient(*batch(B=300), each) for each in (map, pool.map))
+    assert [x.tobytes() for x in one] == [x.tobytes() for x in three]
+    assert (np.float32(1e-30) * np.float32(1e-10)).tobytes() != bytes(4)
+
+
+@pytest.fixture
+def counted_builds(tmp_path, monkeypatch):
+    """A compiler that counts its builds, here of a one-line source. Its macros come from a file."""
+    (tmp_path / "macros").write_text("one processor")
+    (tmp_path / "step.c").write_text("int step(void) { return 7; }")
+    script = f'case "$*" in *-dM*) exec cat {tmp_path}/macros;; esac\n'
+    (tmp_path / "cc").write_text(f'{script}echo >> {tmp_path}/builds; exec {CC} "$@"\n')
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(compiler, "SOURCES", [tmp_path / "step.c"])
+
+    def builds(processes=1):
+        with ThreadPoolExecutor(processes) as pool:  # past the cache that a process keeps
+            libraries = pool.map(compiler._library.__wrapped__, [f"sh {tmp_path}/cc"] * processes)
+            assert [library.step() for library in libraries] == [7] * processes
+        return len((tmp_path / "builds").read_text())
+
+    return builds
+
+
+def test_it_is_built_once_for_each_source_and_kind_of_processor(tmp_path, counted_builds):
+    assert [counted_builds(), counted_builds()] == [1, 1]
+    (tmp_path / "macros").write_text("another")
+    assert [counted_builds(), counted_builds()] == [2, 2]
+    (tmp_path / "step.c").write_text("int step(void) { return 3 + 4; }")
+    assert counted_builds() == 3
+
+
+def test_many_can_build_at_once_and_leave_one_file(tmp_path, counted_builds):
+    assert counted_builds(8) == counted_builds()
+    assert len(list((tmp_path / "cache/minigpt-listops").iterdir())) == 1
+
+
+def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path, counted_builds):
+    (tmp_path / "cache").write_text("a file, where the folder should be")
+    assert [counted_builds(), counted_builds()] == [1, 2]
