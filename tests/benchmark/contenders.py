@@ -4,13 +4,15 @@ Each builder returns (step, wait). `step()` moves every run one step and returns
 still on the device; `wait(losses)` blocks until all work is done and gives the first as a number.
 """
 
+import sys
 from typing import NamedTuple
 
 import numpy as np
 
 import minigpt
 from experiments.lab.training import cores
-from minigpt import backend
+from minigpt import backend, kernels
+from minigpt.kernels.fast import Fast
 from minigpt.stack import Stack
 
 RATE, CLIP, VOCAB = 1e-3, 1.0, 20
@@ -29,9 +31,10 @@ class Shape(NamedTuple):
 
     @property
     def operations(self):
-        """Multiplications and additions in a step's matrix products, the masked half included."""
+        """Multiplications and additions in a step's matrix products, as the formulas have them.
+        Only the causal half of attention counts."""
         C, T = self.width, self.length
-        per_token = self.layers * (12 * C * C + 2 * T * C) + VOCAB * C
+        per_token = self.layers * (12 * C * C + T * C) + VOCAB * C
         return 6 * per_token * self.batch * T * self.runs
 
 
@@ -44,7 +47,15 @@ def problem(shape):
     return models, text[..., :-1].copy(), text[..., 1:].copy()
 
 
-def ours(shape, device, stacked=True):
+def fast(config, buffer):
+    """Never falls back on the formulas, which would be timed under the wrong name."""
+    if backend.device_of(buffer) == "cpu":
+        return Fast(config, buffer, say=sys.exit)
+    backend.KERNELS.set(kernels)
+    return Stack(config, buffer)
+
+
+def ours(shape, device, stacked=True, kind=fast):
     models, tokens, targets = problem(shape)
     groups = [slice(None)] if stacked else [slice(run, run + 1) for run in range(shape.runs)]
     jobs, spread = [], cores.pool(shape.threads).map if shape.threads > 1 else map
@@ -53,7 +64,7 @@ def ours(shape, device, stacked=True):
         buffer, *batch = (
             backend.to_device(x, device) for x in (buffer, tokens[group], targets[group])
         )
-        stack = Stack(models[0].config, buffer)
+        stack = kind(models[0].config, buffer)
         jobs.append((stack, minigpt.Adam(stack, RATE, clip=CLIP), batch))
 
     def step():
@@ -138,6 +149,7 @@ def product_size(device):
 
 BUILDERS = {
     "minigpt": ours,
+    "minigpt, formulas alone": lambda shape, device: ours(shape, device, kind=Stack),
     "minigpt, one by one": lambda shape, device: ours(shape, device, stacked=False),
     "minigpt, one thread": lambda shape, device: ours(shape._replace(threads=1), device),
     "PyTorch": pytorch,

@@ -73,33 +73,38 @@ def require_same_losses(losses):
 
 def race(shape, names, device, rounds, seconds):
     context = multiprocessing.get_context("spawn")
-    pipes, losses, absent = {}, {}, {}
+    pipes, absent = {}, {}
     for name in (*names, "product"):
         pipes[name], theirs = context.Pipe()
         with confined(device, shape.threads):
             context.Process(target=serve, args=(name, shape, device, theirs), daemon=True).start()
         theirs.close()
-    for name in list(pipes):
-        if isinstance(answer := pipes[name].recv(), str):
-            absent[name] = answer
-            del pipes[name]
-        else:
-            losses[name] = answer
-    del losses["product"]
-    require_same_losses(losses)
 
-    def ask(name, message):
-        pipes[name].send(message)
-        return pipes[name].recv()
+    def ask(name, message=None):
+        """A peer that crashes drops out, and the race goes on."""
+        try:
+            if message is not None:
+                pipes[name].send(message)
+            if not isinstance(answer := pipes[name].recv(), str):
+                return answer
+        except (EOFError, OSError):
+            answer = "its process ended"
+        if name not in PEERS:
+            raise ChildProcessError(f"{name} failed at {shape}: {answer}")
+        absent[name] = answer
+        del pipes[name]
+        return None
 
+    losses = {name: ask(name) for name in list(pipes)}
+    require_same_losses({name: losses[name] for name in names if name in pipes})
     times = {name: [] for name in pipes}
     for turn in range(rounds):
         for name in list(pipes)[:: -1 if turn % 2 else 1]:
             times[name].append(ask(name, seconds))
-    memory = {name: ask(name, 0) for name in pipes}
+    memory = {name: ask(name, 0) for name in list(pipes)}
 
     # A shared machine's speed drifts, so every ratio is taken within one round.
-    ratios = {n: [t / o for t, o in zip(times[n], times["minigpt"], strict=True)] for n in times}
+    ratios = {n: [t / o for t, o in zip(times[n], times["minigpt"], strict=True)] for n in pipes}
     product = 2 * product_size(device) ** 3
     return {
         "shape": str(shape),
@@ -113,7 +118,8 @@ def race(shape, names, device, rounds, seconds):
                 "quartiles": statistics.quantiles(ratios[name], method="inclusive")[::2],
                 "megabytes": memory[name],
             }
-            for name in losses
+            for name in names
+            if name in pipes
         },
     }
 

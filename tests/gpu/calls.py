@@ -9,17 +9,17 @@ So no model ever ends an equation, and the sweep's scoring takes as many passes 
 import sys
 from collections import Counter
 from contextlib import contextmanager
-from unittest.mock import patch
 
 import numpy as np
 
 from experiments.lab.figures.tables import table
 from experiments.lab.sweeps import flags, sweep
-from experiments.lab.training import behaviour, data
+from experiments.lab.training import data
 from experiments.lab.training.batches import Batches
 from experiments.lab.training.state import first_state, on_device
 from listops import console
 from minigpt.decode import generate_in_stack
+from minigpt.kernels import comparison
 from tests.gpu import double
 
 FEW = {"train_equations": 200, "validation_equations": 16, "test_equations": 16}
@@ -32,6 +32,11 @@ def counting_module():
     cupy.RawKernel = lambda source, name, options: lambda *arguments: double.calls.append(name)
     cupy.empty = lambda shape, dtype: double.DeviceArray(np.zeros(shape, dtype))
     return cupy
+
+
+def trusting(config, dtype, device):
+    """For `comparison.agree`, which kernels that do nothing would fail."""
+    return True
 
 
 @contextmanager
@@ -69,8 +74,7 @@ def of_a_scoring_pass(runs, passes=32):
 
 
 def of_a_sweep(runs):
-    # Kernels that do nothing would fail the check that a process makes before its first run.
-    with patch.object(behaviour, "changed_on_device", return_value=[]), counted() as calls:
+    with counted() as calls:
         sweep.work(sweep.Job(runs, None, [None] * len(runs)))
     return calls.total()
 
@@ -78,6 +82,7 @@ def of_a_sweep(runs):
 def main():
     console.Parser(description=__doc__).parse_args()
     sys.modules["cupy"] = counting_module()
+    comparison.agree = trusting
     rows = []
     for name, shape in SHAPES.items():
         for runs in stack_of(1, **shape), stack_of(8, **shape):

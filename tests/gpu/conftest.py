@@ -3,14 +3,14 @@ import sys
 import pytest
 
 from minigpt import attention, backend, kernels
-from minigpt.kernels import launch
+from minigpt.kernels import fast, launch
 from tests.gpu import double
 
 
 @pytest.fixture
 def on_double(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", double.module())
-    caches = backend._filled, attention._mask, launch.kernel
+    caches = backend._filled, attention._mask, launch.kernel, fast._verdict
     for cache in caches:
         cache.cache_clear()
     yield

@@ -1,5 +1,7 @@
 """Each kernel against the array function that it stands in for, which runs on NumPy in float64."""
 
+from functools import partial
+
 import numpy as np
 
 from minigpt import adam, heads, kernels, layers
@@ -108,6 +110,7 @@ QUICK = [
     (columns, "float32", 5, 3, 50),
     (columns, "float64", 12, 2, 7),
     (attention, "float32", 2, 3, 2, 70),
+    (attention, "float32", 1, 16, 1, 40),
     (attention, "float64", 1, 37, 1, 33),
     (descent, "float32", 300),
     (descent, "float64", 7),
@@ -121,6 +124,6 @@ THOROUGH = [
 ]
 
 
-def every_kernel_equals_its_namesake(cases=THOROUGH):
-    for check, *arguments in cases:
-        check(*arguments)
+def named(cases):
+    """name -> a function that checks that case."""
+    return {f"{check.__name__}{tuple(rest)}": partial(check, *rest) for check, *rest in cases}

@@ -3,13 +3,15 @@
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
 import minigpt
 from experiments.lab.sweeps import flags, runs
 from experiments.lab.training.state import first_state
-from minigpt.backend import to_host
+from minigpt import adam, layers
+from minigpt.backend import KERNELS, to_host
 
 CONFIG = minigpt.Config(vocab=20, context=16, width=12, layers=2, heads=3)
 TINY = {"width": 8, "steps": 10, "warmup": 2, "dtype": "float64", "weight_decay": 0.1}
@@ -17,10 +19,11 @@ TINY |= {"train_equations": 200, "validation_equations": 12, "test_equations": 1
 
 
 def both(dtype="float64", config=CONFIG):
-    return [minigpt.GPT(config, 1, device, dtype, deviation=0.4) for device in ("cpu", "gpu")]
+    deviation = 1.4 * config.width**-0.5
+    return [minigpt.GPT(config, 1, at, dtype, deviation=deviation) for at in ("cpu", "gpu")]
 
 
-def logits_gradients_and_adam_match_the_cpu(config=CONFIG):
+def logits_gradients_and_adam_match_the_cpu(config=CONFIG, kernels=True):
     tokens, targets = np.random.default_rng(0).integers([[[0]], [[-1]]], 20, size=(2, 2, 70))
     past_one_span = replace(config, context=70)
     for dtype, tolerance in ("float64", 1e-9), ("float32", 1e-3):
@@ -30,6 +33,7 @@ def logits_gradients_and_adam_match_the_cpu(config=CONFIG):
             arrays = [loss, model.logits(tokens), *model.activations(tokens).values()]
             minigpt.Adam(model, 1e-4, 0.1, clip=0.5, frozen=["head.bias"]).step(gradients)
             found.append([*arrays, *gradients.values(), model.stack.buffer])
+        assert bool(KERNELS.get()) == kernels  # or faulty ones would pass, by being left out
         for cpu, gpu in zip(*found, strict=True):
             assert to_host(gpu).dtype == to_host(cpu).dtype
             np.testing.assert_allclose(to_host(gpu), cpu, rtol=tolerance, atol=tolerance)
@@ -47,6 +51,18 @@ def the_variants_match_the_cpu():
     for variant in *each, each[0] | each[1] | each[2]:
         logits_gradients_and_adam_match_the_cpu(config := replace(CONFIG, **variant))
         decoding_matches_the_cpu(config)
+
+
+def wide_heads_match_the_cpu():
+    """Their attention has no kernel, so CuPy runs its formulas between the other kernels."""
+    for width in 192, 256:
+        logits_gradients_and_adam_match_the_cpu(replace(CONFIG, width=width, layers=1, heads=1))
+
+
+def an_edited_formula_takes_effect():
+    for module in layers, adam:
+        with patch.object(module, "EPSILON", 1e-3):
+            logits_gradients_and_adam_match_the_cpu(kernels=False)
 
 
 def a_model_moves_between_devices_through_a_file():
@@ -76,6 +92,7 @@ CHECKS = [
     logits_gradients_and_adam_match_the_cpu,
     decoding_matches_the_cpu,
     the_variants_match_the_cpu,
+    wide_heads_match_the_cpu,
     a_model_moves_between_devices_through_a_file,
     stacked_runs_match_each_run_alone_on_the_cpu,
 ]

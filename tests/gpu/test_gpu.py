@@ -1,5 +1,7 @@
+import json
 import sys
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,21 +10,28 @@ import minigpt
 from experiments.lab.sweeps import flags, runs
 from experiments.lab.training import data
 from experiments.lab.training.loop import pauses
-from experiments.lab.training.state import first_state
-from minigpt import backend, kernels
-from tests.gpu import double, namesakes, parity
+from experiments.lab.training.state import first_state, stacked
+from minigpt import adam, backend, kernels, layers
+from tests.gpu import check, double, namesakes, parity
 
 
-@pytest.mark.parametrize("check", parity.CHECKS)
-def test_on_the_double(on_double, without_kernels, check):
-    check()
+def every_kernel():
+    for case in namesakes.named(namesakes.THOROUGH).values():
+        case()
 
 
-@pytest.mark.parametrize("check", [*parity.CHECKS, namesakes.every_kernel_equals_its_namesake])
-def test_on_a_real_gpu(check):
+@pytest.mark.parametrize("case", parity.CHECKS)
+def test_on_the_double(on_double, without_kernels, case):
+    case()
+
+
+@pytest.mark.parametrize(
+    "case", [*parity.CHECKS, parity.an_edited_formula_takes_effect, every_kernel]
+)
+def test_on_a_real_gpu(case):
     if obstacle := backend._no_gpu():
         pytest.skip(obstacle)
-    check()
+    case()
 
 
 @pytest.mark.parametrize("activation", ["relu", "gelu"])
@@ -37,6 +46,34 @@ def test_only_relu_takes_the_kernels_that_hold_a_relu(
     assert asked == (with_relu if activation == "relu" else set())
 
 
+@pytest.mark.parametrize("name", ["norm_forward", "descend"])
+def test_a_kernel_that_misses_an_edit_gives_way_to_the_formulas(
+    on_double, without_kernels, monkeypatch, capsys, name
+):
+    module = layers if name == "norm_forward" else adam
+    formula, usual = getattr(module, name).__wrapped__, module.EPSILON
+
+    def as_written(*arguments):
+        with patch.object(module, "EPSILON", usual):
+            return formula(*arguments)
+
+    monkeypatch.setattr(kernels, name, as_written)
+    parity.logits_gradients_and_adam_match_the_cpu()
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(module, "EPSILON", usual * 1.01)
+    parity.logits_gradients_and_adam_match_the_cpu(kernels=False)
+    assert "formulas are used" in capsys.readouterr().err
+
+
+def test_the_check_saves_after_each_part_and_goes_on_past_a_failure(tmp_path):
+    def saved():
+        return json.loads((tmp_path / "record.json").read_text())["parts"]
+
+    parts = {"first": lambda: 1 / 0, "second": lambda: {"saw": list(saved())}}
+    assert check.run(parts, {}, tmp_path / "record.json") == ["first"]
+    assert "ZeroDivision" in saved()["first"]["outcome"] and saved()["second"]["saw"] == ["first"]
+
+
 def test_stacked_runs_match_on_the_cpu_too():
     parity.stacked_runs_match_each_run_alone_on_the_cpu("cpu")
 
@@ -44,6 +81,7 @@ def test_stacked_runs_match_on_the_cpu_too():
 def test_no_training_step_waits_for_the_device(on_double, without_kernels):
     settings = [flags.resolve(device="gpu", seed=seed, **parity.TINY) for seed in (0, 1)]
     states, sets = list(map(first_state, settings)), list(map(data.load, settings))
+    assert stacked(states).weights  # compares the kernels with the formulas, which waits
     double.waits.clear()
     waits_so_far = []
     list(pauses(states, sets, tick=lambda runs: waits_so_far.append(len(double.waits))))

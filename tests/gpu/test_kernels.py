@@ -5,11 +5,13 @@ import pytest
 from minigpt import adam, heads, kernels, layers
 from tests.gpu import host, namesakes
 
+QUICK = namesakes.named(namesakes.QUICK)
+
 
 @pytest.mark.skipif(not shutil.which(host.COMPILER), reason="there is no C++ compiler")
-@pytest.mark.parametrize("case", namesakes.QUICK, ids=lambda case: f"{case[0].__name__}-{case[1]}")
+@pytest.mark.parametrize("case", QUICK)
 def test_a_kernel_compiled_for_this_machine_equals_its_namesake(on_double, case):
-    namesakes.every_kernel_equals_its_namesake([case])
+    QUICK[case]()
 
 
 def test_the_marked_formulas_are_those_with_a_kernel():

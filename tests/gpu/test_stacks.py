@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from experiments.lab.sweeps import flags, stacks, sweep
-from experiments.lab.training import behaviour, data, memory
+from experiments.lab.training import data, memory
 from experiments.lab.training.batches import Batches
 from minigpt import Adam
+from minigpt.kernels import comparison
 from tests.experiments.tiny import tiny
 from tests.gpu import calls, parity
 
@@ -18,6 +19,7 @@ from tests.gpu import calls, parity
 @pytest.fixture
 def counting(on_double, monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", calls.counting_module())
+    monkeypatch.setattr(comparison, "agree", calls.trusting)
 
 
 def test_a_step_makes_at_most_110_calls_whatever_the_number_of_runs(counting):
@@ -80,7 +82,6 @@ def updates(on_double, without_kernels, monkeypatch):
         usual(adam, gradient)
 
     monkeypatch.setattr(Adam, "update", update)
-    monkeypatch.setattr(behaviour, "changed_on_device", lambda settings: [])  # it takes steps too
     return seen
 
 
