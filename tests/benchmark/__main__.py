@@ -22,8 +22,9 @@ from tests.benchmark.contenders import Shape
 SHAPES = [Shape(24, 2, 32, 24), Shape(8, 2, 64, 128), Shape(32, 3, 64, 128), Shape(128, 3, 64, 128)]
 SHAPES += [Shape(16, 2, 128, 128), Shape(48, 2, 128, 128)]  # the study's own batch
 THREADS = [Shape(C, L, 128, 128, threads=2) for C, L in [(32, 2), (64, 3), (128, 3)]]
+STACKS = [Shape(32, 2, 32, 24, runs=32), Shape(8, 2, 32, 24, runs=4)]
 GPU_SHAPES = [SHAPES[0], Shape(32, 2, 128, 128), Shape(128, 3, 128, 128)]
-GPU_STACKS = [Shape(32, 2, 32, 24, runs=32), Shape(16, 2, 128, 128, runs=32)]
+GPU_STACKS = [STACKS[0], Shape(16, 2, 128, 128, runs=32)]
 PARTS = ("steps", "threads", "stacks", "cluster", "runs")
 
 
@@ -63,10 +64,11 @@ def heading(device):
 
 def benchmark(device, parts, rounds, seconds=0.25):
     record = heading(device)
-    alone = SHAPES if device == "cpu" else GPU_SHAPES
-    races = {"steps": (alone, ["minigpt", "minigpt, formulas alone", *race.PEERS])}
-    if device == "gpu":  # on a CPU, runs train one by one
-        races["stacks"] = GPU_STACKS, ["minigpt", "minigpt, one by one", "PyTorch", "JAX"]
+    alone, stacked = (SHAPES, STACKS) if device == "cpu" else (GPU_SHAPES, GPU_STACKS)
+    races = {
+        "steps": (alone, ["minigpt", "minigpt, formulas alone", *race.PEERS]),
+        "stacks": (stacked, ["minigpt", "minigpt, one by one", "PyTorch", "JAX"]),
+    }
     if device == "cpu" and cores.available() > 1:
         races["threads"] = THREADS, ["minigpt", "minigpt, one thread", *race.PEERS]
     elif device == "cpu" and "threads" in parts:
