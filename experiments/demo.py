@@ -27,7 +27,7 @@ from experiments.lab.training import data, score
 from experiments.lab.training.settings import Settings
 from listops import console
 
-# Chosen on the validation set. With one head, a seed can stall near 0.90: see docs/protocols.md.
+# Chosen on the validation set. With one head, all3 learns more slowly.
 HEADS, ALL3_STEPS, SUM_STEPS = 4, 32_000, 16_000
 TITLES = {
     "all3": "max, med and sum together",
