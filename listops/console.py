@@ -79,15 +79,17 @@ def cause_of(error: BaseException) -> str:
 @contextmanager
 def notices_as_lines() -> Iterator[None]:
     with warnings.catch_warnings():
-        warnings.simplefilter("default", Notice)  # each text once
+        warnings.simplefilter("always", Notice)
         usual = warnings.showwarning
+        said = set()  # Python forgets what it has shown whenever a library changes a filter
 
         def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
-            if category is Notice:
+            if category is not Notice:
+                usual(message, category, *place)
+            elif str(message) not in said:
+                said.add(str(message))
                 over_a_bar = "\r\033[K" * sys.stderr.isatty()
                 print(f"{over_a_bar}note: {message}", file=sys.stderr)
-            else:
-                usual(message, category, *place)
 
         warnings.showwarning = show  # type: ignore[assignment]
         yield

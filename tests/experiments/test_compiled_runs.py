@@ -66,3 +66,9 @@ def test_a_run_whose_weights_are_not_finite_diverges(tmp_path):
     ((_, ended, record),) = runs.finish([state], [tmp_path])
     assert ended.stopped == "diverged" and np.isnan(ended.losses).all() and record is None
     assert not (tmp_path / records.RESULT).exists()
+
+
+def test_a_sweep_without_a_compiler_says_so_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("CC", "false")
+    grid = "--tasks", "max", "--widths", "4,8", "--seeds", "3", "--steps", "20"
+    assert script("sweep", *grid, "--out", tmp_path).stderr.count("C compiler") == 1
