@@ -2,6 +2,7 @@
 
 checkpoint.npz           while the run is unfinished: all that is needed to go on
 model.npz                the weights last saved
+best.npz                 under a constant rate, those at the best point of the finished run
 result.json              the record, once the run is done
 fork.npz                 a checkpoint from before the cooldown, for a longer run to start from
 learning.png             the learning curves so far
@@ -29,7 +30,7 @@ Record = dict[str, Any]
 
 FORMAT, CHECKPOINT_FORMAT = 1, 2
 RESULT, CHECKPOINT, MODEL = "result.json", "checkpoint.npz", "model.npz"
-FORK, PICTURE = "fork.npz", "learning"
+BEST, FORK, PICTURE = "best.npz", "fork.npz", "learning"
 RESULT_KIND, CHECKPOINT_KIND = "minigpt-listops run record", "minigpt-listops checkpoint"
 MEASURES, MEASURES_KIND, MEASURES_FORMAT = "measures.json", "minigpt-listops model measures", 1
 MECHANISM = "mechanism-measures.json"
@@ -51,6 +52,11 @@ def essentials(settings: Mapping[str, Any]) -> Record:
 
 def modulus_of(settings: Mapping[str, Any]) -> int:
     return settings.get("modulus") or MODULUS
+
+
+def best_point(history: Iterable[Record]) -> Record:
+    """The first with the least validation loss."""
+    return min(history, key=lambda point: point["validation_loss"])
 
 
 def digest(content: bytes) -> str:
@@ -79,7 +85,8 @@ def read_checkpoint(folder: Path, name: str = CHECKPOINT) -> Record:
             steps = range(len(arrays["losses"]) // 100 * 100, 0, -100)
             rows = zip(steps, reversed(meta["checks"]), strict=False)
             meta |= {"checks": sorted((step, *row) for step, row in rows), "at_stop": None}
-        return {"best": None} | arrays | meta | {"settings": settings_in(meta)}
+        optional = {"best": None, "best_scored": None}
+        return optional | arrays | meta | {"settings": settings_in(meta)}
 
 
 def read_measures(folder: Path, identity: str, name: str = MEASURES) -> Record:

@@ -39,6 +39,7 @@ SETTINGS |= _each(FLAG, "repeats no_steps stop_rule tied? recurrent?")
 RECORD = ENDED | _each(TEXT, "identity device") | {"settings": SETTINGS, "seconds": NUMBER}
 RECORD |= _each(COUNT, "parameters parameters_without_embeddings")
 RECORD |= {"at_stop?": ENDED, "history": [POINT], "digit_embeddings": [[NUMBER]]}
+RECORD |= {"at_best_point?": TESTED | {"step": COUNT, "digit_embeddings": [[NUMBER]]}}
 RECORD |= {"training_data": {"*": {"flat_share": SHARE, "too_long_share": SHARE}}}
 RECORD |= {"file_held_out?": SCORES, "held_triples?": {"*": {"*": SCORES}}}
 # Null in most records, but read without asking.

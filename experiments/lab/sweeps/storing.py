@@ -3,13 +3,13 @@
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import minigpt
 from experiments.lab import records
-from experiments.lab.records import CHECKPOINT, FORK, MODEL, RESULT, Record
+from experiments.lab.records import BEST, CHECKPOINT, FORK, MODEL, RESULT, Record
 from experiments.lab.training import behaviour, reach
 from experiments.lab.training.reach import Reach
 from experiments.lab.training.settings import Settings
@@ -17,7 +17,7 @@ from experiments.lab.training.state import Check, State
 from listops.errors import BadInput, notice
 from minigpt import GPT, storage
 
-ARRAYS = ("weights", "mean", "square", "losses", "best")
+ARRAYS = ("weights", "mean", "square", "losses", "best", "best_scored")
 PROGRESS = ["tokens", "seconds", "step_seconds", "checks", "history"]
 PROGRESS += ["switched", "stopped", "at_stop"]
 RETRAIN = "to get it back, remove the run's folder and train again with the same command"
@@ -115,6 +115,9 @@ def save_result(folder: Path, state: State, record: Record) -> None:
     """The record comes after the model, so a folder with a record always has its final weights."""
     if state.at_fork:
         save_fork(folder, state.at_fork)
+    if state.best_scored is not None:
+        then = replace(state, losses=state.losses[: state.best_step], stopped=None)
+        save_model(folder / BEST, replace(then, weights=state.best_scored))
     save_model(folder / MODEL, state)
     records.write_record(folder, record)
     (folder / CHECKPOINT).unlink(missing_ok=True)

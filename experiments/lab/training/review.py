@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from experiments.lab.records import Record
 from experiments.lab.training import score
 from experiments.lab.training.data import Data
 from experiments.lab.training.state import CHECK_EVERY, Check, State, stacked
@@ -58,8 +59,15 @@ def review(paused: Mapping[int, State], data: Sequence[Data], keep: Keep) -> dic
             states[run] = replace(states[run], at_stop=scores)
     if due:
         for run, point in zip(due, history_points(these(due)), strict=True):
-            states[run] = replace(states[run], history=(*states[run].history, point))
+            states[run] = _with_point(states[run], point)
     return states
+
+
+def _with_point(state: State, point: Record) -> State:
+    """A rate that never falls can end a run in a spike, so such a run keeps its best weights."""
+    state, s = replace(state, history=(*state.history, point)), state.settings
+    keeps = s.cooldown == 0 and s.decay == 1 and state.best_step == state.step
+    return replace(state, best_scored=state.weights) if keeps else state
 
 
 def _diverged(state: State) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from experiments.lab.records import best_point
 from experiments.lab.training.memory import require_room
 from experiments.lab.training.reach import Reach
 from experiments.lab.training.settings import TRAINING_VERSION, Settings, flag_of
@@ -44,6 +45,7 @@ class State:
     best: Array | None = None  # the weights at the check with the least validation loss
     at_stop: dict[str, Any] | None = None  # the scores where the stop rule fired, if it went on
     history: tuple[dict[str, Any], ...] = ()
+    best_scored: Array | None = None  # the weights at its best point, under a constant rate
     switched: int | None = None  # the step at which the stop rule started the curriculum
     stopped: str | None = None  # why it ended: steps, plateau, overfitting or diverged
     at_fork: "State | None" = None  # for a longer run to start from, until it is saved
@@ -70,6 +72,10 @@ class State:
     @property
     def best_check(self) -> Check:
         return min(self.current_checks, key=lambda check: check.validation_loss)
+
+    @property
+    def best_step(self) -> int:
+        return int(best_point(self.history)["step"])
 
     @property
     def covered(self) -> Reach | None:

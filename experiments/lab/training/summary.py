@@ -49,12 +49,13 @@ def heading(settings: Settings) -> Record:
 
 @arithmetic()
 def summarise(runs: Sequence[Run]) -> list[Record]:
-    began, found = time.perf_counter(), final_scores(runs)
+    began, found, best = time.perf_counter(), final_scores(runs), _at_best_points(runs)
     return [
         {
             **heading(state.settings),
             **scores,
             "at_stop": state.at_stop,
+            "at_best_point": None if state.best_scored is None else next(best),
             "training_data": data.facts,
             "outside_training": _outside(state, data),
             "checks": [check._asdict() for check in state.checks],
@@ -68,6 +69,13 @@ def summarise(runs: Sequence[Run]) -> list[Record]:
         }
         for (state, data), scores in zip(runs, found, strict=True)
     ]
+
+
+def _at_best_points(runs: Sequence[Run]) -> Iterator[Record]:
+    """Of the runs that kept those weights."""
+    best = [(replace(s, weights=s.best_scored), d) for s, d in runs if s.best_scored is not None]
+    for (state, _), scores in zip(best, _test_scores(best), strict=True):
+        yield {"step": state.best_step, **scores, "digit_embeddings": _written_digits(state)}
 
 
 def _outside(state: State, data: Data) -> dict[str, int]:
@@ -94,8 +102,7 @@ def final_scores(runs: Sequence[Run]) -> list[Record]:
             if state.best is None
             else {"step": state.best_check.step} | next(at_best),
             **others,
-            # Through str, so that a float32 is written with no more digits than it has.
-            "digit_embeddings": [[float(str(x)) for x in row] for row in _digits(state)],
+            "digit_embeddings": _written_digits(state),
         }
         for (state, _), found, others in zip(runs, tested, _other_scores(runs), strict=False)
     ]
@@ -181,6 +188,11 @@ def _study(task: str, tried: Mapping[str, Any], losses: Mapping[str, Any]) -> Re
 def _digits(state: State) -> Array:
     tokens = encode(state.settings.digits)
     return split(state.weights, state.settings.config)["token_embedding"][tokens]
+
+
+def _written_digits(state: State) -> list[list[float]]:
+    """Through str, so that a float32 is written with no more digits than it has."""
+    return [[float(str(x)) for x in row] for row in _digits(state)]
 
 
 def versions(device: str) -> dict[str, str | None]:
