@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 LINTERS := 'ruff==0.17.*' 'mypy==2.5.*'
 TORCH := torch==2.13.0
 
-.PHONY: demo report reproduce test sanitize lint peers tools benchmark gpu-check
+.PHONY: demo report reproduce replicate test sanitize lint peers tools benchmark gpu-check
 
 demo: $(VENV)/.base
 	$(BIN)/python -m experiments.demo
@@ -20,6 +20,10 @@ report: $(VENV)/.base
 reproduce: $(VENV)/.base
 	$(BIN)/python -m experiments.reproduce --out runs/study
 	$(BIN)/python -m experiments.report --results runs/study --out runs/report
+
+replicate: $(VENV)/.base
+	$(BIN)/python -m experiments.replicate --out experiments/results/replication
+	$(BIN)/python -m experiments.measure --results experiments/results/replication --mechanisms
 
 # One BLAS thread each, since the tests already run on every core.
 test: $(VENV)/.test
