@@ -1,7 +1,7 @@
 """Store what the report needs of each model's weights, so that the weights can be left out.
 
-Writes measures.json, a few kB, beside the record of each run that has its model.npz. The report
-then reads that file in place of the weights.
+Writes measures.json, a few kB, beside the record of each run that has its weights: from best.npz,
+or else from model.npz. The report then reads that file in their place.
 """
 
 import sys
@@ -19,6 +19,7 @@ from tqdm import tqdm
 from experiments.lab import records
 from experiments.lab.analysis import results
 from experiments.lab.probes import measures, mechanism_measures
+from experiments.lab.probes.stored import scored_model
 from experiments.lab.training import progress
 from listops import console
 from listops.errors import BadInput
@@ -36,7 +37,7 @@ def main() -> int:
     )
     given = parser.parse_args()
     runs = [run for curve in results.read(given.results).curves.values() for run in curve.runs]
-    models = [run for run in runs if (run["folder"] / records.MODEL).exists()]
+    models = [run for run in runs if scored_model(run["folder"]).exists()]
     if not models:
         raise BadInput(f"{given.results} holds no {records.MODEL} to measure")
     failed = 0

@@ -7,7 +7,7 @@ result.json              the record, once the run is done
 fork.npz                 a checkpoint from before the cooldown, for a longer run to start from
 learning.png             the learning curves so far
 steps/N.npz              the models kept on the way, if asked for
-measures.json            what the report needs of the final weights, if asked for
+measures.json            what the report needs of the best weights, or else the last, if asked for
 mechanism-measures.json  the same, of their ablations
 """
 

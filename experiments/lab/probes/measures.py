@@ -16,7 +16,7 @@ import minigpt
 from experiments.lab import records
 from experiments.lab.analysis import ALL3
 from experiments.lab.probes import attention, sublayers
-from experiments.lab.probes.stored import StoredModel, fault_in, has_weights, is_sound
+from experiments.lab.probes.stored import StoredModel, fault_in, is_sound, scored_model
 from experiments.lab.records import Record
 from experiments.lab.training.digits import cosines
 from minigpt.backend import Array
@@ -45,7 +45,7 @@ class Measures(NamedTuple):
 
 
 def available(run: Record) -> bool:
-    return _has_file(run) or has_weights(run)
+    return _has_file(run) or is_sound(scored_model(run["folder"]), minigpt.load)
 
 
 def _has_file(run: Record) -> bool:
@@ -54,9 +54,9 @@ def _has_file(run: Record) -> bool:
 
 def faults(run: Record) -> Iterator[str]:
     """Why its model or its file of measures cannot be used, of those that are there."""
-    model, file = run["folder"] / records.MODEL, run["folder"] / records.MEASURES
-    yield from fault_in(model, minigpt.load)
-    yield from fault_in(file, lambda path: _from_file(run))
+    for name in records.MODEL, records.BEST:
+        yield from fault_in(run["folder"] / name, minigpt.load)
+    yield from fault_in(run["folder"] / records.MEASURES, lambda path: _from_file(run))
 
 
 def of(run: Record) -> Measures:
@@ -79,10 +79,11 @@ def _unpacked(found: Record) -> Measures:
 
 def fresh(folder: Path) -> Record:
     """From the weights, as they are stored."""
-    stored = StoredModel.of(folder)
+    stored = StoredModel.of(path := scored_model(folder))
     matrix = cosines(stored.model.parameters["token_embedding"])
     compared = stored.settings.ops in COMPARED and not stored.settings.no_steps
     return {
+        "weights": path.name,
         "token_cosines": matrix[np.triu_indices_from(matrix, 1)].round(3).tolist(),
         "layers": _layers(stored) if compared else [],
     }

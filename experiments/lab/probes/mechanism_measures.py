@@ -9,11 +9,12 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import minigpt
 from experiments.lab import records
 from experiments.lab.analysis import history
 from experiments.lab.probes import mechanism
 from experiments.lab.probes.forced import Steps
-from experiments.lab.probes.stored import StoredModel, fault_in, has_weights, is_sound
+from experiments.lab.probes.stored import StoredModel, fault_in, is_sound, scored_model
 from experiments.lab.records import MECHANISM, Record
 
 EQUATIONS, ON_THE_WAY = 1_000, 200  # test equations for the final model, and for each earlier one
@@ -37,25 +38,27 @@ class Mechanism(NamedTuple):
 
 
 def is_wanted(run: Record) -> bool:
-    return history.learned(run) or any(mechanism.kept_models(run["folder"]))
+    scored = run | (run.get("at_best_point") or {})
+    return history.learned(scored) or any(mechanism.kept_models(run["folder"]))
 
 
 def fresh(folder: Path) -> Record:
     """An entry of mechanism.json, to four places."""
-    stored = StoredModel.of(folder)
+    stored = StoredModel.of(path := scored_model(folder))
     equations = stored.probe_set(stored.usual_ops, min(EQUATIONS, stored.settings.test_equations))
     entry = mechanism.examine(stored, stored.usual_ops, equations)
     fewer = Steps.of(equations[:ON_THE_WAY], stored.task.modulus)
     entry["forming"] = mechanism.forming(folder, entry["frequencies"], fewer)
     found: Record = json.loads(json.dumps(entry), parse_float=lambda text: round(float(text), 4))
-    return found
+    return {"weights": path.name} | found
 
 
 def of(run: Record, measuring: bool) -> Mechanism | None:
     """From the run's file, or else from its weights if there is time for `measuring`."""
     if is_sound(run["folder"] / MECHANISM, lambda path: _from_file(run)):
         return _from_file(run)
-    return _from_weights(run["folder"]) if measuring and has_weights(run) else None
+    can = measuring and is_sound(scored_model(run["folder"]), minigpt.load)
+    return _from_weights(run["folder"]) if can else None
 
 
 def faults(run: Record) -> Iterator[str]:

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 import listops
 import minigpt
 from experiments.lab import records
-from experiments.lab.records import MODEL, Record
+from experiments.lab.records import BEST, MODEL, Record
 from experiments.lab.sweeps import storing
 from experiments.lab.training import memory, progress, score
 from experiments.lab.training.data import EVEN_MEDIAN, held_out_expressions, held_out_for
@@ -38,6 +38,11 @@ class Unfit(BadInput):
 
 def has_weights(run: Record) -> bool:
     return is_sound(Path(run["folder"], MODEL), minigpt.load)
+
+
+def scored_model(folder: Path) -> Path:
+    """A run's best weights if it kept them, and else its last."""
+    return folder / (BEST if (folder / BEST).exists() else MODEL)
 
 
 def is_sound(path: Path, read: Callable[[Path], Any]) -> bool:
