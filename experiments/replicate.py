@@ -15,7 +15,7 @@ if __name__ == "__main__":
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from statistics import fmean
 
 from experiments.lab import records
@@ -27,6 +27,7 @@ from experiments.lab.sweeps import estimate, flags, sweep, workers
 from experiments.lab.training.settings import Settings
 from kc.measure import TASKS
 from listops import console
+from minigpt import backend
 
 STEPS, HOURS = 20_000, 45
 WIDTHS = [8, 12, 16, 24, 32, 48, 64, 96]
@@ -39,10 +40,12 @@ A += grid(["sum"], [16, 24, 48, 64], 5) + grid(["sum"], [96], 3)
 B = grid([task for task in OTHERS if task not in MIXTURES], [8, 12, 16], 5)
 B += grid(MIXTURES, [12, 16, 24, 32], 3)
 C = grid(["sum"], [24], 5, curriculum="0:max,med 1000:sum", switch_on_stop=True, evaluate_every=500)
+POSSIBLE = C + grid(TASKS, WIDTHS, 5)
 
 Finished = dict[str, Record]  # by the identity of the planned run
 
 
+@cache
 def earlier() -> Finished:
     """Under a constant rate, the first 20,000 steps of a longer run are the planned run."""
     found = {}
@@ -54,8 +57,7 @@ def earlier() -> Finished:
 
 
 def score(run: Record) -> float:
-    within = (point for point in run["history"] if point["step"] <= STEPS)
-    return float(records.best_point(within)["accuracy"])
+    return float(records.best_point(run["history"])["accuracy"])
 
 
 def widened(runs: list[Settings], done: Finished) -> list[Settings]:
@@ -81,9 +83,8 @@ def parts(done: Finished, hours: float) -> Iterator[tuple[str, list[Settings]]]:
             yield f"B, seed {seed}", more
 
 
-def missing(out: Path) -> dict[str, list[Settings]]:
+def missing(own: Finished) -> dict[str, list[Settings]]:
     """By part, with the longest runs first."""
-    own = sweep.survey(C + grid(TASKS, WIDTHS, 5), out)[0].records
     done, hours = earlier() | own, sum(run["seconds"] for run in own.values()) / 3600
     return {
         name: sorted((run for run in runs if run.identity not in done), key=lambda s: -s.width)
@@ -91,23 +92,46 @@ def missing(out: Path) -> dict[str, list[Settings]]:
     }
 
 
+def next_part(found: sweep.Outcome) -> list[Settings]:
+    """Each part is planned from the results before it. A failed run holds up no other."""
+    for runs in missing(found.records).values():
+        if left := [run for run in runs if run.identity not in found.failures]:
+            return left
+    return []
+
+
+def to_keep(own: Finished) -> list[str]:
+    """The folders of each task's narrowest model that has learned."""
+    kept: dict[tuple[str, str | None], str] = {}
+    for run in sorted(POSSIBLE, key=lambda s: s.width):
+        if run.identity in own and score(own[run.identity]) >= history.LEARNED:
+            kept.setdefault((run.ops, run.curriculum), sweep.name_of(run))
+    return list(kept.values())
+
+
 def main() -> int:
     parser = console.Parser(description=__doc__)
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
-    parser.add_argument("--dry-run", action="store_true", help="print the cost, and stop")
+    parser.add_argument("--device", choices=backend.DEVICES, default="cpu")
+    parser.add_argument("--dry-run", action="store_true", help="print the cost on a CPU, and stop")
     flags.add_workers(parser)
     given = parser.parse_args()
-    left = missing(given.out)
-    rows = [[name, len(r), f"{estimate.seconds(r) / 3600:.1f}"] for name, r in left.items()]
-    print(table(["part", "to train", "hours of work"], rows), flush=True)
-    while not given.dry_run and (runs := next(filter(None, left.values()), None)):
-        count = workers.count_for(given.workers, "cpu")
-        outcome = sweep.sweep(runs, given.out, count, given.scheduler)
-        if outcome.failures:
-            outcome.list_failures(runs)
-            return 1
-        left = missing(given.out)
-    return 0
+    found = sweep.survey(POSSIBLE, given.out)[0]
+    if given.dry_run:
+        left = missing(found.records).items()
+        rows = [[name, len(runs), f"{estimate.seconds(runs) / 3600:.1f}"] for name, runs in left]
+        print(table(["part", "to train", "hours of work"], rows))
+    else:
+        device = given.device if given.scheduler else backend.choose(given.device)
+        count = workers.count_for(given.workers, device)
+        while runs := next_part(found):
+            runs = [replace(run, device=device) for run in runs]
+            ended = sweep.sweep(runs, given.out, count, given.scheduler)
+            found.records |= ended.records
+            found.failures |= ended.failures
+    print("Weights to keep:", *to_keep(found.records) or ["none yet"])
+    found.list_failures(POSSIBLE)
+    return 1 if found.failures else 0
 
 
 if __name__ == "__main__":
