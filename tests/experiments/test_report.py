@@ -111,8 +111,7 @@ def test_the_committed_records_are_all_planned_all_used_all_listed_and_small(tmp
     assert not found.left_out
     stored = {run["identity"]: run for curve in found.curves.values() for run in curve.runs}
     parts = reproduce.parts()
-    assert set(stored) <= {identity for part in parts.values() for identity in part}
-    assert {name for name, part in parts.items() if set(part) - set(stored)} == plain.UNFINISHED
+    assert set(stored) == {identity for part in parts.values() for identity in part}
     assert sum(path.stat().st_size for path in records.COMMITTED.rglob("*.*")) < 40e6
 
     reproduce.write_list(records.COMMITTED, tmp_path / "runs.csv")
@@ -199,16 +198,6 @@ def test_a_new_question_appears_in_its_script_in_reproduce_and_in_the_report(
     assert "X1" in output_of("report", "--results", out, "--out", tmp_path / "report", run=script)
     assert "Does the tie matter?" in checked_page(tmp_path / "report").text
     assert (out / "ties.png").read_bytes() == (tmp_path / "report/ties.png").read_bytes()
-
-
-def test_a_run_of_each_planned_kind_trains(tmp_path, no_workers):
-    """Of the parts that are not finished yet, at a few steps."""
-    small = {"width": 4, "steps": 4, "batch": 2, "train_equations": 90}
-    small |= {"validation_equations": 4, "test_equations": 4}
-    parts = [part.values() for name, part in reproduce.parts().items() if name in plain.UNFINISHED]
-    kinds = [replace(run, seed=0, data_seed=0, **small) for part in parts for run in part]
-    outcome = sweep.sweep(kinds, tmp_path, 1)
-    assert not outcome.failures and len(outcome.records) > 8
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,6 @@ THREE = ("max", "med", "sum")
 RECORDED_BY: dict[str, Any] = {"training_version": 1}
 AT_THE_END: dict[str, Any] = {"evaluate_every": 1_000_000}  # where long equations are slow to score
 LONG: dict[str, Any] = {"context": 256, **AT_THE_END}
-UNFINISHED = {"paper-tasks", "paper-layers"}
 
 
 def grid(tasks: Iterable[str], widths: Iterable[int], seeds: int = 3, **own: Any) -> list[Settings]:
@@ -52,16 +51,8 @@ PARTS: Parts = {
     + paper([ALL3], [128], steps=6_000, past_stop=True, **_WIDE)
     + paper(["max"], [128], 1, steps=6_000, **_WIDE),
     "paper-patience": paper(["sum"], [48], steps=40_000, **_PATIENT),
-    "paper-tasks": paper([task for task in _MIXTURES if task != ALL3], [8, 12, 16, 24, 32])
-    + paper([ALL3], [8])
-    + paper(["sum"], [16])  # so that all 15 tasks share a shape
-    + paper([task for task in _WITHOUT_SUM if task not in THREE], [4, 8, 12, 16]),
-    "paper-layers": [
-        run
-        for layers, widths in ((1, [8, 16, 24, 48]), (3, [4, 8, 12, 16]))
-        for run in paper(["max", "med"], widths, layers=layers)
-        + paper([ALL3, "sum"], [2 * width for width in widths], layers=layers)
-    ],
+    "paper-tasks": paper(["sum"], [16]),
+    "paper-layers": paper(["max", "med"], [8], layers=1) + paper(["max", "med"], [16], 2, layers=1),
     "control": grid([ALL3], [64]),
     "tasks": grid(_WITHOUT_SUM, [4, 6, 8, 12, 16])
     + grid(_MIXTURES, [8, 16, 24, 32])

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from matplotlib.figure import Figure
 
-from experiments.lab import records, studies
+from experiments.lab import studies
 from experiments.lab.analysis.curves import at_one_shape, traits
 from experiments.lab.analysis.findings import Claim, Rule, Setup
 from experiments.lab.analysis.results import ALL3, Results, command
@@ -14,7 +14,7 @@ from experiments.lab.figures import progress
 from experiments.lab.figures.redrawn import Panel
 from experiments.lab.studies import plain, script
 from experiments.lab.studies.script import Exhibit, Study
-from experiments.lab.sweeps.sweep import child_of, folder_of
+from experiments.lab.sweeps.sweep import child_of
 from experiments.lab.training.settings import Settings, flag_of, under
 
 Shown = Iterator[str | Figure]
@@ -99,19 +99,16 @@ class Question:
             yield Exhibit(f"{name}_{setup.name}" if at else name, items, setup)
 
     def behind_findings(self) -> list[Settings]:
-        """Its own runs, and any others that its arms use.
-
-        A run of a part that is still being trained counts once its record is committed."""
+        """Its own runs, and any others that its arms use."""
         arms = [*self.arms.values(), *[{"ops": ALL3}] * (self.uses == "sizes")]
         used = [traits({**setup.settings, **arm}) for setup, _ in self._baselines() for arm in arms]
         others = (studies.load(name).recorded for name in studies.NAMES)
         return [
             run
             for parts in (plain.PARTS, self.recorded, *others)
-            for part, runs in parts.items()
+            for runs in parts.values()
             for run in runs
             if parts is self.recorded or traits(run.essentials()) in used
-            if part not in plain.UNFINISHED or folder_of(records.COMMITTED, run).exists()
         ]
 
     def main(self, name: str, arguments: Sequence[str] | None) -> int:
