@@ -1,12 +1,13 @@
 """Many runs in one folder. What is finished is never trained again, whichever script asks."""
 
 import math
+import os
 import sys
 import traceback
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -89,6 +90,8 @@ def require_fit(planned: Sequence[Settings], worker_count: int, scheduler: str |
 
 def survey(planned: Iterable[Settings], out: Path) -> tuple[Outcome, list[Settings]]:
     """What the folder holds, and the runs still to do. Reads only."""
+    with suppress(FileNotFoundError):  # a file in the folder's place is one error, not one a run
+        os.scandir(out).close()
     outcome, to_do = Outcome(), []
     for identity, settings in {each.identity: each for each in planned}.items():
         try:
