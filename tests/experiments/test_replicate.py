@@ -7,8 +7,9 @@ import pytest
 
 from experiments import replicate
 from experiments.lab import records
+from experiments.lab.analysis import results
 from experiments.lab.sweeps import sweep
-from tests.commands import output_of, script
+from tests.commands import assert_refused, output_of, script
 from tests.experiments.tiny import contents
 
 FOLDER = records.COMMITTED.with_name("replication")
@@ -93,3 +94,18 @@ def test_a_damaged_record_is_named_and_holds_up_no_other_run(small, tmp_path, no
     done = script("replicate", "--out", tmp_path)
     assert done.returncode == 1 and sweep.name_of(small[0]) in done.stderr
     assert len(list(tmp_path.glob("*/best.npz"))) == 3
+
+
+@pytest.mark.parametrize("command", ["replicate", "reproduce", "operations"])
+def test_a_file_in_the_place_of_the_folder_is_one_error(tmp_path, command):
+    (file := tmp_path / "file").touch()
+    assert_refused(script(command, "--out", file, "--dry-run"), file)
+
+
+def test_the_committed_runs_are_planned_whole_and_measured():
+    found = sweep.survey(replicate.POSSIBLE, FOLDER)[0]
+    runs = results.runs_under(FOLDER)[0]
+    assert not found.failures and {run["identity"] for run in runs} == set(found.records)
+    for run in runs:
+        assert run["steps"] == 20_000 and run["at_best_point"]
+        assert records.read_measures(run["folder"], run["identity"])["weights"] == "best.npz"
