@@ -16,7 +16,7 @@ import minigpt
 from experiments.lab import records
 from experiments.lab.analysis import ALL3
 from experiments.lab.probes import attention, sublayers
-from experiments.lab.probes.stored import StoredModel, fault_in, is_sound, scored_model
+from experiments.lab.probes.stored import StoredModel, can_measure, fault_in, is_sound, scored_model
 from experiments.lab.records import Record
 from experiments.lab.training.digits import cosines
 from minigpt.backend import Array
@@ -45,7 +45,7 @@ class Measures(NamedTuple):
 
 
 def available(run: Record) -> bool:
-    return _has_file(run) or is_sound(scored_model(run["folder"]), minigpt.load)
+    return _has_file(run) or can_measure(run)
 
 
 def _has_file(run: Record) -> bool:

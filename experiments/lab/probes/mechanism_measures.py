@@ -9,15 +9,14 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-import minigpt
 from experiments.lab import records
 from experiments.lab.analysis import history
 from experiments.lab.probes import mechanism
 from experiments.lab.probes.forced import Steps
-from experiments.lab.probes.stored import StoredModel, fault_in, is_sound, scored_model
+from experiments.lab.probes.stored import StoredModel, can_measure, fault_in, is_sound, scored_model
 from experiments.lab.records import MECHANISM, Record
 
-EQUATIONS, ON_THE_WAY = 1_000, 200  # test equations for the final model, and for each earlier one
+EQUATIONS, ON_THE_WAY = 1_000, 200  # test equations for the scored model, and for each earlier one
 
 
 class Point(NamedTuple):
@@ -57,8 +56,7 @@ def of(run: Record, measuring: bool) -> Mechanism | None:
     """From the run's file, or else from its weights if there is time for `measuring`."""
     if is_sound(run["folder"] / MECHANISM, lambda path: _from_file(run)):
         return _from_file(run)
-    can = measuring and is_sound(scored_model(run["folder"]), minigpt.load)
-    return _from_weights(run["folder"]) if can else None
+    return _from_weights(run["folder"]) if measuring and can_measure(run) else None
 
 
 def faults(run: Record) -> Iterator[str]:

@@ -45,6 +45,10 @@ def scored_model(folder: Path) -> Path:
     return folder / (BEST if (folder / BEST).exists() else MODEL)
 
 
+def can_measure(run: Record) -> bool:
+    return is_sound(scored_model(run["folder"]), minigpt.load)
+
+
 def is_sound(path: Path, read: Callable[[Path], Any]) -> bool:
     """Whether the file is there and can be read. One that is damaged is named."""
     for fault in fault_in(path, read):
