@@ -16,7 +16,7 @@ from minigpt.layers import sum_rows
 def attention_forward(q: Array, k: Array, v: Array) -> tuple[Array, Array]:
     """y = v p, where p = softmax(kᵀ q + mask) down each column. q is already divided by √D."""
     scores = product(k.swapaxes(-1, -2), q)  # (S, D) @ (D, T) -> (S, T)
-    p = causal_softmax(scores)
+    p = softmax_forward(scores)
     return v @ p, p  # (D, S) @ (S, T) -> (D, T)
 
 
@@ -32,7 +32,7 @@ def attention_backward(
     return dq, dk, dv
 
 
-def causal_softmax(scores: Array) -> Array:
+def softmax_forward(scores: Array) -> Array:
     """p = exp(scores) / Σ exp(scores), and 0 where the key comes later. Written over scores."""
     B, _, T = scores.shape[-3:]
     x = per_token(scores)

@@ -1,13 +1,12 @@
 """What goes around attention: the split into heads, the KV cache, spans of queries, and the tap."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from minigpt.attention import attention_backward, attention_forward, per_sequence, per_token
 from minigpt.backend import Array, fused
-from minigpt.layers import sum_rows
+from minigpt.layers import Hook, sum_rows
 
 SPAN = 64  # queries at a time. In a long sequence that skips most of the scores that are masked.
 
@@ -29,11 +28,7 @@ class Attended(NamedTuple):
 
 @fused
 def heads_forward(
-    qkv: Array,
-    H: int,
-    B: int,
-    cache: KVCache | None = None,
-    tap_weights: Callable[[Array], Array] | None = None,
+    qkv: Array, H: int, B: int, cache: KVCache | None = None, tap_weights: Hook | None = None
 ) -> tuple[Array, Attended]:
     """(R, 3C, N) -> (R, C, N): attention in each of the H heads."""
     R, _, N = qkv.shape

@@ -4,6 +4,7 @@ Activations are (R, C, N): a column for each token. Tokens come last so that eve
 is long, even at width 4. docs/backward.md derives the formulas.
 """
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from minigpt.backend import Array, device_of, filled, fused, module
 
 EPSILON = 1e-5
 NO_TARGET = -1
+Hook = Callable[[Array], Array]  # sees one activation, and returns it or another
 
 
 def sum_rows(x: Array, scale: float = 1.0) -> Array:
@@ -126,16 +128,20 @@ def relu_backward(dy: Array, y: Array) -> Array:
 
 
 @fused
-def expand_forward(x: Array, weight: Array, bias: Array) -> Array:
-    """hidden = max(W x + b, 0): the first half of the feed-forward layer."""
-    return relu_forward(affine_forward(x, weight, bias))
+def ffn_forward(x: Array, weights: Sequence[Array], tap_hidden: Hook) -> tuple[Array, Array]:
+    """y = down hidden + b, where hidden = relu(up x + b). Also returns hidden, for backward."""
+    up, up_bias, down, down_bias = weights
+    hidden = tap_hidden(relu_forward(affine_forward(x, up, up_bias)))  # (R, 4C, N)
+    return affine_forward(hidden, down, down_bias), hidden
 
 
 @fused
-def contract_backward(dy: Array, hidden: Array, weight: Array) -> tuple[Array, Array, Array]:
-    """Back through its second half, y = W hidden + b, and on through the ReLU."""
-    dhidden, dweight, dbias = affine_backward(dy, hidden, weight)
-    return relu_backward(dhidden, hidden), dweight, dbias
+def ffn_backward(dy: Array, x: Array, hidden: Array, weights: Sequence[Array]) -> tuple[Array, ...]:
+    """dx and the gradients of the four weights: back through down, the ReLU and up."""
+    up, _, down, _ = weights
+    dhidden, ddown, ddown_bias = affine_backward(dy, hidden, down)
+    dx, dup, dup_bias = affine_backward(relu_backward(dhidden, hidden), x, up)
+    return dx, dup, dup_bias, ddown, ddown_bias
 
 
 @fused

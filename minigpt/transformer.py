@@ -12,10 +12,10 @@ from minigpt.layers import (
     Normed,
     affine_backward,
     affine_forward,
-    contract_backward,
     embedding_backward,
     embedding_forward,
-    expand_forward,
+    ffn_backward,
+    ffn_forward,
     linear_backward,
     linear_forward,
     norm_backward,
@@ -24,6 +24,7 @@ from minigpt.layers import (
 
 Tensors = Mapping[str, Array]  # name -> (R, ...)
 Tap = Callable[[str, Array], Array]  # sees each activation by name, and returns it or another
+FFN = "ffn.up.weight", "ffn.up.bias", "ffn.down.weight", "ffn.down.bias"
 
 
 def no_tap(name: str, x: Array) -> Array:
@@ -58,28 +59,23 @@ def block_forward(
 
     ln2, normed2 = norm_forward(x, w[at + "ln2.weight"], w[at + "ln2.bias"])
     ln2 = tap(at + "ln2", ln2)
-    up = ln2, w[at + "ffn.up.weight"], w[at + "ffn.up.bias"]
+    weights, tap_hidden = [w[at + name] for name in FFN], partial(tap, at + "ffn.hidden")
     if config.activation == "relu":
-        hidden, gated = expand_forward(*up), None  # (R, 4C, N)
+        ffn, hidden, gated = *ffn_forward(ln2, weights, tap_hidden), None  # (R, C, N)
     else:
-        hidden, gated = variants.gelu_forward(affine_forward(*up))
-    hidden = tap(at + "ffn.hidden", hidden)
-    ffn = affine_forward(hidden, w[at + "ffn.down.weight"], w[at + "ffn.down.bias"])  # (R, C, N)
+        ffn, hidden, gated = variants.gelu_ffn_forward(ln2, weights, tap_hidden)
     x = tap(at + "output", x + tap(at + "ffn", ffn))
     return x, Block(normed1, ln1, attended, mixed, normed2, ln2, hidden, gated)
 
 
 def block_backward(dx: Array, w: Tensors, at: str, kept: Block, dw: dict[str, Array]) -> Array:
     """Since x += f(x), dx is also f's output gradient, and what comes back through f is added."""
-    down = dx, kept.hidden, w[at + "ffn.down.weight"]
-    dup, dw[at + "ffn.down.weight"], dw[at + "ffn.down.bias"] = (
-        contract_backward(*down)
-        if kept.gated is None
-        else variants.gelu_contract_backward(*down, kept.gated)
-    )
-    dln2, dw[at + "ffn.up.weight"], dw[at + "ffn.up.bias"] = affine_backward(
-        dup, kept.ln2, w[at + "ffn.up.weight"]
-    )
+    weights = [w[at + name] for name in FFN]
+    if kept.gated is None:
+        dln2, *dweights = ffn_backward(dx, kept.ln2, kept.hidden, weights)
+    else:
+        dln2, *dweights = variants.gelu_ffn_backward(dx, kept.ln2, kept.hidden, weights, kept.gated)
+    dw.update(zip([at + name for name in FFN], dweights, strict=True))
     through_ffn, dw[at + "ln2.weight"], dw[at + "ln2.bias"] = norm_backward(
         dln2, kept.normed2, w[at + "ln2.weight"]
     )

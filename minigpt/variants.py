@@ -4,7 +4,7 @@ docs/backward.md derives these formulas too.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from minigpt.backend import Array
 from minigpt.config import Config, tensor_shapes
-from minigpt.layers import affine_backward
+from minigpt.layers import Hook, affine_backward, affine_forward
 
 LINEAR = math.sqrt(2 / math.pi)
 CUBIC = 0.044715 * LINEAR
@@ -52,12 +52,24 @@ def gelu_backward(dy: Array, gated: Gated) -> Array:
     return dy
 
 
-def gelu_contract_backward(
-    dy: Array, hidden: Array, weight: Array, gated: Gated
-) -> tuple[Array, Array, Array]:
-    """`contract_backward`, but on through the GELU."""
-    dhidden, dweight, dbias = affine_backward(dy, hidden, weight)
-    return gelu_backward(dhidden, gated), dweight, dbias
+def gelu_ffn_forward(
+    x: Array, weights: Sequence[Array], tap_hidden: Hook
+) -> tuple[Array, Array, Gated]:
+    """`ffn_forward` with a GELU in the place of the ReLU."""
+    up, up_bias, down, down_bias = weights
+    hidden, gated = gelu_forward(affine_forward(x, up, up_bias))
+    hidden = tap_hidden(hidden)
+    return affine_forward(hidden, down, down_bias), hidden, gated
+
+
+def gelu_ffn_backward(
+    dy: Array, x: Array, hidden: Array, weights: Sequence[Array], gated: Gated
+) -> tuple[Array, ...]:
+    """`ffn_backward` with a GELU in the place of the ReLU."""
+    up, _, down, _ = weights
+    dhidden, ddown, ddown_bias = affine_backward(dy, hidden, down)
+    dx, dup, dup_bias = affine_backward(gelu_backward(dhidden, gated), x, up)
+    return dx, dup, dup_bias, ddown, ddown_bias
 
 
 def sharing_forward(w: Mapping[str, Array], config: Config) -> Mapping[str, Array]:

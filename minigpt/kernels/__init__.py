@@ -19,8 +19,8 @@ from minigpt.kernels.columns import (
 from minigpt.kernels.linear import (
     affine_backward,
     affine_forward,
-    contract_backward,
-    expand_forward,
+    ffn_backward,
+    ffn_forward,
     linear_backward,
     linear_forward,
 )
@@ -28,13 +28,13 @@ from minigpt.kernels.linear import (
 __all__ = [
     "affine_backward",
     "affine_forward",
-    "contract_backward",
     "cross_entropy_backward",
     "cross_entropy_forward",
     "descend",
     "embedding_backward",
     "embedding_forward",
-    "expand_forward",
+    "ffn_backward",
+    "ffn_forward",
     "heads_backward",
     "heads_forward",
     "linear_backward",

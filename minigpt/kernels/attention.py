@@ -1,6 +1,5 @@
 """Attention, on attention.cu. Each function equals its namesake in heads.py."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from minigpt.attention import per_sequence
 from minigpt.backend import Array
 from minigpt.heads import KVCache
 from minigpt.kernels.launch import blocks, dense, empty, kernel
+from minigpt.layers import Hook
 
 SPAN = 32  # as in attention.cu
 WIDEST = 512  # bytes in a head's vector: two spans of wider ones outgrow a block's shared memory
@@ -23,11 +23,7 @@ class Kept(NamedTuple):
 
 
 def heads_forward(
-    qkv: Array,
-    H: int,
-    B: int,
-    cache: KVCache | None = None,
-    tap_weights: Callable[[Array], Array] | None = None,
+    qkv: Array, H: int, B: int, cache: KVCache | None = None, tap_weights: Hook | None = None
 ) -> Any:
     R, rows, N = qkv.shape
     D, T = rows // (3 * H), N // B

@@ -11,6 +11,7 @@ enum { SPAN = 24 };  // a layer takes at most so many tokens at a time, to keep 
 
 typedef struct { vec *at; long T, C, stride; } Rows;  // an activation: a row for each token
 typedef struct { float *weight, *bias; long out, in; } Linear;
+typedef struct { Linear up, down; } Ffn;
 typedef struct { float *weight, *bias; } Norm;
 // B ≤ LANES sequences, `stride` apart.
 typedef struct { const int64_t *tokens, *targets; float *losses; long B, stride; } Batch;
@@ -48,7 +49,7 @@ LAYER void embedding_backward(float *dtable, float *dpositions, Rows dx, Batch b
 }
 
 // dW += dy xᵀ and db += Σ dy, for the three kinds of linear layer that follow.
-LAYER void weights_backward(Linear dw, Rows dy, Rows x) {
+LAYER void add_gradients(Linear dw, Rows dy, Rows x) {
     Matrix ones = {&(float){1}, 1, dy.T, 0, 0, true};
     product(weight(dw), transposed(matrix(dy)), matrix(x));
     if (dw.bias) product(bias(dw), ones, matrix(dy));
@@ -62,7 +63,7 @@ LAYER void linear_forward(Rows y, Rows x, Linear w) {
 // dx += Wᵀ dy
 LAYER void linear_backward(Rows dx, Linear dw, Rows dy, Rows x, Linear w) {
     product(matrix(dx), matrix(dy), weight(w), .ending = ADD_TO_Y);
-    weights_backward(dw, dy, x);
+    add_gradients(dw, dy, x);
 }
 
 // y += W x + b
@@ -73,18 +74,22 @@ LAYER void affine_forward(Rows y, Rows x, Linear w) {
 // dx = Wᵀ dy
 LAYER void affine_backward(Rows dx, Linear dw, Rows dy, Rows x, Linear w) {
     product(matrix(dx), matrix(dy), weight(w));
-    weights_backward(dw, dy, x);
+    add_gradients(dw, dy, x);
 }
 
-// hidden = max(W x + b, 0)
-LAYER void expand_forward(Rows hidden, Rows x, Linear w) {
-    product(matrix(hidden), matrix(x), transposed(weight(w)), .start = bias(w), .ending = RELU);
+// y += down hidden + b, where hidden = max(up x + b, 0)
+LAYER void ffn_forward(Rows y, Rows hidden, Rows x, Ffn w) {
+    product(matrix(hidden), matrix(x), transposed(weight(w.up)),
+            .start = bias(w.up), .ending = RELU);
+    affine_forward(y, hidden, w.down);
 }
 
-// Back through y = W hidden + b, and on through the ReLU.
-LAYER void contract_backward(Rows dup, Linear dw, Rows dy, Rows hidden, Linear w) {
-    product(matrix(dup), matrix(dy), weight(w), .ending = WHERE_POSITIVE, .other = matrix(hidden));
-    weights_backward(dw, dy, hidden);
+// dup = downᵀ dy where hidden > 0, else 0, and dx = upᵀ dup
+LAYER void ffn_backward(Rows dx, Ffn dw, Rows dup, Rows dy, Rows hidden, Rows x, Ffn w) {
+    product(matrix(dup), matrix(dy), weight(w.down),
+            .ending = WHERE_POSITIVE, .other = matrix(hidden));
+    add_gradients(dw.down, dy, hidden);
+    affine_backward(dx, dw.up, dup, x, w.up);
 }
 
 // y = weight · unit + bias. `normed` is (T, C + 1): each token's unit, and then its scale.

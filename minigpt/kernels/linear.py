@@ -1,9 +1,11 @@
 """The linear layers, on product.cu. Each function equals its namesake in layers.py."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from minigpt.backend import Array
 from minigpt.kernels.launch import blocks, by_run, dense, empty, for_each, kernel
+from minigpt.layers import Hook
 
 # A gradient is a small matrix with a long sum. Cut into parts, it has work for the whole device.
 MOST_PARTS, SHORTEST_PART = 64, 256
@@ -23,25 +25,28 @@ def linear_forward(x: Array, weight: Array) -> Array:
     return _by_token(weight, x, "PLAIN", x)
 
 
-def affine_forward(x: Array, weight: Array, bias: Array) -> Array:
-    return _by_token(weight, x, "BIAS", bias)
-
-
-def expand_forward(x: Array, weight: Array, bias: Array) -> Array:
-    return _by_token(weight, x, "BIAS_RELU", bias)
-
-
 def linear_backward(dy: Array, x: Array, weight: Array) -> tuple[Array, Array]:
     return affine_backward(dy, x, weight)[:2]
+
+
+def affine_forward(x: Array, weight: Array, bias: Array) -> Array:
+    return _by_token(weight, x, "BIAS", bias)
 
 
 def affine_backward(dy: Array, x: Array, weight: Array) -> tuple[Array, Array, Array]:
     return _by_token(weight, dy, "PLAIN", dy, transposed=True), *over_tokens(dy, x)
 
 
-def contract_backward(dy: Array, hidden: Array, weight: Array) -> tuple[Array, Array, Array]:
-    dup = _by_token(weight, dy, "WHERE_POSITIVE", dense(hidden), transposed=True)
-    return dup, *over_tokens(dy, hidden)
+def ffn_forward(x: Array, weights: Sequence[Array], tap_hidden: Hook) -> tuple[Array, Array]:
+    up, up_bias, down, down_bias = weights
+    hidden = tap_hidden(_by_token(up, x, "BIAS_RELU", up_bias))
+    return affine_forward(hidden, down, down_bias), hidden
+
+
+def ffn_backward(dy: Array, x: Array, hidden: Array, weights: Sequence[Array]) -> tuple[Array, ...]:
+    up, _, down, _ = weights
+    through_relu = _by_token(down, dy, "WHERE_POSITIVE", dense(hidden), transposed=True)
+    return *affine_backward(through_relu, x, up), *over_tokens(dy, hidden)
 
 
 def _by_token(

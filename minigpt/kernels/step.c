@@ -7,7 +7,7 @@
 typedef struct { int64_t vocab, context, width, layers, heads; } Config;
 
 // The tensors, in the order of config.py. Their gradients lie likewise.
-typedef struct { Norm ln1; Linear qkv, proj; Norm ln2; Linear up, down; } Block;
+typedef struct { Norm ln1; Linear qkv, proj; Norm ln2; Ffn ffn; } Block;
 typedef struct { float *table, *positions; Block *blocks; Norm ln_f; Linear head; } Model;
 
 static float *take(float **flat, long count) { return (*flat += count) - count; }
@@ -33,8 +33,8 @@ static Model split(float *flat, Config c, Block *blocks) {
         if (c.heads == 1) w->qkv.out = C;  // only q is left: see `head`
         w->proj = take_linear(&flat, C, C, true);
         w->ln2 = take_norm(&flat, C);
-        w->up = take_linear(&flat, 4 * C, C, true);
-        w->down = take_linear(&flat, C, 4 * C, true);
+        w->ffn.up = take_linear(&flat, 4 * C, C, true);
+        w->ffn.down = take_linear(&flat, C, 4 * C, true);
     }
     model.ln_f = take_norm(&flat, C);
     model.head = take_linear(&flat, c.vocab, C, true);
@@ -72,14 +72,12 @@ static void block_forward(Rows x, Block w, Kept k, long H, long t) {
     affine_forward(x, k.mixed, w.proj);
 
     norm_forward(k.ln2, k.normed2, x, w.ln2);
-    expand_forward(k.hidden, k.ln2, w.up);
-    affine_forward(x, k.hidden, w.down);
+    ffn_forward(x, k.hidden, k.ln2, w.ffn);
 }
 
 // The later spans have already added their part to this one's keys and values.
 static void block_backward(Rows dx, Block dw, Block w, Kept d, Kept k, long H, long t) {
-    contract_backward(d.hidden, dw.down, dx, k.hidden, w.down);
-    affine_backward(d.ln2, dw.up, d.hidden, k.ln2, w.up);
+    ffn_backward(d.ln2, dw.ffn, d.hidden, dx, k.hidden, k.ln2, w.ffn);
     norm_backward(dx, dw.ln2, d.ln2, k.normed2, w.ln2);
 
     affine_backward(d.mixed, dw.proj, dx, k.mixed, w.proj);

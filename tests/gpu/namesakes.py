@@ -29,6 +29,8 @@ class Case:
 
     def in_buffer(self, x, offset):
         """A weight as a stack holds it: a view, with other weights before and after."""
+        if isinstance(x, list):
+            return [self.in_buffer(each, offset) for each in x]
         flat = np.pad(x.reshape(R, -1), [(0, 0), (offset, 4)], constant_values=np.nan)
         return self.on_device(flat)[:, offset:-4].reshape(x.shape)
 
@@ -56,10 +58,15 @@ def linear(dtype, out, inputs, N, offset):
     x, dy = case.normal(inputs, N), case.normal(out, N)
     weight, bias = case.normal(out, inputs), case.normal(out)
     case.check(layers.linear_forward, x, weight, weights=[1], offset=offset)
-    for formula in layers.affine_forward, layers.expand_forward:
-        case.check(formula, x, weight, bias, weights=[1, 2], offset=offset)
-    for formula in layers.linear_backward, layers.affine_backward, layers.contract_backward:
-        case.check(formula, dy, np.maximum(x, 0), weight, weights=[2], offset=offset)
+    case.check(layers.affine_forward, x, weight, bias, weights=[1, 2], offset=offset)
+    for formula in layers.linear_backward, layers.affine_backward:
+        case.check(formula, dy, x, weight, weights=[2], offset=offset)
+
+    ffn = [weight, bias, case.normal(inputs, out), case.normal(inputs)]
+    _, hidden = case.check(layers.ffn_forward, x, ffn, lambda x: x, weights=[1], offset=offset)
+    case.check(
+        layers.ffn_backward, case.normal(inputs, N), x, hidden, ffn, weights=[3], offset=offset
+    )
 
 
 def columns(dtype, C, B, T):

@@ -38,7 +38,7 @@ def test_on_a_real_gpu(case):
 def test_only_relu_takes_the_kernels_that_hold_a_relu(
     on_double, without_kernels, monkeypatch, activation
 ):
-    with_relu, asked = {"expand_forward", "contract_backward"}, set()
+    with_relu, asked = {"ffn_forward", "ffn_backward"}, set()
     for name in with_relu:
         monkeypatch.setattr(kernels, name, lambda *_, name=name: asked.add(name) or NotImplemented)
     model = minigpt.GPT(replace(parity.CONFIG, activation=activation), device="gpu")

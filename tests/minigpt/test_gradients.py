@@ -54,6 +54,15 @@ def test_relu(R, C, N, seed):
     assert_gradients(lambda: layers.relu_forward(x.copy()), dy, [(x, dx)], random)
 
 
+@given(sizes, sizes, sizes, sizes, seeds)
+def test_ffn(R, C, wide, N, seed):
+    random = np.random.default_rng(seed)
+    x, dy, *w = normal(random, (R, C, N), (R, C, N), (R, wide, C), (R, wide), (R, C, wide), (R, C))
+    gradients = layers.ffn_backward(dy, x, layers.ffn_forward(x, w, np.copy)[1], w)
+    pairs = zip((x, *w), gradients, strict=True)
+    assert_gradients(lambda: layers.ffn_forward(x, w, np.copy)[0], dy, pairs, random)
+
+
 @given(sizes, sizes, sizes, sizes, sizes, seeds)
 def test_embedding(R, V, C, B, T, seed):
     random = np.random.default_rng(seed)
