@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping
+from typing import Protocol
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from minigpt import backend
 from minigpt.backend import Array
 from minigpt.config import tensor_shapes
 from minigpt.errors import BadInput
-from minigpt.model import GPT
 from minigpt.stack import Stack, split
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
@@ -34,10 +34,14 @@ def descend(
     weights -= float(rate / mean_share) * mean / (np.sqrt(square / square_share) + EPSILON)
 
 
+class Model(Protocol):
+    stack: Stack  # as a GPT has
+
+
 class Adam:
     def __init__(
         self,
-        model: GPT | Stack,
+        model: Model | Stack,
         learning_rate: float | Callable[[int], float] = 5e-4,
         weight_decay: float = 0.0,
         *,
@@ -51,7 +55,7 @@ class Adam:
             raise BadInput(f"weight decay must be at least 0, not {weight_decay}")
         if clip is not None and not clip > 0:
             raise BadInput(f"clip must be above 0, not {clip}")
-        self.stack = model.stack if isinstance(model, GPT) else model
+        self.stack = model if isinstance(model, Stack) else model.stack
         self.learning_rate, self.weight_decay, self.clip = learning_rate, weight_decay, clip
         buffer, config = self.stack.buffer, self.stack.config
         if unknown := set(frozen) - set(self.stack.weights):

@@ -9,6 +9,7 @@ from minigpt import backend
 from minigpt.backend import Array
 from minigpt.config import Config
 from minigpt.errors import BadInput
+from minigpt.kernels import fast
 from minigpt.layers import NO_TARGET
 from minigpt.stack import Stack, split
 from minigpt.transformer import Tap, forward
@@ -66,8 +67,6 @@ class GPT:
                 tensor[...] = 1
         self.stack = Stack(config, backend.to_device(buffer, self.device))
         if compiled or self.device == "gpu":
-            from minigpt.kernels import fast  # which imports the formulas, and so this module
-
             fast.compare_afresh()
             self.stack = fast.Fast(config, self.stack.buffer)
 

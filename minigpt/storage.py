@@ -1,20 +1,18 @@
 """Models on disk: a NumPy .npz with each tensor by name, and JSON under "meta". No pickle."""
 
-import errno
 import json
-import os
-import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from minigpt import backend
+from minigpt.atomic import PathLike
+from minigpt.atomic import replacing as replacing
 from minigpt.backend import Array
 from minigpt.config import SIZES, Config, tensor_shapes
 from minigpt.errors import BadInput
@@ -22,7 +20,6 @@ from minigpt.model import DTYPES, GPT
 
 FORMAT = 2  # adds the variants to the config
 KIND = "minigpt model"
-PathLike = str | os.PathLike[str]
 
 
 def save(model: GPT, path: PathLike, notes: Any = None) -> None:
@@ -95,35 +92,3 @@ def check_format(path: PathLike, meta: Any, kind: str, newest: int) -> None:
             f"{path} has format version {version}, newer than the {newest} that this release "
             "reads: upgrade minigpt-listops"
         )
-
-
-@contextmanager
-def replacing(path: PathLike, exclusive: bool = False) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole. A kill leaves the old one.
-
-    If `exclusive`, a file that is there stays, and this raises FileExistsError.
-    """
-    path = Path(path)
-    temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if exclusive:
-            _put_first(temporary, path)
-        else:
-            temporary.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-def _put_first(temporary: Path, path: Path) -> None:
-    try:
-        path.hardlink_to(temporary)  # unlike a rename, it fails if the name is taken
-    except OSError as error:
-        if isinstance(error, FileExistsError) or path.exists():
-            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST)) from None
-        temporary.replace(path)  # on a disk without links

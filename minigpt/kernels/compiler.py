@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from minigpt.storage import replacing
+from minigpt.atomic import replacing
 
 SOURCES = [Path(__file__).with_name(name) for name in ("step.c", "layers.h", "vectors.h")]
 NO_CACHE = OSError, RuntimeError  # without a home that it can write to, each process builds its own
