@@ -12,7 +12,7 @@ from kc import tables, trial
 from kc.measure import combined_complexity
 from kc.normal import normalise
 from kc.programs import STYLES, gzip_size, source
-from kc.rules import breaches
+from kc.rules import violations
 from listops import Task, console, task_flags
 from listops.files import at_line
 
@@ -20,9 +20,9 @@ from listops.files import at_line
 def check(path: Path, task: Task, style: str, seconds: float) -> int:
     ours = gzip_size(source(task, style))
     tree = trial.read_program(path)
-    if found := breaches(tree, style):
-        print("\n".join(f"{path}: {breach}" for breach in found))
-        with suppress(RecursionError):  # which is one of the breaches
+    if found := violations(tree, style):
+        print("\n".join(f"{path}: {violation}" for violation in found))
+        with suppress(RecursionError):  # which is one of the violations
             size = gzip_size(normalise(tree))
             print(f"{size} bytes, normalised and compressed, but it was not run; ours has {ours}")
         return 1

@@ -1,4 +1,4 @@
-"""Sizes: of tasks' programs under several compressors, and of expressions and datasets."""
+"""The sizes of tasks' programs under several compressors, and of expressions and datasets."""
 
 import bz2
 import lzma

@@ -13,7 +13,7 @@ from itertools import count, product
 from kc.rules import BUILT_INS
 
 
-class _DropNotes(ast.NodeTransformer):
+class _DropAnnotations(ast.NodeTransformer):
     def visit_arg(self, node: ast.arg) -> ast.AST:
         node.annotation = None
         return node
@@ -37,15 +37,15 @@ class _DropNotes(ast.NodeTransformer):
         return node
 
 
-def without_notes(tree: ast.Module) -> ast.Module:
+def without_annotations(tree: ast.Module) -> ast.Module:
     """A copy without docstrings and annotations. Line numbers stay."""
-    result: ast.Module = _DropNotes().visit(copy.deepcopy(tree))
+    result: ast.Module = _DropAnnotations().visit(copy.deepcopy(tree))
     return result
 
 
 def normalise(tree: ast.Module) -> str:
-    """The result is sure to run like the program only if that keeps the rules."""
-    tree = without_notes(tree)
+    """The minified text. It is sure to run like the program only if that keeps the rules."""
+    tree = without_annotations(tree)
     _shorten_names(tree)
     lines = [line for line in ast.unparse(tree).splitlines() if line]
     levels = [(len(line) - len(line.lstrip())) // 4 for line in lines]
@@ -73,7 +73,7 @@ def _letters() -> Iterator[str]:
 
 
 def _shorten_names(tree: ast.AST) -> None:
-    """a, b, c, ... in order of appearance. One name always gets one letter, so scopes are safe."""
+    """Renames to a, b, c, ... in order. One name always gets one letter, so scopes are safe."""
     letters, new = _letters(), {name: name for name in ("solve", *BUILT_INS)}
     new["strict"] = "strict"  # zip's keyword
     fields = {ast.Name: "id", ast.arg: "arg", ast.keyword: "arg", ast.FunctionDef: "name"}

@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from itertools import chain, product
 from typing import Any
 
-from kc.normal import normalise, without_notes
+from kc.normal import normalise, without_annotations
 from kc.solvers import numeric, parser, symbolic
 from listops import Task, equation, generate
 from listops.digits import digits_of
@@ -51,7 +51,7 @@ def spelled(task: Task, style: str, spelling: str) -> str:
 
 @lru_cache(maxsize=512)
 def _require_solver(single: Task, style: str, spelling: str) -> None:
-    """The parts are chosen by symbol, so a new or a changed operation may get one that is wrong."""
+    """Tests our solver: parts are chosen by symbol, so a new operation may get a wrong one."""
     if single.symbols not in "+-/%*#&<@" or style not in styles_of(single):
         raise BadInput(f"{single.name} has no {style} solver")
     space: dict[str, Any] = {}
@@ -66,7 +66,7 @@ def _require_solver(single: Task, style: str, spelling: str) -> None:
 
 
 def flat_expressions(task: Task, operands: int, most: int) -> Iterator[str]:
-    """All of up to so many operands, but for counts that give an operation more than `most`."""
+    """Every flat expression of up to so many operands, skipping counts with more than `most`."""
     for symbol, count in product(task.symbols, range(1, operands + 1)):
         if task.modulus**count <= most:
             every = product(digits_of(task.modulus), repeat=count)
@@ -126,7 +126,7 @@ def _order(single: Task) -> str:
 
 @lru_cache(maxsize=64)
 def _bare_source(function: Callable[..., Any]) -> str:
-    return ast.unparse(without_notes(ast.parse(inspect.getsource(function))))
+    return ast.unparse(without_annotations(ast.parse(inspect.getsource(function))))
 
 
 def _tree(function: Callable[..., Any]) -> ast.FunctionDef:

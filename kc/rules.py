@@ -1,4 +1,4 @@
-"""What a solver may be made of. Whatever is not listed here is a breach."""
+"""What a solver may be made of. Whatever is not listed here is a violation."""
 
 import ast
 import builtins
@@ -21,7 +21,7 @@ BITWISE = (ast.BitAnd, ast.BitOr, ast.BitXor, ast.Invert, ast.LShift, ast.RShift
 ORDERING = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
-class Breach(NamedTuple):
+class Violation(NamedTuple):
     line: int
     rule: str
     detail: str
@@ -30,21 +30,21 @@ class Breach(NamedTuple):
         return f"line {self.line} breaks the rule '{self.rule}': {self.detail}"
 
 
-def breaches(tree: ast.Module, style: str) -> list[Breach]:
-    """Of a program without its annotations, in the order of its lines."""
+def violations(tree: ast.Module, style: str) -> list[Violation]:
+    """The rules that a program breaks, by line. Its annotations must be removed first."""
     positions = _position_names(tree)
     found = {
-        Breach(getattr(node, "lineno", 1), rule, detail)
+        Violation(getattr(node, "lineno", 1), rule, detail)
         for node in _walk(tree)
         for rule, detail in _judge(node, style, positions)
     }
     if not any(_binds_solve(statement) for statement in tree.body):
-        found.add(Breach(1, "entry", "the program must define solve(expression)"))
+        found.add(Violation(1, "entry", "the program must define solve(expression)"))
     return sorted(found)
 
 
 def _walk(node: ast.AST) -> Iterator[ast.AST]:
-    """Does not go inside what is itself a breach."""
+    """Yields each node, but none inside a construct that is not allowed."""
     yield node
     if isinstance(node, SYNTAX):
         for child in ast.iter_child_nodes(node):

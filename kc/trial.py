@@ -1,4 +1,4 @@
-"""A user's solver on trial: first the rules, then answers from a process of its own."""
+"""Tests a user's solver in a process of its own, and shrinks the case that fails."""
 
 import ast
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import listops
-from kc.normal import without_notes
+from kc.normal import without_annotations
 from kc.programs import flat_expressions
 from kc.rules import BUILT_INS
 from listops import Expression, Node, Task
@@ -50,13 +50,13 @@ class Failure(NamedTuple):
 
 
 def read_program(path: Path) -> ast.Module:
-    """Without its annotations, which are neither judged, measured nor run."""
+    """The syntax tree without its annotations, which are neither judged, measured nor run."""
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
         raise BadInput(f"{path} is longer than the limit of {MAX_BYTES:,} bytes")
     try:
-        tree = without_notes(ast.parse(content.decode("utf-8-sig")))
+        tree = without_annotations(ast.parse(content.decode("utf-8-sig")))
         compile(tree, path, "exec")  # finds what parsing does not, such as a stray return
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text") from None

@@ -65,7 +65,7 @@ def run(main: Callable[[], int | None]) -> NoReturn:
 
 
 def is_bug(error: BaseException) -> bool:
-    """Anything but bad input, a fault of the machine, or a run that diverged."""
+    """A bug is any error but bad input, a fault of the machine, or a run that diverged."""
     expected = OSError, MemoryError, FloatingPointError
     return not (isinstance(error, expected) or hasattr(error, "is_bad_input"))
 

@@ -23,7 +23,7 @@ def checked_modulus(modulus: object) -> int:
 
 
 def digit(value: object, modulus: int = MOST) -> int:
-    """From any kind of integer, NumPy's too."""
+    """A checked digit, from any kind of integer, NumPy's too."""
     if type(value) is not int and isinstance(value, Integral) and not isinstance(value, bool):
         value = int(value)
     if type(value) is not int or not 0 <= value < modulus:
@@ -35,7 +35,7 @@ def digit(value: object, modulus: int = MOST) -> int:
 
 
 def value_of(word: str) -> int | None:
-    """Of a letter, or of a whole number as a spreadsheet or NumPy saves it, such as 1.2e+01."""
+    """The value of a letter, or of a whole number as a spreadsheet saves it, such as 1.2e+01."""
     if word in VALUES:
         return VALUES[word]
     try:
@@ -46,7 +46,7 @@ def value_of(word: str) -> int | None:
 
 
 def outside(word: str, modulus: int) -> str:
-    """For a message."""
+    """The message for a digit that is outside the modulus."""
     value = f" ({VALUES[word]})" if word.isalpha() and word in VALUES else ""
     return f"{word:.20}{value} is outside modulus {modulus}, whose digits are 0 to {modulus - 1}"
 

@@ -1,18 +1,18 @@
-"""What is the user's to mend, as against a bug of ours, which keeps its traceback."""
+"""Errors and warnings about input. Commands print them as one line; a bug keeps its traceback."""
 
 import warnings
 
 
 class BadInput(ValueError):
-    """Its message is one line that names the cause and the place."""
+    """An error whose message is one line that names the cause and the place."""
 
     is_bad_input = True  # what a command looks for, since minigpt has such a class of its own
 
 
 class Notice(UserWarning):
-    """The work goes on, but its result may not be what the user takes it for."""
+    """A warning that the result may not be what the user takes it for."""
 
 
 def notice(message: str) -> None:
-    """A command shows it as one line. In Python it is a warning."""
+    """Issues a `Notice`, which a command shows as one line."""
     warnings.warn(message, Notice, stacklevel=3)

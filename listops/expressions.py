@@ -14,7 +14,7 @@ class Node(NamedTuple):
     operands: tuple["Expression", ...]
 
     def __str__(self) -> str:
-        """In symbols, such as (%12(%34))."""
+        """The text in symbols, such as (%12(%34))."""
         parts = [str(x) if isinstance(x, Node) else CHARACTERS[digit(x)] for x in self.operands]
         return f"({self.symbol}{''.join(parts)})"
 
@@ -23,7 +23,7 @@ Expression: TypeAlias = int | Node
 
 
 def in_symbols(expression: Expression | str) -> str:
-    """Like `str`, but a digit alone is one character too. A text stays as it is."""
+    """The text in symbols, where a digit alone is one character too. A text stays as it is."""
     return str(expression) if isinstance(expression, Node | str) else CHARACTERS[digit(expression)]
 
 

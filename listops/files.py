@@ -127,7 +127,7 @@ def _by_header(line: str, following: Lines, header: Header) -> tuple[str, str | 
 
 
 def _by_place(line: str, separator: str | None) -> tuple[str, str | None]:
-    """Without a header: the expression alone, or a label and then the expression."""
+    """Splits a row without a header: the expression alone, or a label and then the expression."""
     line = line.rstrip(tables.EMPTY_CELLS)
     if separator is None:
         if LABEL_LAST.search(line):

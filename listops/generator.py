@@ -15,7 +15,7 @@ from listops.parser import parse
 from listops.rules import stream
 
 NESTING_CHANCE = 0.25
-FRUITLESS_DRAWS = 100_000  # in a row, before a search gives up
+MAX_REJECTIONS = 100_000  # in a row, before a search gives up
 FEW = 1_000  # expressions in a held-out set
 MAX_DISTINCT = 50_000_000  # each is remembered, in about 100 bytes
 SPLITS = ("train", "validation", "test")
@@ -28,12 +28,12 @@ class RanOut(BadInput):
 
 
 def split_of(expression: Expression | str, modulus: int | None = None) -> str:
-    """Train, validation or test, from the tree alone. A text is read by `parse`."""
+    """An expression's split, which depends on its tree alone. A text is read by `parse`."""
     return split_of_symbols(in_symbols(parse(in_symbols(expression), modulus)))
 
 
 def split_of_symbols(text: str) -> str:
-    """Internal, and quicker: for what is known to be an expression in symbols."""
+    """Internal. `split_of` without parsing, for an expression in symbols."""
     digest = blake2b(text.encode(), digest_size=8).digest()
     return SPLIT_OF_TENTH[int.from_bytes(digest) % 10]
 
@@ -59,8 +59,8 @@ def generate(
     weights = checked_weights(digit_weights, task.modulus)
     if unique:
         _require_distinct(task, weights, count, depth, operands)
-    draw = _drawer(task.symbols, weights, operands, stream(seed, "expressions"))
-    return _search(lambda: draw(depth), count, split, unique, keep)
+    draw = _expression_sampler(task.symbols, weights, operands, stream(seed, "expressions"))
+    return _rejection_sample(lambda: draw(depth), count, split, unique, keep)
 
 
 def held_out(
@@ -85,11 +85,11 @@ def draw_held_out(
     task: Task, count: int, split: str, depth: int, operands: int, seed: int = 0,
     tick: Callable[[], object] = lambda: None, digit_weights: Weights | None = None,
 ) -> list[str]:  # fmt: skip
-    """Internal. `tick` hears of each expression twice: its shape, and then its digits."""
+    """Internal. `held_out`, calling `tick` twice an expression: for its shape and its digits."""
     _check(count, depth, operands, split)
     weights = checked_weights(digit_weights, task.modulus)
     _require_distinct(task, weights, count, depth, operands)
-    draw = _drawer("?", (1,), operands, stream(0, "shapes"))
+    draw = _expression_sampler("?", (1,), operands, stream(0, "shapes"))
     sample = (shape for shape in iter(lambda: draw(depth), "") if depth == 1 or "(" in shape[1:])
     shapes_by_size = defaultdict(list)
     for shape in islice(sample, count):
@@ -100,10 +100,14 @@ def draw_held_out(
     found: list[str] = []
     for size, shapes in sorted(shapes_by_size.items()):
         wanted = len(shapes)
-        if task.modulus < MODULUS and count < FEW and _about(shapes, task, split) < 2 * wanted + 20:
+        if (
+            task.modulus < MODULUS
+            and count < FEW
+            and _expected_count(shapes, task, split) < 2 * wanted + 20
+        ):
             # With few digits, the few shapes of a small set have too few expressions of their own.
             shapes += [shape for shape in islice(sample, FEW) if shape.count("(") == size]
-        about = _about(shapes, task, split)
+        about = _expected_count(shapes, task, split)
         too_few = RanOut(
             f"a {split} set of {count:,} needs {wanted:,} distinct expressions of {size} "
             f"operation(s); {_named(task)} at depth {depth} with {operands} operands has too few"
@@ -113,8 +117,8 @@ def draw_held_out(
         if wanted > about + 6 * math.sqrt(about) + 6:  # beyond any luck of the hash
             raise too_few
         try:
-            fill = _filler(shapes, task.symbols, weights, random)
-            for text in _search(fill, wanted, split, True, None):
+            fill = _shape_sampler(shapes, task.symbols, weights, random)
+            for text in _rejection_sample(fill, wanted, split, True, None):
                 found.append(text)
                 tick()
         except RanOut:
@@ -123,7 +127,7 @@ def draw_held_out(
     return sorted(found, key=lambda _: random())
 
 
-def _about(shapes: list[str], task: Task, split: str) -> float:
+def _expected_count(shapes: list[str], task: Task, split: str) -> float:
     """How many expressions of these shapes the split has, on average."""
     choices = (len(task.symbols) ** s.count("?") * task.modulus ** s.count("0") for s in {*shapes})
     return min(sum(choices), 10**18) * SPLIT_OF_TENTH.count(split) / len(SPLIT_OF_TENTH)
@@ -150,17 +154,17 @@ def weights_from_text(text: str) -> Weights:
         raise BadInput(f"digit weights are numbers, as in 4,1,1, not {text!r:.60}") from None
 
 
-def _digit_drawer(weights: Weights, random: Callable[[], float]) -> Callable[[], str]:
-    """With equal weights the ends are 1, 2, ..., M, so it draws exactly int(M · random())."""
+def _digit_sampler(weights: Weights, random: Callable[[], float]) -> Callable[[], str]:
+    """A sampler of digits. With equal weights it draws exactly int(M · random())."""
     *ends, total = accumulate(weight / max(weights) for weight in weights)
     return lambda: CHARACTERS[bisect_right(ends, total * random())]
 
 
-def _drawer(
+def _expression_sampler(
     symbols: str, weights: Weights, operands: int, random: Callable[[], float]
 ) -> Callable[[int], str]:
     openings = ["(" + symbol for symbol in symbols]
-    choices, digit = len(openings), _digit_drawer(weights, random)
+    choices, digit = len(openings), _digit_sampler(weights, random)
 
     def draw(depth: int) -> str:
         text = openings[int(choices * random())]
@@ -179,11 +183,11 @@ def _drawer(
     return draw
 
 
-def _filler(
+def _shape_sampler(
     shapes: list[str], symbols: str, weights: Weights, random: Callable[[], float]
 ) -> Callable[[], str]:
     """Draws one of the shapes, such as (?00(?00)), with new operators and digits."""
-    slots = {"0": _digit_drawer(weights, random)}
+    slots = {"0": _digit_sampler(weights, random)}
     slots["?"] = lambda: symbols[int(len(symbols) * random()) if len(symbols) > 1 else 0]
 
     def fill() -> str:
@@ -193,7 +197,7 @@ def _filler(
     return fill
 
 
-def _search(
+def _rejection_sample(
     draw: Callable[[], str],
     count: int,
     split: str | None,
@@ -202,7 +206,7 @@ def _search(
 ) -> Iterator[str]:
     seen: set[str] = set()
     for found in range(count):
-        for _ in range(FRUITLESS_DRAWS):
+        for _ in range(MAX_REJECTIONS):
             text = draw()
             if text in seen or (split and split_of_symbols(text) != split):
                 continue
@@ -211,7 +215,7 @@ def _search(
         else:
             raise RanOut(
                 f"found only {found:,} of {count:,} {'distinct ' if unique else ''}expressions: "
-                f"{FRUITLESS_DRAWS:,} draws in a row gave no new one that fits"
+                f"{MAX_REJECTIONS:,} draws in a row gave no new one that fits"
             )
         if unique:
             seen.add(text)
@@ -224,7 +228,7 @@ def _named(task: Task) -> str:
 
 def _require_distinct(task: Task, weights: Weights, count: int, depth: int, operands: int) -> None:
     digits = sum(weight > 0 for weight in weights)
-    if count > (most := _distinct(len(task.symbols), digits, depth, operands, count)):
+    if count > (most := _count_distinct(len(task.symbols), digits, depth, operands, count)):
         raise RanOut(
             f"{_named(task)} has only {most:,} distinct expressions at depth {depth} with "
             f"{operands} operands, and {count:,} were asked for"
@@ -233,7 +237,7 @@ def _require_distinct(task: Task, weights: Weights, count: int, depth: int, oper
         raise BadInput(f"distinct expressions are limited to {MAX_DISTINCT:,}, not {count:,}")
 
 
-def _distinct(operations: int, digits: int, depth: int, operands: int, enough: int) -> int:
+def _count_distinct(operations: int, digits: int, depth: int, operands: int, enough: int) -> int:
     """How many expressions there are, counted no further than past `enough`."""
     total = 0
     for _ in range(depth):

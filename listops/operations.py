@@ -147,7 +147,7 @@ def full_name(text: str) -> str:
 
 
 def symbols_of(name: str) -> str:
-    """Of a task's full name."""
+    """The operator symbols of a task, given its full name."""
     return "".join(OPERATIONS[each].symbol for each in name.split(","))
 
 

@@ -97,31 +97,31 @@ def _tree(text: str, start: int, end: int, notation: Notation, modulus: int | No
     for piece in notation.pieces.finditer(text, start, end):
         kind = piece.lastgroup
         if kind == "other" or (kind == "comma" and not _comma_fits(previous, bool(unclosed))):
-            raise _fault(f"unexpected {_shown(piece[0])}", piece)
+            raise _syntax_error(f"unexpected {_shown(piece[0])}", piece)
         if kind != "close" and operands and not unclosed:
             if previous and previous.lastgroup == kind == "number":
-                raise _fault("more than one digit outside any operation", piece)
-            raise _fault("more text after the end of the expression", piece)
+                raise _syntax_error("more than one digit outside any operation", piece)
+            raise _syntax_error("more text after the end of the expression", piece)
         if kind == "number":
             operands.append(_digit(piece, "number", modulus))
         elif kind == "open":
             if len(unclosed) == MAX_NESTING:
-                raise _fault(f"nesting deeper than the limit of {MAX_NESTING}", piece)
+                raise _syntax_error(f"nesting deeper than the limit of {MAX_NESTING}", piece)
             unclosed.append((_symbol(piece, notation, modulus or MODULUS), piece, operands))
             operands = []
         elif kind == "close":
             if not unclosed:
-                raise _fault("unbalanced brackets: nothing to close", piece)
+                raise _syntax_error("unbalanced brackets: nothing to close", piece)
             if not operands:
-                raise _fault("empty brackets: an operation has no operands", piece)
+                raise _syntax_error("empty brackets: an operation has no operands", piece)
             if previous and previous.lastgroup == "comma":
-                raise _fault("an operand is missing after the comma", previous)
+                raise _syntax_error("an operand is missing after the comma", previous)
             symbol, _, outer = unclosed.pop()
             outer.append(Node(symbol, tuple(operands)))
             operands = outer
         previous = piece
     if unclosed:
-        raise _fault("unbalanced brackets: this one is never closed", unclosed[-1][1])
+        raise _syntax_error("unbalanced brackets: this one is never closed", unclosed[-1][1])
     if not operands:
         raise BadInput("the expression is empty")
     return operands[0]
@@ -147,15 +147,15 @@ def _symbol(piece: re.Match[str], notation: Notation, modulus: int) -> str:
     name = piece[0].strip("([").replace(",", "").strip()
     if not name:
         empty = piece.string[piece.end() :].startswith((")", "]"))
-        raise _fault("empty brackets" if empty else "a bracket without an operator", piece)
+        raise _syntax_error("empty brackets" if empty else "a bracket without an operator", piece)
     if notation is TOKENS:
         name, _, own = name.partition("_")
         if own != str(modulus):
             whole, hint = _shown(f"{name}_{own}"), f"give --modulus {own:.20}"
-            raise _fault(f"unknown operator {whole} at modulus {modulus} ({hint})", piece)
+            raise _syntax_error(f"unknown operator {whole} at modulus {modulus} ({hint})", piece)
     if name.lower() not in notation.operators:
         known = " ".join(sorted(notation.operators))
-        raise _fault(f"unknown operator {_shown(name)} (known here: {known})", piece)
+        raise _syntax_error(f"unknown operator {_shown(name)} (known here: {known})", piece)
     return notation.operators[name.lower()]
 
 
@@ -163,5 +163,5 @@ def _shown(text: str) -> str:
     return repr(text if len(text) <= 20 else text[:20] + "...")
 
 
-def _fault(cause: str, piece: re.Match[str]) -> BadInput:
+def _syntax_error(cause: str, piece: re.Match[str]) -> BadInput:
     return BadInput(f"{cause}, at character {piece.start() + 1}")

@@ -21,7 +21,7 @@ def smallest(order: Order) -> Rule:
 
 
 def middle(order: Order, median: str) -> Rule:
-    """Of an even count, the upper or the lower of the middle two."""
+    """The median under an order: of an even count, the upper or the lower of the middle two."""
     shift = 1 if median == "lower" else 0
     return lambda digits: sorted(digits, key=order.index)[(len(digits) - shift) // 2]
 
@@ -37,7 +37,7 @@ def alternating_sum(M: int) -> Rule:
 
 
 def fold(table: Table) -> Rule:
-    """From the left: (a·b)·c."""
+    """The rule that folds a table from the left: (a·b)·c."""
     M = isqrt(len(table))
     return lambda digits: reduce(lambda a, b: table[M * a + b], digits)
 
@@ -71,7 +71,7 @@ def random_table(M: int, seed: int, purpose: str) -> Table:
 
 
 def latin_square(M: int, seed: int) -> Table:
-    """Each digit once in every row and column. Shuffling the sum's rows and columns would give
+    """A table with each digit once in every row and column. Shuffling the sum's table would give
     only the sum in disguise, so each row is a random matching of columns to digits they lack."""
     table: list[int] = []
     for row in range(M):

@@ -57,7 +57,7 @@ def _lines(path: str | PathLike[str]) -> Iterator[Line]:
 
 
 def _bare(lines: list[Line]) -> list[Line]:
-    """Without what plainly is no part of the table: empty columns, titles, and labels."""
+    """The lines without what plainly is no part of the table: empty columns, titles and labels."""
     while lines and all(line.cells[0] == "" and line.cells[1:] for line in lines):
         lines = [Line(number, cells[1:]) for number, cells in lines]
     while lines[1:]:
@@ -75,7 +75,7 @@ def _count_of_numbers(cells: Sequence[str]) -> int:
 
 
 def _without_labels(lines: Sequence[Line]) -> list[Line] | None:
-    """None unless both the first row and the first column plainly hold labels."""
+    """The entries in digit order, or None unless the first row and column plainly hold labels."""
     (_, top), *rest = lines
     M = len(rest)
     if any(len(line.cells) != M + 1 for line in rest):

@@ -24,7 +24,7 @@ class Unreadable(BadInput):
 
 
 def lines(path: str | PathLike[str]) -> Lines:
-    """Those that are not blank. The file is read once, so it may be a pipe."""
+    """The lines that are not blank. The file is read once, so it may be a pipe."""
     with _open(path) as file:
         try:
             for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
@@ -48,9 +48,9 @@ def _open(path: str | PathLike[str]) -> TextIO:
 
 
 def cells(line: str, separator: str, following: Lines | None = None) -> list[str]:
-    """A quoted cell may hold the separator, and go on in the `following` lines.
+    """A line's cells. A quoted one may hold the separator, and go on in the `following` lines.
 
-    Without those, a quote that is not closed is only a character.
+    Without such lines, a quote that is not closed is only a character.
     """
     found, at = [], 0
     while at <= len(line):

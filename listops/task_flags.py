@@ -18,7 +18,7 @@ def add(parser: argparse.ArgumentParser) -> None:
 
 
 def task_of(name: str | None, flags: argparse.Namespace) -> Task:
-    """Without a name, each symbol has its standard meaning."""
+    """The task that the flags describe. Without a name, each symbol has its standard meaning."""
     table = None if flags.table is None else read_table(flags.table, flags.modulus)
     median = getattr(flags, "median", "upper")
     task = Task("max" if name is None else name, flags.table_seed, median, flags.modulus, table)

@@ -64,11 +64,11 @@ class Adam:
         self.steps = 0
         self.mean = np.zeros_like(buffer)  # of the gradient
         self.square = np.zeros_like(buffer)  # the mean of its square
-        self.trains = np.zeros_like(buffer[0])  # (P,): 1 or 0
-        self.decays = np.zeros_like(buffer[0])
-        for name, mask in split(self.trains, config).items():
+        self.trainable = np.zeros_like(buffer[0])  # (P,): 1 or 0
+        self.decay_mask = np.zeros_like(buffer[0])
+        for name, mask in split(self.trainable, config).items():
             mask.fill(name not in frozen)
-        for name, mask in split(self.decays, config).items():
+        for name, mask in split(self.decay_mask, config).items():
             mask.fill(name not in frozen and mask.ndim == 2)
 
     def step(self, gradients: Mapping[str, Array]) -> None:
@@ -89,10 +89,10 @@ class Adam:
             self.learning_rate(self.steps) if callable(self.learning_rate) else self.learning_rate
         )
         self.steps += 1
-        gradient = gradient * self.trains
+        gradient = gradient * self.trainable
         if self.clip is not None:
             gradient = clipped(gradient, self.clip)
         weights = self.stack.buffer
         if self.weight_decay:
-            weights -= float(rate * self.weight_decay) * self.decays * weights
+            weights -= float(rate * self.weight_decay) * self.decay_mask * weights
         descend(weights, self.mean, self.square, gradient, rate, self.steps)

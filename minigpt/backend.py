@@ -99,7 +99,7 @@ def _filled(device: str, dtype: np.dtype[Any], shape: tuple[int, ...], value: fl
 
 @contextmanager
 def short_buffers() -> Iterator[None]:
-    """To broadcast, NumPy first copies rows shorter than its buffer. Ours are long enough as is."""
+    """Shrinks NumPy's buffer: to broadcast, it first copies any rows that are shorter than that."""
     with np.errstate():  # which puts the buffer's size back afterwards
         np.setbufsize(512)
         yield
@@ -108,7 +108,7 @@ def short_buffers() -> Iterator[None]:
 def total_memory(device: str) -> int:
     if device == "gpu":
         return int(module(device).cuda.Device().mem_info[1])
-    if sys.platform == "win32":  # it lends none, so the allocation itself fails cleanly
+    if sys.platform == "win32":  # it does not overcommit, so the allocation itself fails cleanly
         return sys.maxsize
     total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     with suppress(OSError, ValueError):  # a container's own limit, or "max" if it has none
@@ -117,7 +117,7 @@ def total_memory(device: str) -> int:
 
 
 def require_memory(needed: int, device: str, what: str) -> None:
-    """Refuses up front: the system lends memory that it does not have, then kills the borrower."""
+    """Raises MemoryError up front, since a system that overcommits would kill the process later."""
     if needed > (total := total_memory(device)):
         raise MemoryError(
             f"{what} needs about {needed >> 30:,} GiB of memory, and the {device} has {total >> 30}"

@@ -17,7 +17,7 @@ Tick = Callable[[int], object]
 Prompts = Sequence[Sequence[int]]
 # Prompts go in groups whose rows × context × width × layers stays under this, to bound the cache.
 GROUP_SIZE = {"cpu": 2**21, "gpu": 2**28}
-LOOK_EVERY = {"cpu": 1, "gpu": 8}  # positions; to see which rows have ended waits for the device
+SYNC_EVERY = {"cpu": 1, "gpu": 8}  # positions; to see which rows have ended waits for the device
 TICK_EVERY = 32
 
 
@@ -52,7 +52,7 @@ def generate_in_stack(
 ) -> list[list[list[int]]]:
     """Internal. Each run continues prompts of its own, which need not be equally many.
 
-    `tick` hears how many more tokens of the limits are written, or known not to be needed.
+    `tick` reports progress: how many more tokens of the limits are written or skipped.
     """
     config, device = stack.config, backend.device_of(stack.buffer)
     text_size = max(int(own.max(initial=0)) for own in limits) // 4
@@ -72,7 +72,7 @@ def generate_in_stack(
         check_tokens(tokens := np.array(given), config.vocab, "a prompt's tokens")
         text = np.zeros((*starts.shape, ends.max()), np.int64)  # (R, B, positions)
         text[np.arange(ends.max()) < starts[..., None]] = tokens
-        text, ends = _continue(stack, text, starts, ends, stop, cache, tick)
+        text, ends = _decode(stack, text, starts, ends, stop, cache, tick)
         for run, group in enumerate(groups):
             for index, row, start, end in zip(
                 group, text[run], starts[run], ends[run], strict=False
@@ -81,7 +81,7 @@ def generate_in_stack(
     return answers
 
 
-def _continue(
+def _decode(
     stack: Stack, text: Array, starts: Array, ends: Array, stop: int | None, cache: bool, tick: Tick
 ) -> tuple[Array, Array]:
     """All rows advance one position at a time. A row still inside its prompt just reads on."""
@@ -109,13 +109,13 @@ def _continue(
             unwritten = xp.maximum(ends - xp.maximum(starts, position + 1), 0)
             before, left = left, int(backend.to_host(unwritten).sum())
             tick(before - left)
-        if position % LOOK_EVERY[device] == 0:
-            going = xp.flatnonzero(ends[:, live].max(axis=0) > position + 1)
-            if len(going) == 0:
+        if position % SYNC_EVERY[device] == 0:
+            unfinished = xp.flatnonzero(ends[:, live].max(axis=0) > position + 1)
+            if len(unfinished) == 0:
                 break
-            if len(going) < len(live):
-                live = live[going]
-                caches = [KVCache(k[:, :, going], v[:, :, going]) for k, v in caches]
+            if len(unfinished) < len(live):
+                live = live[unfinished]
+                caches = [KVCache(k[:, :, unfinished], v[:, :, unfinished]) for k, v in caches]
     tick(left)
     return backend.to_host(text), backend.to_host(ends)
 

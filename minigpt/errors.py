@@ -1,4 +1,4 @@
-"""What is the user's to mend, as against a bug of ours, which keeps its traceback."""
+"""The error for bad input. Commands print it as one line, while a bug keeps its traceback."""
 
 
 class BadInput(ValueError):

@@ -1,4 +1,4 @@
-"""What goes around attention: the split into heads, the KV cache, spans of queries, and the tap."""
+"""Multi-head attention: the split into heads, the KV cache, spans of queries, and the tap."""
 
 from typing import NamedTuple
 

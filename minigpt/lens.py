@@ -76,7 +76,7 @@ def to_transformer_lens(model: GPT) -> Any:
 
 
 def _gpt2_tensors(model: GPT) -> dict[str, Array]:
-    """On the host. In GPT-2's blocks, matrices are (in, out), and q, k and v have a bias."""
+    """The tensors as GPT-2 has them: a block's matrices are (in, out), and qkv has a bias."""
     tensors = {}
     for ours, tensor in sharing_forward(model.parameters, model.config).items():
         name = ".".join(GPT2_NAMES.get(part, part) for part in ours.split("."))

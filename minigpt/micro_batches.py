@@ -23,7 +23,7 @@ def micro_batches(tokens: Array, width: int) -> Iterator[Index]:
 
 
 def trimmed_micro_batches(counted: Array, width: int) -> Iterator[Index]:
-    """The same, but without most padding: what follows a row's last target affects no loss."""
+    """Micro-batches without most padding: what follows a row's last target affects no loss."""
     if device_of(counted) != "cpu" or counted[..., -1].all():
         yield from micro_batches(counted, width)
         return

@@ -110,7 +110,7 @@ class GPT:
         return float(loss[0]), split(gradient[0], self.config)
 
     def _checked(self, tokens: ArrayLike, what: str, lowest: int = 0) -> Array:
-        """(B, T) from anywhere -> (1, B, T) on the device."""
+        """Checks tokens (B, T) from any device, and returns them as (1, B, T) on ours."""
         host = backend.to_host(tokens)
         if host.ndim != 2 or host.size == 0:
             raise BadInput(f"{what} must have a shape (B, T) that is not empty, not {host.shape}")

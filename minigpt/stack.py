@@ -26,7 +26,7 @@ def split(buffer: Array, config: Config) -> dict[str, Array]:
     return views
 
 
-def added(parts: Iterator[Part]) -> Part:
+def accumulate(parts: Iterator[Part]) -> Part:
     loss, gradient = next(parts)
     for more_loss, more_gradient in parts:
         loss += more_loss
@@ -35,7 +35,7 @@ def added(parts: Iterator[Part]) -> Part:
 
 
 class Stack:
-    """Tokens and targets here are (R, B, T), on the device, and already checked."""
+    """R models of one shape. Tokens and targets are (R, B, T), on the device, and checked."""
 
     def __init__(self, config: Config, buffer: Array) -> None:
         self.config = config
@@ -47,14 +47,14 @@ class Stack:
         return self._weights
 
     def logits(self, tokens: Array) -> Array:
-        """(R, V, B, T)."""
+        """The logits, (R, V, B, T)."""
         R, B, T = tokens.shape
         cut = micro_batches(tokens, self.config.width)
         parts = [forward(tokens[rows], self.weights, self.config)[0] for rows in cut]
         return np.concatenate(parts, axis=2).reshape(R, -1, B, T)
 
     def token_losses(self, tokens: Array, targets: Array) -> Array:
-        """(R, B, T), with 0 where there is no target."""
+        """Each token's loss, (R, B, T), with 0 where there is no target."""
         parts = []
         for rows in micro_batches(tokens, self.config.width):
             logits, _ = forward(tokens[rows], self.weights, self.config)
@@ -69,11 +69,13 @@ class Stack:
         counted = (targets != NO_TARGET).astype(self.buffer.dtype)
         shares = counted / np.maximum(counted.sum(axis=(1, 2), keepdims=True), 1)  # ∂mean/∂loss
         cut = trimmed_micro_batches(counted, self.config.width)
-        return added(map(lambda at: self._micro_batch(tokens[at], targets[at], shares[at]), cut))
+        return accumulate(
+            map(lambda at: self._micro_batch(tokens[at], targets[at], shares[at]), cut)
+        )
 
     @short_buffers()
     def _micro_batch(self, tokens: Array, targets: Array, shares: Array) -> Part:
-        """Forward and backward. On return its activations are freed for the next one."""
+        """One micro-batch's loss and gradient. Its activations are freed on return."""
         R = len(tokens)
         one_hot_targets, dlosses = self._one_hot(targets), shares.reshape(R, -1)
         logits, kept = forward(tokens, self.weights, self.config)

@@ -23,7 +23,7 @@ KIND = "minigpt model"
 
 
 def save(model: GPT, path: PathLike, notes: Any = None) -> None:
-    """`notes` is anything that JSON can hold, kept in the file's meta."""
+    """Writes the model to `path`. `notes` is anything that JSON can hold, kept in the meta."""
     sizes = {name: getattr(model.config, name) for name in SIZES}
     if model.config == Config(**sizes):  # a plain model, which every release can open
         meta = {"kind": KIND, "format": 1, "config": sizes}

@@ -39,7 +39,7 @@ def gelu_forward(x: Array) -> tuple[Array, Gated]:
 
 
 def gelu_backward(dy: Array, gated: Gated) -> Array:
-    """dx = dy · gate · (1 + (1 - gate) · 2 x u′), with u′ = LINEAR + 3 CUBIC x². Over dy."""
+    """dx = dy · gate · (1 + (1 - gate) · 2 x u′), with u′ = LINEAR + 3 CUBIC x². In place."""
     x, gate = gated
     factor = x * x
     factor *= 6 * CUBIC
@@ -79,7 +79,7 @@ def sharing_forward(w: Mapping[str, Array], config: Config) -> Mapping[str, Arra
 
 
 def sharing_backward(dw: dict[str, Array], config: Config) -> dict[str, Array]:
-    """A tensor that is used under several names gets the sum of their gradients. Over dw."""
+    """A tensor that is used under several names gets the sum of their gradients. In place."""
     for alias, name in _aliases(config).items():
         dw[name] += dw.pop(alias)
     return dw

@@ -66,7 +66,7 @@ def sum_by_table(operands: list[str], table: Table) -> str:
 
 
 def fold(operands: list[str], table: Table) -> str:
-    """For a table that has no digit like sum's 0, which changes nothing."""
+    """Folds a table that need not have an identity, as sum has in 0."""
     symbol = operands[0]
     for digit in operands[1:]:
         (symbol,) = [result for *pair, result in table if pair == [symbol, digit]]
@@ -90,7 +90,7 @@ def nadd_by_table(operands: list[str], table: Table) -> str:
 
 
 def sum_by_string(operands: list[str]) -> str:
-    """Another lawful spelling: every M-th result, from a digit on, is that digit's column."""
+    """The sum from a string: every M-th result, from a digit on, is that digit's column."""
     symbol = "0"
     for digit in operands:
         symbol = RESULTS[DIGITS.index(symbol) :: MODULUS][DIGITS.index(digit)]
@@ -98,7 +98,7 @@ def sum_by_string(operands: list[str]) -> str:
 
 
 def sum_by_counting(operands: list[str]) -> str:
-    """A third, with no table: start at one digit, and count on as far as the other."""
+    """The sum with no table: start at one digit, and count on as far as the other."""
     symbol = "0"
     for digit in operands:
         symbol = DIGITS_TWICE[DIGITS.index(symbol) :][DIGITS.index(digit)]

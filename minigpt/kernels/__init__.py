@@ -1,4 +1,4 @@
-"""Internal. What stands in for the formulas to save time. A reader of those can skip it all.
+"""Internal. Fast kernels that stand in for the formulas. A reader of those can skip them all.
 
 fast.py decides when. On a CPU it is step.c, for a whole step. On a GPU it is the functions below,
 each for the formula of its name that is marked `@fused`; one that returns NotImplemented leaves

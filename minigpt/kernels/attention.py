@@ -52,7 +52,7 @@ def heads_backward(dy: Array, attended: Any) -> Any:
     return dqkv
 
 
-def sharing(name: str, D: int) -> tuple[int, int]:
+def thread_layout(name: str, D: int) -> tuple[int, int]:
     """G and Q of attention.cu: as few threads for a token as can hold it in their registers."""
     if name == "to_keys":  # it holds four vectors of each token, and with more they would spill
         return min(8, 1 << (blocks(D, 12) - 1).bit_length()), 1
@@ -62,6 +62,6 @@ def sharing(name: str, D: int) -> tuple[int, int]:
 
 def _launch(name: str, kept: Kept, *arguments: Any) -> None:
     R, H, B, D, _ = kept.k.shape
-    G, Q = sharing(name, D)
+    G, Q = thread_layout(name, D)
     compiled = kernel("attention.cu", name, kept.y.dtype, D=D, G=G, Q=Q)
     compiled((R * H * B * blocks(kept.y.shape[2] // B, SPAN),), (SPAN * G // Q,), arguments)

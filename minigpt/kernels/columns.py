@@ -6,7 +6,7 @@ import numpy as np
 
 from minigpt.backend import Array
 from minigpt.kernels.launch import by_run, dense, empty, for_each, kernel
-from minigpt.kernels.linear import over_tokens
+from minigpt.kernels.linear import weight_gradients
 from minigpt.layers import EPSILON, Normed
 
 
@@ -30,7 +30,7 @@ def embedding_backward(
     R, C, N = dy.shape
     dpositions, sums = empty(dy, R, context, C), kernel("weights.cu", "position_sums", dy.dtype)
     for_each(sums, R, C * context, dpositions, dense(dy), C, B, N // B, context)
-    return over_tokens(one_hot_tokens, dy)[0], dpositions
+    return weight_gradients(one_hot_tokens, dy)[0], dpositions
 
 
 def norm_forward(x: Array, weight: Array, bias: Array) -> tuple[Array, Normed]:

@@ -1,4 +1,4 @@
-"""Whether a fast path computes what the formulas do, away from the initial weights."""
+"""Checks that a fast path computes what the formulas do, away from the initial weights."""
 
 from dataclasses import replace
 from typing import Any
@@ -33,44 +33,53 @@ def agree(config: Config, dtype: str, device: str) -> bool:
         errors = np.abs(np.subtract(fingerprint(small), FINGERPRINT))
     else:
         backend.KERNELS.set(kernels)
-        both = ((_all(small, device, scale), _all(small, "cpu", scale)) for scale in SCALES)
-        errors = np.array([list(map(_error, *pair)) for pair in both])
+        both = (
+            (_kernel_outputs(small, device, scale), _kernel_outputs(small, "cpu", scale))
+            for scale in SCALES
+        )
+        errors = np.array([list(map(_relative_error, *pair)) for pair in both])
     exact = bool((errors.max(axis=1) < TOLERANCES).all())
     # Rounding can put a ReLU on the other side of its kink, but hardly in two draws.
     return exact and any(_agree_at(config, dtype, device, draw) for draw in range(2))
 
 
 def _agree_at(config: Config, dtype: str, device: str, draw: int) -> bool:
-    problem = _problem(config, dtype, 1.0, draw)
-    fast = _numbers(Compiled if device == "cpu" else Stack, config, problem, device)
-    losses, gradient = map(_error, fast, _numbers(Stack, config, problem, "cpu"))
+    inputs = _inputs(config, dtype, 1.0, draw)
+    fast = _losses_and_gradient(Compiled if device == "cpu" else Stack, config, inputs, device)
+    losses, gradient = map(
+        _relative_error, fast, _losses_and_gradient(Stack, config, inputs, "cpu")
+    )
     return losses < 1e-4 and gradient < 1e-2
 
 
 def fingerprint(config: Config) -> list[list[float]]:
-    """For each scale, a number in which every loss counts, and one for the gradient."""
-    found = (_numbers(Stack, config, _problem(config, "float64", s), "cpu") for s in SCALES)
-    return [[_in_one(losses), _in_one(gradient)] for losses, gradient in found]
+    """A checksum of the losses and one of the gradient, for each scale."""
+    found = (
+        _losses_and_gradient(Stack, config, _inputs(config, "float64", s), "cpu") for s in SCALES
+    )
+    return [[_checksum(losses), _checksum(gradient)] for losses, gradient in found]
 
 
-def _in_one(x: Array) -> float:
+def _checksum(x: Array) -> float:
     length = np.linalg.norm(x)
     return float(x @ scattered(x.size, 100) / length + np.log(length))
 
 
-def _numbers(kind: type[Stack], config: Config, problem: list[Array], device: str) -> list[Array]:
+def _losses_and_gradient(
+    kind: type[Stack], config: Config, inputs: list[Array], device: str
+) -> list[Array]:
     """The losses, with their mean, and the gradient: both flat, and on the host."""
-    buffer, tokens, targets = (to_device(x, device) for x in problem)
+    buffer, tokens, targets = (to_device(x, device) for x in inputs)
     stack = kind(config, buffer)
     loss, gradient = map(to_host, stack.loss_and_gradient(tokens, targets))
     return [np.append(to_host(stack.token_losses(tokens, targets)), loss), gradient[0]]
 
 
-def _all(config: Config, device: str, scale: float) -> list[Array]:
-    """Those, and what else a GPU has kernels for: attention on a cache, and Adam."""
-    problem = _problem(config, "float64", scale)
-    found = _numbers(Stack, config, problem, device)
-    buffer, tokens, _ = (to_device(x, device) for x in problem)
+def _kernel_outputs(config: Config, device: str, scale: float) -> list[Array]:
+    """The outputs of every GPU kernel: losses, gradient, attention on a cache, and Adam."""
+    inputs = _inputs(config, "float64", scale)
+    found = _losses_and_gradient(Stack, config, inputs, device)
+    buffer, tokens, _ = (to_device(x, device) for x in inputs)
     _, kept = forward(tokens[..., 1:], weights := split(buffer, config), config)
     caches = [KVCache(block.attended.k, block.attended.v) for block in kept.blocks]
     logits, _ = forward(tokens[..., :1], weights, config, caches)
@@ -81,7 +90,7 @@ def _all(config: Config, device: str, scale: float) -> list[Array]:
     return [*found, to_host(logits), to_host(moved)]
 
 
-def _problem(config: Config, dtype: str, scale: float, draw: int = 0) -> list[Array]:
+def _inputs(config: Config, dtype: str, scale: float, draw: int = 0) -> list[Array]:
     """Weights, and two rows of tokens and of targets, some of which are -1."""
     buffer = scale * scattered(config.parameter_count, draw)[None]
     for name, tensor in split(buffer[0], config).items():
@@ -93,9 +102,9 @@ def _problem(config: Config, dtype: str, scale: float, draw: int = 0) -> list[Ar
 
 
 def scattered(count: int, phase: int) -> Array:
-    """From -1 to 1 with no pattern, and the same with any version of NumPy."""
+    """Pseudo-random numbers from -1 to 1 that are the same with any version of NumPy."""
     return np.sin(np.arange(1, count + 1) ** 2 + phase)
 
 
-def _error(found: Array, expected: Array) -> float:
+def _relative_error(found: Array, expected: Array) -> float:
     return float(np.linalg.norm(found - expected) / (np.linalg.norm(expected) + 1e-30))

@@ -18,7 +18,7 @@ FLAGS = ["-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-fPIC
 
 
 def library() -> ctypes.CDLL:
-    """Raises OSError if it cannot be built, or ValueError if CC cannot be split into words."""
+    """The loaded step.c. Raises OSError if the build fails, or ValueError if CC is malformed."""
     return _library(os.environ.get("CC") or "cc")
 
 

@@ -14,7 +14,7 @@ from minigpt.stack import Map, Part, Stack
 
 Say = Callable[[str], None]
 FORMULAS = layers, attention, heads, transformer, variants, stack, Stack, adam
-_editions: list[list[object]] = [[]]  # all that those have held
+_editions: list[list[object]] = [[]]  # each state that FORMULAS have been in
 
 
 def _to_stderr(line: str) -> None:
@@ -25,30 +25,30 @@ class Fast(Compiled):
     """A stack that takes the compiled step, or the GPU's kernels, wherever it may."""
 
     def __init__(self, config: Config, buffer: Array, say: Say = _to_stderr) -> None:
-        """`say` hears once why it may not."""
+        """`say` is called once with the reason if the formulas must be used."""
         super().__init__(config, buffer)
         self.dtype, self.device, self.say = buffer.dtype.name, backend.device_of(buffer), say
 
     @property
     def weights(self) -> dict[str, Array]:
-        """Every pass through the formulas starts by asking for these."""
+        """The tensors. Every pass reads them first, so this turns the GPU's kernels on or off."""
         if self.device == "gpu":
-            backend.KERNELS.set(kernels if self._may() else None)
+            backend.KERNELS.set(kernels if self._verified() else None)
         return super().weights
 
     def compiles(self, rows: int) -> bool:
         """Whether a batch of so many rows goes through step.c."""
-        return suits(self.config, self.dtype, self.device, rows) and self._may()
+        return suits(self.config, self.dtype, self.device, rows) and self._verified()
 
     def token_losses(self, tokens: Array, targets: Array) -> Array:
-        way = Compiled if self.compiles(tokens.shape[1]) else Stack
-        return way.token_losses(self, tokens, targets)
+        path = Compiled if self.compiles(tokens.shape[1]) else Stack
+        return path.token_losses(self, tokens, targets)
 
     def loss_and_gradient(self, tokens: Array, targets: Array, map: Map = map) -> Part:
-        way = Compiled if self.compiles(tokens.shape[1]) else Stack
-        return way.loss_and_gradient(self, tokens, targets, map)
+        path = Compiled if self.compiles(tokens.shape[1]) else Stack
+        return path.loss_and_gradient(self, tokens, targets, map)
 
-    def _may(self) -> bool:
+    def _verified(self) -> bool:
         return _verdict(self.config, self.dtype, self.device, self.say, edition())
 
 
@@ -61,7 +61,7 @@ def edition() -> int:
 
 
 def compare_afresh() -> None:
-    """For each new run or model, since a replaced function can read what `edition` does not see."""
+    """Forgets past comparisons: a replaced function can read state that `edition` does not see."""
     _verdict.cache_clear()
 
 

@@ -30,7 +30,7 @@ def blocks(count: int, size: int) -> int:
 
 
 def for_each(compiled: Any, R: int, count: int, *arguments: Any) -> None:
-    """A thread for each of `count` things in each of R runs."""
+    """Launches a thread for each of `count` things in each of R runs."""
     compiled((blocks(count, THREADS), R), (THREADS,), arguments)
 
 
@@ -40,7 +40,7 @@ def empty(like: Array, *shape: int) -> Array:
 
 
 def dense(x: Array, dtype: Any = None) -> Array:
-    """Kernels work out addresses from shapes. This copies only what is laid out otherwise."""
+    """x as a contiguous array, since kernels work out addresses from shapes."""
     result: Array = module("gpu").ascontiguousarray(x, dtype)
     return result
 

@@ -62,13 +62,13 @@ LAYER void linear_forward(Rows y, Rows x, Linear w) {
 
 // dx += Wᵀ dy
 LAYER void linear_backward(Rows dx, Linear dw, Rows dy, Rows x, Linear w) {
-    product(matrix(dx), matrix(dy), weight(w), .ending = ADD_TO_Y);
+    product(matrix(dx), matrix(dy), weight(w), .epilogue = ADD_TO_Y);
     add_gradients(dw, dy, x);
 }
 
 // y += W x + b
 LAYER void affine_forward(Rows y, Rows x, Linear w) {
-    product(matrix(y), matrix(x), transposed(weight(w)), .start = bias(w), .ending = ADD_TO_Y);
+    product(matrix(y), matrix(x), transposed(weight(w)), .start = bias(w), .epilogue = ADD_TO_Y);
 }
 
 // dx = Wᵀ dy
@@ -80,14 +80,14 @@ LAYER void affine_backward(Rows dx, Linear dw, Rows dy, Rows x, Linear w) {
 // y += down hidden + b, where hidden = max(up x + b, 0)
 LAYER void ffn_forward(Rows y, Rows hidden, Rows x, Ffn w) {
     product(matrix(hidden), matrix(x), transposed(weight(w.up)),
-            .start = bias(w.up), .ending = RELU);
+            .start = bias(w.up), .epilogue = RELU);
     affine_forward(y, hidden, w.down);
 }
 
 // dup = downᵀ dy where hidden > 0, else 0, and dx = upᵀ dup
 LAYER void ffn_backward(Rows dx, Ffn dw, Rows dup, Rows dy, Rows hidden, Rows x, Ffn w) {
     product(matrix(dup), matrix(dy), weight(w.down),
-            .ending = WHERE_POSITIVE, .other = matrix(hidden));
+            .epilogue = WHERE_POSITIVE, .other = matrix(hidden));
     add_gradients(dw.down, dy, hidden);
     affine_backward(dx, dw.up, dup, x, w.up);
 }
@@ -150,15 +150,15 @@ LAYER void attention_forward(Head x) {
     product(matrix(x.y), matrix(x.p), matrix(x.v));
 }
 
-// From d.y. It adds to d.k and d.v, and d.p holds dscores = p · (dy vᵀ - Σ y · dy).
+// Reads d.y, writes d.q, and adds to d.k and d.v. d.p holds dscores = p · (dy vᵀ - Σ y · dy).
 LAYER void attention_backward(Head d, Head x) {
     vec minus_y_dy[SPAN] = {0};
     EACH(c, x.y.C) EACH(t, x.y.T) minus_y_dy[t] -= row(x.y, t)[c] * row(d.y, t)[c];
-    product(matrix(d.v), transposed(matrix(x.p)), matrix(d.y), .ending = ADD_TO_Y);
+    product(matrix(d.v), transposed(matrix(x.p)), matrix(d.y), .epilogue = ADD_TO_Y);
     product(matrix(d.p), matrix(d.y), transposed(matrix(x.v)),
-            .start = {minus_y_dy, x.y.T, 1, 1, 0, false}, .ending = TIMES, .other = matrix(x.p));
+            .start = {minus_y_dy, x.y.T, 1, 1, 0, false}, .epilogue = TIMES, .other = matrix(x.p));
     product(matrix(d.q), matrix(d.p), matrix(x.k));
-    product(matrix(d.k), transposed(matrix(d.p)), matrix(x.q), .ending = ADD_TO_Y);
+    product(matrix(d.k), transposed(matrix(d.p)), matrix(x.q), .epilogue = ADD_TO_Y);
 }
 
 // The loss -log p(target) of each token from `first` on that has a target. Writes p over z.

@@ -4,7 +4,7 @@
 // A_ALONG_K and B_ALONG_K say whether an operand's terms are neighbours in memory, so that no
 // transpose is ever copied. VA, VB and VOUT are 4 where alignment allows packs, and else 1.
 
-enum { PLAIN, BIAS, BIAS_RELU, WHERE_POSITIVE, ROW_SUMS };  // the choices of ENDING
+enum { PLAIN, BIAS, BIAS_RELU, WHERE_POSITIVE, ROW_SUMS };  // the choices of EPILOGUE
 constexpr int ROWS = BM / TM, COLUMNS = BN / TN, THREADS = ROWS * COLUMNS;
 
 // SIZE × BK of one operand, on its way from memory through registers to shared memory.
@@ -74,7 +74,7 @@ extern "C" __launch_bounds__(THREADS) __global__ void product(
             EACH(j, TN / 4) y[j] = *(Pack<4>*)&shared.b[k][place(4 * j, column, COLUMNS)];
             EACH(i, TM) EACH(j, TN) sums[i][j] += x[i / 4].at[i % 4] * y[j / 4].at[j % 4];
         }
-        if (ENDING == ROW_SUMS && n0 == 0) EACH(e, (BM + THREADS - 1) / THREADS) {
+        if (EPILOGUE == ROW_SUMS && n0 == 0) EACH(e, (BM + THREADS - 1) / THREADS) {
             int m = threadIdx.x + e * THREADS;
             if (m < BM) EACH(k, BK) row_sums[e] += shared.a[k][m];
         }
@@ -85,17 +85,17 @@ extern "C" __launch_bounds__(THREADS) __global__ void product(
         int m = m0 + place(i, row, ROWS), n = n0 + place(j * VOUT, column, COLUMNS);
         if (m >= M || n >= N) continue;
         Pack<VOUT> y, gate = {};
-        if (ENDING == WHERE_POSITIVE) gate = *(const Pack<VOUT>*)(extra + (Size)m * N + n);
+        if (EPILOGUE == WHERE_POSITIVE) gate = *(const Pack<VOUT>*)(extra + (Size)m * N + n);
         EACH(v, VOUT) {
             F value = sums[i][j * VOUT + v];
-            if (ENDING == BIAS || ENDING == BIAS_RELU) value += extra[m];
-            if (ENDING == BIAS_RELU && value < 0) value = 0;
-            if (ENDING == WHERE_POSITIVE && !(gate.at[v] > 0)) value = 0;
+            if (EPILOGUE == BIAS || EPILOGUE == BIAS_RELU) value += extra[m];
+            if (EPILOGUE == BIAS_RELU && value < 0) value = 0;
+            if (EPILOGUE == WHERE_POSITIVE && !(gate.at[v] > 0)) value = 0;
             y.at[v] = value;
         }
         *(Pack<VOUT>*)(out + (Size)m * N + n) = y;
     }
-    if (ENDING == ROW_SUMS && n0 == 0) EACH(e, (BM + THREADS - 1) / THREADS) {
+    if (EPILOGUE == ROW_SUMS && n0 == 0) EACH(e, (BM + THREADS - 1) / THREADS) {
         int m = threadIdx.x + e * THREADS;
         if (m < BM && m0 + m < M) out[(Size)M * N + m0 + m] = row_sums[e];
     }

@@ -173,7 +173,7 @@ static long needed_length(Batch batch) {
 
 enum { DONE, BAD_INPUT, NO_MEMORY };
 
-// Of B sequences of T tokens. Writes the loss of each token whose target is not -1 and, unless
+// Takes B sequences of T tokens. Writes the loss of each token whose target is not -1 and, unless
 // `gradient` is NULL, adds that of share · Σ losses to it. The weights are P floats.
 int step(const Config *config, float *weights, float *gradient, float *losses,
          const int64_t *tokens, const int64_t *targets, long P, long B, long T, float share) {

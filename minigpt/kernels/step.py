@@ -11,7 +11,7 @@ from minigpt.config import SIZES, Config
 from minigpt.errors import BadInput
 from minigpt.kernels.compiler import library
 from minigpt.layers import NO_TARGET
-from minigpt.stack import Map, Part, Stack, added
+from minigpt.stack import Map, Part, Stack, accumulate
 
 MOST_LANES = 16  # sequences in a vector, on any processor
 TOKENS = 2048  # in a micro-batch, at least: that is what a thread takes at a time
@@ -30,7 +30,7 @@ def suits(config: Config, dtype: str, device: str, rows: int) -> bool:
 
 
 class Compiled(Stack):
-    """Each run goes through on its own."""
+    """A stack whose runs go through step.c, one at a time."""
 
     def token_losses(self, tokens: Array, targets: Array) -> Array:
         runs = zip(self.buffer, tokens, targets, strict=True)
@@ -55,7 +55,9 @@ def _run(config: Config, weights: Array, tokens: Array, targets: Array, map: Map
         losses = _step(config, folded, tokens[rows], targets[rows], gradient, share)
         return share * losses.sum(), gradient
 
-    loss, gradient = added(map(micro_batch, (order[at : at + size] for at in range(0, B, size))))
+    loss, gradient = accumulate(
+        map(micro_batch, (order[at : at + size] for at in range(0, B, size)))
+    )
     return loss, _unfolded(config, weights, gradient)
 
 
@@ -97,7 +99,7 @@ def _folded(config: Config, weights: Array) -> Array:
 
 
 def _unfolded(config: Config, weights: Array, gradient: Array) -> Array:
-    """Back through `_folded`. Written over the gradient."""
+    """The backward pass of `_folded`, written over the gradient."""
     (q, k, v, o), (dq, dk, dv, do) = _attention(config, weights), _attention(config, gradient)
     dq *= (config.width // config.heads) ** -0.5
     if config.heads == 1:

@@ -102,9 +102,9 @@ INLINE vec get(Matrix m, long i, long j) {
     return x;
 }
 
-// y = start + a b, and then what the ending says. A shared y gets the lanes' sum added to it.
-typedef enum { PLAIN, ADD_TO_Y, RELU, WHERE_POSITIVE, TIMES } Ending;
-typedef struct { Matrix y, a, b, start; Ending ending; Matrix other; } Product;
+// y = start + a b, and then what the epilogue says. A shared y gets the lanes' sum added to it.
+typedef enum { PLAIN, ADD_TO_Y, RELU, WHERE_POSITIVE, TIMES } Epilogue;
+typedef struct { Matrix y, a, b, start; Epilogue epilogue; Matrix other; } Product;
 
 // m × n items of y, summed in registers. Once inlined, all but the sizes and strides is constant.
 INLINE void tile(Product p, long top, int m, long left, int n) {
@@ -127,11 +127,11 @@ INLINE void tile(Product p, long top, int m, long left, int n) {
     }
     else UNROLLED(i, m) UNROLLED(j, n) {
         vec sum = sums[i][j], *y = &ITEM(vec, p.y, top + i, left + j);
-        vec other = p.ending >= WHERE_POSITIVE ? get(p.other, top + i, left + j) : sum;
-        if (p.ending == ADD_TO_Y) sum += *y;
-        if (p.ending == RELU) sum = maximum(all(0), sum);
-        if (p.ending == WHERE_POSITIVE) sum = where((bits)(other > 0), sum);
-        if (p.ending == TIMES) sum *= other;
+        vec other = p.epilogue >= WHERE_POSITIVE ? get(p.other, top + i, left + j) : sum;
+        if (p.epilogue == ADD_TO_Y) sum += *y;
+        if (p.epilogue == RELU) sum = maximum(all(0), sum);
+        if (p.epilogue == WHERE_POSITIVE) sum = where((bits)(other > 0), sum);
+        if (p.epilogue == TIMES) sum *= other;
         *y = sum;
     }
 }

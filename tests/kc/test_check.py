@@ -35,7 +35,7 @@ def test_a_lawful_solver_gets_its_size_beside_ours(tmp_path):
     assert own[0] == own[-1] == str(kc.complexity("med"))
 
 
-def test_a_breach_is_found_before_anything_runs(tmp_path):
+def test_a_violation_is_found_before_anything_runs(tmp_path):
     done = check(tmp_path, f"{MINE}open({str(tmp_path / 'ran')!r}, 'w')\n")
     assert done.returncode == 1
     assert "line 10 breaks the rule 'built-ins'" in done.stdout

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import kc
 import listops
 from kc.programs import NUMERIC, SPELLINGS, spelled
-from kc.rules import breaches
+from kc.rules import violations
 from listops import Task
 from listops.operations import OPERATIONS
 from listops.strategies import expressions
@@ -33,7 +33,7 @@ def lopsided(M):
 def checked(name, style, spelling, M):
     task = Task(name, 1, modulus=M, table=lopsided(M))
     text = spelled(task, style, spelling)
-    assert breaches(ast.parse(text), style) == []
+    assert violations(ast.parse(text), style) == []
     return task, solver(text)
 
 

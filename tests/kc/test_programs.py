@@ -13,7 +13,7 @@ from kc import tables
 from kc.measure import TASKS
 from kc.normal import normalise
 from kc.programs import SPELLINGS, STYLES, spelled
-from kc.rules import breaches
+from kc.rules import violations
 from kc.solvers import numeric, parser, symbolic
 from listops import Task
 from listops.strategies import expressions
@@ -43,7 +43,7 @@ def solver(text):
 @each_program
 def test_the_measured_text_keeps_the_rules_and_is_normal(program):
     text = spelled(*program)
-    assert breaches(ast.parse(text), program[1]) == []
+    assert violations(ast.parse(text), program[1]) == []
     assert normalise(ast.parse(text)) == text
 
 

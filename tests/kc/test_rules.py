@@ -2,15 +2,15 @@ import ast
 
 import pytest
 
-from kc.rules import breaches
+from kc.rules import violations
 
 
 def rules_broken(statement, style):
     tree = ast.parse(f"def solve(e):\n    D = '0123456789'\n    {statement}")
-    return {(breach.line, breach.rule) for breach in breaches(tree, style)}
+    return {(violation.line, violation.rule) for violation in violations(tree, style)}
 
 
-BREACHES = {
+VIOLATIONS = {
     "imports": ["import math", "from operator import add as f"],
     "arithmetic": [f"x = e {op} e" for op in ("+", "-", "*", "/", "//", "%", "**", "@")]
     + ["e += e", "x = -len(e)", "x = +1", "x = [0] * 3"],
@@ -36,8 +36,8 @@ BREACHES = {
 
 
 @pytest.mark.parametrize("style", ["symbolic", "numeric"])
-@pytest.mark.parametrize("rule, statement", [(r, s) for r in BREACHES for s in BREACHES[r]])
-def test_each_breach_is_named_with_its_line(rule, statement, style):
+@pytest.mark.parametrize("rule, statement", [(r, s) for r in VIOLATIONS for s in VIOLATIONS[r]])
+def test_each_violation_is_named_with_its_line(rule, statement, style):
     assert rules_broken(statement, style) == {(3, rule)}
 
 
@@ -63,4 +63,6 @@ def test_what_the_rules_allow_passes(statement):
 
 
 def test_a_program_must_define_solve():
-    assert [breach.rule for breach in breaches(ast.parse("def f(e): pass"), "numeric")] == ["entry"]
+    assert [violation.rule for violation in violations(ast.parse("def f(e): pass"), "numeric")] == [
+        "entry"
+    ]
