@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from inspect import signature
 from itertools import chain
 from operator import add, itemgetter, mul
 from typing import NamedTuple
@@ -33,7 +32,7 @@ Rows = tuple[tuple[int, ...], ...]  # a user's table: a·b is rows[a][b]
 
 class Operation(NamedTuple):
     symbol: str
-    rule: Callable[..., Rule]  # from the task; or, at modulus 10 alone, from (table seed, median)
+    rule: Callable[["Task"], Rule]
 
 
 def _order(task: "Task", purpose: str) -> Order:
@@ -67,7 +66,7 @@ OPERATIONS = {
     "first": Operation("<", lambda task: itemgetter(0)),
     "last": Operation("@", lambda task: itemgetter(-1)),
     "sum-latin": Operation("%", lambda task: fold(latin_square(task.modulus, task.table_seed))),
-    "table": Operation("#", lambda task: fold([*chain(*task.table)])),
+    "table": Operation("#", lambda task: fold([*chain(*task.table or ())])),
 }
 
 # What each symbol means where no task says otherwise: the first operation that has it.
@@ -171,16 +170,7 @@ def as_task(task: Task | str) -> Task:
 
 @lru_cache(maxsize=256)
 def _rules(task: Task) -> dict[str, Rule]:
-    rules = {}
-    for name in task.operations:
-        symbol, rule = OPERATIONS[name]
-        if len(signature(rule).parameters) == 1:
-            rules[symbol] = rule(task)
-        elif task.modulus == MODULUS:
-            rules[symbol] = rule(task.table_seed, task.median)
-        else:
-            raise BadInput(f"{name} is defined only at modulus 10: its rule must take the task")
-    return rules
+    return {OPERATIONS[name].symbol: OPERATIONS[name].rule(task) for name in task.operations}
 
 
 def completed(task: Task) -> Task:

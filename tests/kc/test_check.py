@@ -106,6 +106,6 @@ def test_an_operation_that_no_part_computes_has_no_complexity(monkeypatch, symbo
         return (sum(digits[::2]) - sum(digits[1::2])) % 10
 
     name = f"alternating{ord(symbol)}"
-    monkeypatch.setitem(OPERATIONS, name, Operation(symbol, lambda seed, median: alternating))
+    monkeypatch.setitem(OPERATIONS, name, Operation(symbol, lambda task: alternating))
     with pytest.raises(ValueError, match="no symbolic solver"):
         kc.complexity(name)

@@ -14,7 +14,7 @@ from scipy import stats
 import listops
 from listops import Node, Task
 from listops.errors import BadInput
-from listops.operations import OPERATIONS, Operation, fold
+from listops.operations import OPERATIONS
 from listops.strategies import expressions
 from tests.commands import assert_refused, output_of, python
 
@@ -112,14 +112,6 @@ def test_digits_are_drawn_in_proportion_to_their_weights():
     expected = [counts.total() * weight / 10 for weight in weights if weight]
     assert "1" not in counts
     assert stats.chisquare([counts[x] for x in "0234"], expected).pvalue > 0.01
-
-
-def test_an_operation_in_the_released_form_works_at_modulus_10_alone(monkeypatch):
-    table = [(a ^ b) % 10 for a in range(10) for b in range(10)]
-    monkeypatch.setitem(OPERATIONS, "xor", Operation("%", lambda seed, m: fold(table)))
-    assert Task("xor").apply("%", [5, 3]) == 6
-    with pytest.raises(BadInput, match="only at modulus 10"):
-        Task("xor", modulus=7).apply("%", [5, 3])
 
 
 @pytest.mark.parametrize(
