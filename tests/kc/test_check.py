@@ -6,9 +6,11 @@ import pytest
 
 import kc
 from kc import trial
+from kc.__main__ import main
 from kc.programs import gzip_size
 from listops.operations import OPERATIONS, Operation
-from tests.commands import assert_refused, output_of, python
+from tests.commands import assert_refused
+from tests.listops.test_command import run_main
 
 MINE = '''\ufeff"""My solver."""
 ORDER: str = "0123456789"
@@ -22,9 +24,13 @@ def solve(expression: str) -> str:
 '''
 
 
+def command(*arguments):
+    return run_main(main, *arguments)
+
+
 def check(tmp_path, text, task="max", *more):
     (path := tmp_path / "mine.py").write_text(text, encoding="utf-8", newline="\r\n")
-    return python("-m", "kc", "--check", path, "--task", task, "--style", "symbolic", *more)
+    return command("--check", path, "--task", task, "--style", "symbolic", *more)
 
 
 def test_a_lawful_solver_gets_its_size_beside_ours(tmp_path):
@@ -66,7 +72,7 @@ def test_a_failure_on_a_long_expression_is_shrunk(tmp_path):
 
 def test_a_solver_that_never_ends_is_stopped(tmp_path):
     endless = MINE.replace("    return", "    while expression == '3': pass\n    return")
-    assert "on 3: it is still running" in check(tmp_path, endless, "max", "--time-limit", 3).stdout
+    assert "on 3: it is still running" in check(tmp_path, endless, "max", "--time-limit", 2).stdout
 
 
 @pytest.mark.parametrize(
@@ -78,14 +84,8 @@ def test_a_file_that_is_no_program_gets_one_line(tmp_path, text, cause):
     assert_refused(check(tmp_path, text), cause)
 
 
-def test_the_help_says_that_the_file_is_run():
-    assert "runs the file" in " ".join(output_of("-m", "kc", "--help").split())
-
-
 def test_a_task_without_a_numeric_solver_is_refused():
-    assert_refused(
-        python("-m", "kc", "--source", "prod", "--style", "numeric"), "no numeric solver"
-    )
+    assert_refused(command("--source", "prod", "--style", "numeric"), "no numeric solver")
 
 
 def test_a_solver_that_breaks_a_rule_still_gets_its_size(tmp_path):

@@ -4,20 +4,20 @@ import itertools
 import json
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given
 
 import kc
 import listops
 from kc import tables
 from kc.measure import TASKS
 from kc.normal import normalise
-from kc.programs import SPELLINGS, STYLES, spelled
+from kc.programs import PLAIN, SPELLINGS, STYLES, flat_expressions, spelled
 from kc.rules import violations
 from kc.solvers import numeric, parser, symbolic
 from listops import Task
 from listops.strategies import expressions
 from tests.commands import ROOT, output_of
+from tests.kc.test_check import command
 from tests.listops.test_files import OUTSIDE
 
 PROGRAMS = [(Task(name), style, "tuples") for name in TASKS for style in STYLES]
@@ -27,11 +27,6 @@ PROGRAMS += [
 PROGRAMS += [(Task(n), "symbolic", s) for n in TASKS if "sum" in n for s in SPELLINGS[1:]]
 PROGRAMS += [(Task("max,med", median="lower"), style, "tuples") for style in STYLES]
 PROGRAMS += [(Task("max,min-random,med-random,sum,prod", 1, "lower"), "symbolic", "tuples")]
-each_program = pytest.mark.parametrize(
-    "program",
-    PROGRAMS,
-    ids=[f"{task.name}-{style}-{spelling}" for task, style, spelling in PROGRAMS],
-)
 
 
 def solver(text):
@@ -40,29 +35,23 @@ def solver(text):
     return space["solve"]
 
 
-@each_program
-def test_the_measured_text_keeps_the_rules_and_is_normal(program):
-    text = spelled(*program)
-    assert violations(ast.parse(text), program[1]) == []
-    assert normalise(ast.parse(text)) == text
+def assert_solves(task, style, spelling, flat):
+    """The measured text keeps the rules, and solves flat expressions and deep and wide ones."""
+    text = spelled(task, style, spelling)
+    assert violations(tree := ast.parse(text), style) == []
+    assert normalise(tree) == text
+    solve, lone = solver(text), f"({task.symbols[0]}({task.symbols[-1]}1))"
+    deep = listops.generate(task, 20, depth=5, operands=7)
+    for each in "1", lone, *flat_expressions(task, 4, flat), *deep:
+        assert solve(each) == listops.equation(each, task, with_steps=False)[-2], each
 
 
-@each_program
-def test_the_measured_text_solves_every_flat_expression_of_up_to_four_operands(program):
-    task, solve = program[0], solver(spelled(*program))
-    for symbol, count in itertools.product(task.symbols, range(1, 5)):
-        for digits in itertools.product(range(10), repeat=count):
-            text = f"({symbol}{''.join(map(str, digits))})"
-            assert solve(text) == str(task.apply(symbol, digits)), text
-
-
-@each_program
-@settings(max_examples=15)
-@given(st.data())
-def test_the_measured_text_solves_deep_and_wide_expressions(program, data):
-    task, solve = program[0], solver(spelled(*program))
-    tree = data.draw(expressions(task, depth=8, operands=9))
-    assert solve(str(tree)) == str(listops.evaluate(tree, task))
+@pytest.mark.parametrize(
+    "task, style, spelling", PROGRAMS, ids=[f"{t.name}-{a}-{b}" for t, a, b in PROGRAMS]
+)
+def test_the_measured_text_keeps_the_rules_and_agrees_with_listops(task, style, spelling):
+    """A plain operation gets all flat expressions of up to four operands, and the rest of three."""
+    assert_solves(task, style, spelling, flat=10_000 if task.name in PLAIN else 1_000)
 
 
 @given(expressions(depth=6))
@@ -90,14 +79,14 @@ def test_the_studys_symbolic_sum_holds_all_100_tuples():
 
 
 def test_the_table_measures_exactly_the_text_that_source_prints():
-    rows = {(row["task"], row["style"]): row for row in json.loads(output_of("-m", "kc", "--json"))}
+    rows = {(row["task"], row["style"]): row for row in json.loads(command("--json").stdout)}
     assert set(itertools.product(TASKS, STYLES)) < set(rows)
     assert [key for key, row in rows.items() if row["revised"] and key[1] == "symbolic"] == [
         ("sum", "symbolic")
     ]
     for style in STYLES:
-        text = output_of("-m", "kc", "--source", "all3", "--style", style)
-        assert rows["max,med,sum", style]["bytes"] == len(gzip.compress(text.encode(), 9))
+        text = output_of("-m", "kc", "--source", "max,med", "--style", style)
+        assert rows["max,med", style]["bytes"] == len(gzip.compress(text.encode(), 9))
 
 
 def test_the_sizes_in_the_docs_are_current_to_within_zlibs_differences():

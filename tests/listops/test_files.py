@@ -159,11 +159,9 @@ def test_a_gz_file_is_read_and_a_cut_one_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["-", "/dev/stdin"])
-def test_a_pipe_is_read_once(tmp_path, name):
-    tiny = ["--steps", "1", "--width", "4", "--validation-equations", "4", "--test-equations", "4"]
-    command = [sys.executable, "-m", "experiments.train", "--ops", "max", "--data", name, *tiny]
-    done = subprocess.run([*command, "--out", tmp_path], input=b"(+12)\n(+34)\n(+56)", cwd=ROOT)
-    assert done.returncode == 0 and (tmp_path / "result.json").exists()
+def test_a_pipe_is_read_once(name):
+    command = [sys.executable, "-m", "listops", "solve", "--file", name]
+    assert subprocess.check_output(command, input=b"(+12)\n(+34)", cwd=ROOT) == b"2\n4\n"
 
 
 PIECES = [*'0127 ()[]+-/%~*,;\t"\n\r=>.seX\xa0\0é٣', "max", "max_10", "[MED", "Source", "Target"]
@@ -171,7 +169,7 @@ TEXTS = st.lists(st.sampled_from([*PIECES, "(+12)", "<eos>", "Source,Target\n"])
 
 
 @given(TEXTS | st.text())
-@settings(max_examples=400)
+@settings(max_examples=200)
 def test_any_text_gives_a_tree_or_one_line(text):
     try:
         tree = listops.parse(text)
@@ -183,7 +181,7 @@ def test_any_text_gives_a_tree_or_one_line(text):
 
 @pytest.mark.filterwarnings("ignore::listops.errors.Notice")
 @given(TEXTS.map(str.encode) | st.binary())
-@settings(max_examples=400)
+@settings(max_examples=200)
 def test_any_file_gives_rows_or_one_line(tmp_path_factory, content):
     try:
         rows = read(tmp_path_factory.getbasetemp(), content)

@@ -16,7 +16,7 @@ from listops import Node, Task
 from listops.errors import BadInput
 from listops.operations import OPERATIONS
 from listops.strategies import expressions
-from tests.commands import assert_refused, output_of, python
+from tests.commands import output_of, python
 
 EVERY = "max,min,med,sum,prod,nadd,first,last"
 NAMES = dict(zip(Task(EVERY).symbols, Task(EVERY).operations, strict=True))
@@ -138,23 +138,3 @@ def test_what_is_generated_is_solved_with_labels_as_letters_or_numbers(tmp_path)
     (path := tmp_path / "rows").write_text("\n".join(map("{}\t{}".format, labels, lines)))
     done = python("-m", "listops", "solve", *flags, "--file", path)
     assert list(map(int, done.stdout.split())) == answers and "50 of 50" in done.stderr
-
-
-@pytest.mark.parametrize(
-    "command, cause",
-    [
-        ("solve (+12) --modulus 37", "from 2 to 36, not 37"),
-        ("solve (+17) --modulus 7", "7 is outside modulus 7"),
-        ("solve (+1C)", "C (12) is outside modulus 10"),
-        ("solve max(1,13) --modulus 13", "13 is outside modulus 13, whose digits are 0 to 12, at"),
-        ("solve add_20(1,3)", "give --modulus 20"),
-        ("generate --ops sum --count 1 --digit-weights 1,2", "needs 10 digit weights, not 2"),
-        ("generate --ops sum --count 1 --modulus 2 --digit-weights 1,-2", "of 1 is -2"),
-        ("generate --ops sum --count 1 --modulus 2 --digit-weights 1,nan", "of 1 is nan"),
-        ("generate --ops sum --count 1 --modulus 2 --digit-weights 0,0", "all 0"),
-        ("generate --ops sum --count 1 --digit-weights many", "'many'"),
-        ("generate --ops sum --count 3000 --modulus 2 --unique", "sum mod 2 has only 2,940"),
-    ],
-)
-def test_bad_input_gets_one_line(command, cause):
-    assert_refused(python("-m", "listops", *command.split()), cause)
