@@ -22,8 +22,8 @@ reproduce: $(VENV)/.base
 	$(BIN)/python -m experiments.report --results runs/study --out runs/report
 
 replicate: $(VENV)/.base
-	$(BIN)/python -m experiments.replicate --out experiments/results/replication
-	$(BIN)/python -m experiments.measure --results experiments/results/replication --mechanisms
+	$(BIN)/python -m experiments.replicate --out experiments/results/study
+	$(BIN)/python -m experiments.measure --results experiments/results/study --mechanisms
 
 # One BLAS thread each, since the tests already run on every core.
 test: $(VENV)/.test

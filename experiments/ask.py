@@ -5,122 +5,81 @@ python experiments/ask.py --run runs/all3 --file mine.tsv
 python experiments/ask.py --run runs/all3 --ops sum --depth 3
 """
 
-import sys
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
-from pathlib import Path
+from itertools import groupby
 from typing import Any
 
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
-if __name__ == "__main__":
-    from listops.console import starting
-
-    starting()
-
 import listops
-from experiments.lab.figures.tables import comparison, guessing, score_table
-from experiments.lab.probes.stored import OUTSIDE, StoredModel, fresh
-from experiments.lab.training import score
-from experiments.lab.training.data import expression_of, rows_to_keep
-from experiments.lab.training.reach import shape_of
-from experiments.lab.training.score import Attempt
-from listops import Expression, Task, console
-from listops.errors import BadInput, notice
-from listops.operations import full_name
-from minigpt.backend import DEVICES
+from experiments import lab
+from experiments.lab import asking
+from listops import console
+from listops.errors import BadInput
 
-SLIDING = "decoded with a sliding window"
-
-
-def show_one(stored: StoredModel, text: str) -> None:
-    equation = stored.equation(stored.parse(text))
-    print(comparison(stored.attempts([equation])[0]))
-    if len(equation) > stored.config.context:
-        print(f"longer than the context of {stored.config.context}: {SLIDING}")
-    if cause := stored.beyond(equation):
-        notice(f"this is {OUTSIDE}: {cause}")
+FLAGS = {
+    "--run": dict(required=True, help="a run's folder, or a model file"),
+    "expression": dict(nargs="?", help="in any notation"),
+    "--file": dict(help="score the expressions of this file; - is standard input"),
+    "--ops": dict(metavar="TASK", help="score a fresh test set of this task"),
+    **{f"--{name}": dict(type=int, help="of that set") for name in ("depth", "operands", "count")},
+    **lab.flags.of_settings(["device"]),
+}
+SLIDING = "longer than the context, and decoded with a sliding window"
 
 
-def show_scores(stored: StoredModel, equations: list[str], task: Task) -> None:
-    if longer := sum(len(equation) > stored.config.context for equation in equations):
-        print(f"{longer:,} are longer than the context: {SLIDING}")
-    by_cause = grouped(stored.attempts(equations), lambda each: stored.beyond(each, task))
-    if inside := by_cause.pop("", []):
-        print_tables(inside)
-    if outside := [attempt for group in by_cause.values() for attempt in group]:
-        print(f"\nnote: {len(outside):,} rows are {OUTSIDE}, and are counted apart")
-        print(score_table("outside in", {n: score.scores(each) for n, each in by_cause.items()}))
-        print_tables(outside, "outside, ")
+def by(tried: list[asking.Attempt], key: Callable[[str], Any]) -> dict[str, Any]:
+    """Scores for each value of a function of the equation."""
+    groups = groupby(sorted(tried, key=lambda x: key(x.equation)), lambda x: key(x.equation))
+    return {str(value): asking.scores(list(group)) for value, group in groups}
 
 
-def print_tables(tried: list[Attempt], which: str = "") -> None:
-    def by(key: Callable[[str], int]) -> dict[str, Any]:
-        groups = grouped(tried, lambda equation: key(expression_of(equation)))
-        return {str(n): score.scores(each) for n, each in groups.items()}
-
-    every = score.scores(tried)
-    print(score_table(which + "operations", {"any": every} | by(lambda text: text.count("("))))
-    print(score_table(which + "depth", by(lambda text: shape_of(text).depth)))
-    for line in guessing({f"these {len(tried):,} rows": every}):
-        print(line)
+def print_scores(tried: list[asking.Attempt], which: str) -> None:
+    sizes = by(tried, lambda equation: listops.prompt_of(equation).count("("))
+    depths = by(tried, lambda equation: asking.shape_of(listops.prompt_of(equation))[0])
+    print(lab.score_table(f"{which}operations", {"any": asking.scores(tried)} | sizes))
+    print(lab.score_table(f"{which}depth", depths))
 
 
-def grouped(tried: list[Attempt], key: Callable[[str], Any]) -> dict[Any, list[Attempt]]:
-    groups = defaultdict(list)
-    for attempt in tried:
-        groups[key(attempt.equation)].append(attempt)
-    return dict(sorted(groups.items()))
+def from_file(path: str, task: listops.Task) -> list[listops.Expression]:
+    rows = list(asking.rows(path, task.modulus))
+    wrong = [x.line for x in rows if x.label not in (None, listops.evaluate(x.expression, task))]
+    if wrong:
+        print(f"{len(wrong):,} labels differ from the right answer, which is what is", end=" ")
+        print(f"scored; the first is on line {wrong[0]}")
+    return [row.expression for row in rows]
 
 
-def main() -> int:
-    parser = console.Parser(description=__doc__)
-    parser.add_argument("--run", required=True, help="a run's folder, or a model file")
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("expression", nargs="?", help="in any notation")
-    source.add_argument("--file", help="score the expressions of this file; - is standard input")
-    source.add_argument("--ops", metavar="TASK", help="score a fresh test set of this task")
-    parser.add_argument("--depth", type=int, help="with --ops (default: the run's)")
-    parser.add_argument("--operands", type=int, help="with --ops (default: the run's)")
-    parser.add_argument(
-        "--count", type=int, help="with --ops (default: 1,000, if there are so many)"
-    )
-    parser.add_argument("--device", choices=DEVICES, default="cpu")
-    flags = parser.parse_args()
-    if flags.ops is None and (flags.depth, flags.operands, flags.count) != (None, None, None):
-        parser.error("--depth, --operands and --count go with --ops")
-    stored = StoredModel.of(flags.run, flags.device)
-    if flags.expression is not None:
-        show_one(stored, flags.expression)
-        return 0
+def main() -> None:
+    given = lab.flags.parse(__doc__, FLAGS)
+    sizes = {name: given[name] for name in ("depth", "operands", "count") if name in given}
+    if len(given.keys() & {"expression", "file", "ops"}) != 1:
+        raise BadInput("give one of an expression, --file and --ops (see --help)")
+    if sizes and "ops" not in given:
+        raise BadInput("--depth, --operands and --count go with --ops")
+    run = lab.load(given["run"], given.get("device", "cpu"))
+    context, task = run.model.config.context, run.task
+    if "expression" in given:
+        (attempt,) = asking.attempts(run, [asking.equation(run, given["expression"])])
+        print(f"{attempt}" + f"\nit is {SLIDING}" * (len(attempt.equation) > context))
+        return
 
-    expressions: list[Expression | str] = []
-    other_labels = []  # lines whose label is not the answer
-    if flags.file is not None:
-        task = stored.task
-        for row in rows_to_keep(flags.file, task.modulus):
-            expressions.append(row.expression)
-            if row.label not in (None, listops.evaluate(row.expression, task)):
-                other_labels.append(row.line)
-    else:
-        task = stored.settings.task(full_name(flags.ops))
-        shape = {n: x for n in ("depth", "operands") if (x := getattr(flags, n)) is not None}
-        expressions += fresh(task, flags.count, replace(stored.settings, **shape))
-
-    equations, unfit = stored.fitting(expressions, task)
-    print(f"{len(expressions):,} rows: {len(equations):,} scored, {unfit.total():,} do not fit")
+    task = run.settings.task(given["ops"]) if "ops" in given else task
+    rows = asking.fresh(run, task, **sizes) if "ops" in given else from_file(given["file"], task)
+    equations, unfit = asking.fitting(run, rows, task)
+    print(f"{len(rows):,} rows: {len(equations):,} scored, {unfit.total():,} do not fit")
     for cause, count in unfit.most_common():
         print(f"  {count:,}: {cause}")
-    if other_labels:
-        print(
-            f"{len(other_labels):,} labels differ from the right answer, which is what is "
-            f"scored; the first is on line {other_labels[0]}"
-        )
     if not equations:
         raise BadInput("no row fits this model")
-    show_scores(stored, equations, task)
-    return 0
+    if longer := sum(len(equation) > context for equation in equations):
+        print(f"{longer:,} are {SLIDING}")
+    tried = asking.attempts(run, equations)
+    causes = {equation: asking.outside(run, equation, task) for equation in equations}
+    if inside := [attempt for attempt in tried if not causes[attempt.equation]]:
+        print_scores(inside, "")
+    if outside := [attempt for attempt in tried if causes[attempt.equation]]:
+        print(f"\nnote: {len(outside):,} rows are {asking.OUTSIDE}, and are counted apart")
+        print(lab.score_table("outside in", by(outside, causes.get)))
+        print_scores(outside, "outside, ")
 
 
 if __name__ == "__main__":

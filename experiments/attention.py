@@ -1,95 +1,79 @@
 """Where does a model look while it works, and how much of that goes to the operands?
 
-Draws one equation for each stored run, and measures the share over a test set.
-Claim C11; the study's figure 15. Takes seconds.
+The study's figure 15. Draws one equation for each model, and measures the share over a test set.
 """
 
-import sys
-from pathlib import Path
-
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
-if __name__ == "__main__":
-    from listops.console import starting
-
-    starting()
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Arc
 
-from experiments.lab import records, studies
-from experiments.lab.figures import plots
-from experiments.lab.figures.tables import table
-from experiments.lab.probes import attention
-from experiments.lab.probes.stored import StoredModel, readable
-from experiments.lab.probes.sublayers import activations, layer_of
-from experiments.lab.sweeps import flags
-from listops import console
+from experiments import lab
+from experiments.lab import plots, probes
+
+RECORDED = lab.recorded(protocol="paper", ops="sum", width=48, layers=2, seed=1)
+FLAGS = {
+    "--expression": dict(help="to draw (default: (%%12(%%345)), or its like)"),
+    "--layer": dict(type=int, help="to draw, from 0 (default: the last)"),
+    "--head": dict(type=int, help="to draw, from 0 (default: all, and their mean)"),
+    "--token": dict(type=int, help="to highlight (default: the first result's writer)"),
+    "--ops": dict(metavar="TASK", help="of the test set (default: the run's sums, or its task)"),
+    "--count": dict(type=lab.flags.positive, help="of equations (default 1,000)"),
+}
 
 
-def main() -> int:
-    parser = console.Parser(description=__doc__)
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--run", nargs="+", help="folders or model files")
-    flags.add_recorded(source)
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
-    parser.add_argument("--expression", help="to draw (default: (%%12(%%345)), or its like)")
-    parser.add_argument("--layer", type=int, help="to draw, from 0 (default: the last)")
-    parser.add_argument("--head", type=int, help="to draw, from 0 (default: all, and their mean)")
-    parser.add_argument(
-        "--token", type=int, help="to highlight (default: the first result's writer)"
-    )
-    parser.add_argument(
-        "--ops", metavar="TASK", help="of the test set (default: the run's sums, or else its task)"
-    )
-    parser.add_argument("--count", type=flags.positive, default=1_000, help="of equations")
-    flags.add_format(parser)
-    given = parser.parse_args()
-    if given.recorded:  # which refuses the flags that are for --run
-        return studies.launch("sublayers")
+def draw(run: lab.Run, equation: str, token: int, layer: int | None, head: int | None) -> Figure:
+    """An arc for each weight of 0.05 or more, and what each sublayer adds to the stream."""
+    config, (seen,) = run.model.config, probes.activations(run.model, [equation])
+    layer = probes.within("--layer", layer, config.layers, config.layers - 1)
+    weights = seen[f"blocks.{layer}.attn.weights"]  # (T, heads, keys)
+    one = probes.within("--head", head, config.heads, 0)
+    weights = weights.mean(axis=1) if head is None else weights[:, one]
+    figure, (arcs, sizes) = plots.panels(2, 1, (9, 2), sharex=True)
+    for query, key in np.argwhere(np.tril(weights, -1) >= 0.05):
+        style: Any = dict(color="#D55E00", zorder=2) if query == token else dict(color="0.75")
+        span, width = query - key, 4 * weights[query, key]
+        arcs.add_patch(Arc(((query + key) / 2, 0), span, span, theta2=180, lw=width, **style))
+    arcs.set(ylim=(0, len(weights) / 2), yticks=[], ylabel=f"attention, layer {layer}")
+    arcs.set_title(f"{run.folder.name}; in orange, what token {token} attends to")
+    for name, ratio in zip(probes.SUBLAYERS, np.divide(*probes.norms(seen, layer)), strict=True):
+        sizes.plot(ratio, "o-", ms=3, label=name)
+    sizes.set(ylabel="‖output‖ / ‖input‖", xlabel="token", ylim=(0, None))
+    plots.legend(sizes)
+    for ax in arcs, sizes:
+        ax.set_xticks(range(len(weights)), list(equation[:-1]))
+        ax.tick_params(labelbottom=True)
+    return figure
 
-    found, models = [], readable(given.run, StoredModel.of)
-    for at, stored in models.items():
-        run, model = given.run[at], stored.model
-        ops, heads = stored.usual_ops, attention.heads_of(stored.config, given.head)
-        example = stored.example("(?12(?345))", stored.settings.task(ops).symbols[0])
-        expression = stored.parse(example if given.expression is None else given.expression)
-        equation = stored.whole(stored.equation(expression))
-        first = attention.results_or_answer(equation)[0]
-        token = first.writer if given.token is None else given.token
-        if not 0 <= token < len(equation) - 1:
-            parser.error(f"--token must be from 0 to {len(equation) - 2}, not {token}")
-        (seen,) = activations(model, [equation])
-        layer = layer_of(model, given.layer)
-        figures = {"attention": attention.figure(equation, seen, layer, token, run, given.head)}
-        figures["heads"] = attention.heat_maps(equation, seen, heads, run)
-        for name, figure in figures.items():
-            plots.save(figure, given.out / f"{name}_{at}.{given.figure_format}")
-        if stored.settings.no_steps:
-            print(f"{run} writes no steps, so it has a figure but no share", file=sys.stderr)
-            continue
 
-        equations = stored.probe_set(ops := ops if given.ops is None else given.ops, given.count)
-        weights = map(attention.all_weights, activations(model, equations))
-        shares, even = attention.operand_share(weights, equations)
-        for (layer, head), share in np.ndenumerate(shares):
-            found.append(
-                {"run": run, "ops": ops, "layer": layer, "head": head}
-                | {"share": float(share), "even": even}
-            )
-
-    records.write_findings(given.out / "attention.json", found)
-    header = [
-        "run",
-        "tested on",
-        "layer",
-        "head",
-        "share on the operands",
-        "if attention were even",
+def shares(run: lab.Run, ops: str, count: int) -> list[dict[str, Any]]:
+    if run.settings.no_steps:  # it writes no result of a step
+        return []
+    found, even = probes.operand_share(run.model, probes.test_set(run, ops, count))
+    return [
+        dict(run=run.name, ops=ops, layer=layer, head=head, share=float(share), even=even)
+        for (layer, head), share in np.ndenumerate(found)
     ]
-    print(table(header, [list(entry.values()) for entry in found]))
-    print(f"Figures: {given.out / '*_N'}.{given.figure_format}, in the order of --run")
-    return 1 if len(models) < len(given.run) else 0
+
+
+def examine(runs: lab.Runs, page: lab.Page) -> None:
+    given = page.flags.get
+    for at, run in enumerate(runs):
+        equation, token = probes.example(run, given("expression"), "(?12(?345))", given("token"))
+        page.figure(draw(run, equation, token, given("layer"), given("head")), f"attention_{at}")
+        page.figure(probes.heat_maps(run, equation, given("head")), f"heads_{at}")
+        page.entries += shares(run, given("ops", probes.usual_ops(run)), given("count", 1_000))
+    page.table(page.entries)
+
+
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    for run in runs.where(lambda run: run.learned and run.weights.exists())[:1]:
+        equation, token = probes.example(run, None, "(?12(?345))", None)
+        page.figure(draw(run, equation, token, None, None))
+        rows = shares(run, "sum", min(200, run.settings.test_equations))
+        page.table({key: row[key] for key in ("layer", "head", "share", "even")} for row in rows)
 
 
 if __name__ == "__main__":
-    console.run(main)
+    lab.probe(__doc__, examine, FLAGS, RECORDED, show)

@@ -1,18 +1,61 @@
-"""Launches the question in lab/studies/band.py."""
+"""Do tasks whose models put neighbouring digits close together have earlier transitions?
 
-import sys
-from pathlib import Path
+The study's figure 4. The band is the mean cosine between the embeddings of digits one and two
+apart. It is high whenever all digits share a direction, so the claim takes the centred band.
+"""
 
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
+from statistics import fmean
 
-from experiments.lab import studies
-from listops import console
+import scipy
+
+import kc
+from experiments import lab
+from experiments.lab import TASKS, plots
+
+FULL = dict(ops=TASKS)
+RECORDED = lab.replication(TASKS) + lab.recorded(ops=TASKS, width=range(4, 65))
+FLAGS = {"--at-width": dict(type=int, metavar="W", help="default: the narrowest that has learned")}
 
 
-def main() -> int:
-    return studies.launch("band")
+def bands(runs: lab.Runs, measure: str, at_width: int | None) -> dict[str, dict[int, float]]:
+    """Each task's band by seed, at the narrowest width whose seeds have learned on average."""
+
+    def band(run: lab.Run) -> float:
+        return float((run.record["history"][-1] | run.point)["digits"][measure])
+
+    found = {}
+    for task, own in runs.by("ops").items():
+        widths = own.by("width")
+        learned = [w for w in widths if fmean(widths[w].by_seed().values()) >= lab.LEARNED]
+        found[task] = widths[at_width or min(learned, default=None)].by_seed(band)
+    return {task: by_seed for task, by_seed in found.items() if by_seed}
+
+
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    shown, width = runs.one_protocol(), page.flags.get("at_width")
+    fits = {task: own.transition() for task, own in shown.by("ops").items()}
+    figure, (left, right) = plots.panels(2, size=(4.8, 3.8))
+    means = {task: fmean(x.values()) for task, x in bands(shown, "band", width).items()}
+    plots.against(left, means, fits)
+    sizes = {task: kc.complexity(shown[0].settings.task(task), "revised") for task in fits}
+    plots.power_law(right, sizes, fits, 18)
+    left.set_ylabel("band")
+    right.set_ylabel("revised KC (bytes)")
+    page.figure(figure, study=4, runs=shown)
+
+    runs = runs.one_protocol(TASKS)
+    fits = {task: own.transition() for task, own in runs.by("ops").items()}
+    centred, title = bands(runs, "band_centred", width), f"under {runs[0].settings.protocol}"
+    page.table({title: task, "centred band": lab.mean(centred.get(task, {}))} for task in fits)
+    rho = lab.across_tasks(centred, fits, 5, lambda x, y: scipy.stats.spearmanr(x, y).statistic)
+    page.claim("C6", "Spearman's ρ of band and transition", lab.mean(rho), below=0, runs=runs)
+    gaps = {
+        seed: own - min(centred[task][seed] for task in TASKS if task != "sum")
+        for seed, own in centred.get("sum", {}).items()
+        if all(seed in centred.get(task, ()) for task in TASKS)
+    }
+    page.claim("C6", "sum's band minus the least other", lab.mean(gaps), below=0, runs=runs)
 
 
 if __name__ == "__main__":
-    console.run(main)
+    lab.main(__doc__, FULL, RECORDED, show, FLAGS)

@@ -1,18 +1,42 @@
-"""Launches the question in lab/studies/data_size.py."""
+"""How much training data and how much context does all3 need?
 
-import sys
-from pathlib import Path
+Equations longer than the context are left out of training, but not out of the test.
+"""
 
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
+from experiments import lab
+from experiments.lab import ALL3, plots
 
-from experiments.lab import studies
-from listops import console
+SIZES, CONTEXTS = [500, 1_500, 5_000, 15_000, 45_000], [24, 32, 48, 64, 128, 256]
+SHARED = dict(ops=ALL3, width=128, layers=2, evaluate_every=1_000_000)  # scoring long ones is slow
+FULL = [
+    dict(SHARED, train_equations=SIZES),
+    dict(SHARED, context=CONTEXTS),
+    dict(SHARED, context=[32, 64, 128, 256, 512], operands=5, depth=4),
+]
+RECORDED = lab.recorded(ops=ALL3, width=32, train_equations=SIZES, seed=range(3))
+RECORDED += lab.recorded(ops=ALL3, width=32, context=[32, 128, 256])
 
 
-def main() -> int:
-    return studies.launch("data_size")
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    panels = {}
+    for (operands, depth), own in runs.by("operands", "depth").items():
+        for setting, other in ("train_equations", "context"), ("context", "train_equations"):
+            groups = max((alike.by(setting) for alike in own.by(other).values()), key=len)
+            if len(groups) > 1:
+                panels[f"{operands} operands, depth {depth}", setting] = sorted(groups.items())
+    figure, axes = plots.panels(len(panels), sharey=True)
+    for ax, ((title, setting), points) in zip(axes, panels.items(), strict=False):
+        plots.dots(ax, {x: own.by_seed().values() for x, own in points}, plots.colour(ALL3))
+        ax.axhline(runs.baseline, c="0.4", ls=":")
+        ax.set(title=title, xlabel=setting, ylim=(0, 1.03), ylabel="accuracy (dotted: guessing)")
+        plots.log_scale(ax.xaxis)
+    page.figure(figure)
+    page.table(
+        {"": title, "setting": f"{setting}={x}", "accuracy": own.spread()}
+        for (title, setting), points in panels.items()
+        for x, own in points
+    )
 
 
 if __name__ == "__main__":
-    console.run(main)
+    lab.main(__doc__, FULL, RECORDED, show)

@@ -1,18 +1,54 @@
-"""Launches the question in lab/studies/dynamics.py."""
+"""In what order, and how soon, is each operation learned, alone and in all3?
 
-import sys
-from pathlib import Path
+Each run is scored every 100 training steps. Add --keep-every 100 to keep those models too.
+"""
 
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
+import math
+from collections.abc import Callable
+from itertools import pairwise
 
-from experiments.lab import studies
-from listops import console
+from experiments import lab
+from experiments.lab import ALL3
+
+THREE = ["max", "med", "sum"]
+FULL = dict(ops=[*THREE, ALL3], width=[128], layers=[1, 2, 3], evaluate_every=100)
+RECORDED = lab.recorded(protocol="paper", ops=["sum", ALL3], width=128)
+Times = tuple[dict[int, float], bool]  # by seed; and whether a run ended first, so counts too early
 
 
-def main() -> int:
-    return studies.launch("dynamics")
+def times(runs: lab.Runs, level: float, scale: Callable[[float], float] = float) -> Times:
+    def step(run: lab.Run) -> float:
+        return scale((run.first_at(level) or run.record["history"][-1])["step"])
+
+    return runs.by_seed(step), not all(run.first_at(level) for run in runs)
+
+
+def gap(later: Times, earlier: Times) -> lab.Estimate:
+    return lab.difference(later[0], earlier[0]).opened(below=earlier[1], above=later[1])
+
+
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    groups = runs.by(lambda run: f"{run.settings.ops}, {run.settings.shape}")
+    page.figure(lab.plots.learning(groups))
+    page.table(
+        {"": name, "tested on": task, "first step at 90%, by seed": own.on(task).first_steps()}
+        for name, own in groups.items()
+        for task in own[0].settings.operations
+    )
+
+    shapes = runs.by("width", "layers")
+    runs = shapes[max(shapes)]
+    joint, alone = runs.where(ops=ALL3), runs.where(ops="sum")
+    learned = {task: times(joint.on(task), lab.LEARNED) for task in THREE}
+    for first, second in pairwise(THREE):
+        found = gap(learned[second], learned[first])
+        page.claim("C8", f"all3: steps from {first} to {second}", found, above=0, runs=runs)
+    found = lab.mean(learned["sum"][0]).opened(above=learned["sum"][1])
+    # The study's "about 3,000", and half as many again.
+    page.claim("C8", "all3: steps to learn sum", found, below=4_500, runs=runs)
+    found = gap(times(alone, 0.25, math.log), times(joint.on("sum"), 0.25, math.log)).exp()
+    page.claim("C8", "steps to 25% on sums, sum alone over all3", found, above=2, runs=runs)
 
 
 if __name__ == "__main__":
-    console.run(main)
+    lab.main(__doc__, FULL, RECORDED, show)

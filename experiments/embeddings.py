@@ -1,63 +1,93 @@
 """Do a model's embeddings put the digits in order, and part the odd from the even?
 
-Claim C5; the study's figure 3. Reads stored runs, and takes seconds. A run whose model is gone
-is read from its record, which holds the digits' embeddings alone.
+The study's figure 3. A run whose weights are gone is read from its record.
 """
 
-import sys
-from pathlib import Path
-
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
-if __name__ == "__main__":
-    from listops.console import starting
-
-    starting()
-
 import numpy as np
+import scipy
+from matplotlib.figure import Figure
 
-from experiments.lab import records, studies
-from experiments.lab.figures import plots
-from experiments.lab.figures.tables import table
-from experiments.lab.probes import embeddings
-from experiments.lab.probes.stored import StoredModel, readable
-from experiments.lab.sweeps import flags
-from listops import console, encode
-from listops.digits import VALUES, digits_of
-from minigpt.backend import Array
+from experiments import lab
+from experiments.lab import ALL3, plots, probes
+from listops import decode, encode
+
+RECORDED = lab.recorded(protocol="paper", ops=["max", "sum", ALL3])
 
 
-def embeddings_of(run: Path) -> tuple[Array, str]:
-    """With the name of each row. The digits come first."""
-    if (run / records.RESULT).exists() and not (run / records.MODEL).exists():
-        digits = np.array(records.read_record(run)["digit_embeddings"])
-        return digits, digits_of(len(digits))
-    stored = StoredModel.of(run)
-    names = embeddings.symbols(stored.config.vocab, stored.task.modulus)
-    return stored.model.parameters["token_embedding"][encode(names)], names
+def digits_of(run: lab.Run) -> np.ndarray:
+    if run.finished:
+        return np.array(run.of_model["digit_embeddings"])
+    return run.model.parameters["token_embedding"][encode(run.settings.digits)]
 
 
-def main() -> int:
-    parser = console.Parser(description=__doc__)
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--run", nargs="+", type=Path, help="folders or model files")
-    flags.add_recorded(source)
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
-    flags.add_format(parser)
-    given = parser.parse_args()
-    if given.recorded:  # which refuses the flags that are for --run
-        return studies.launch("embeddings")
-    found = []
-    for at, (vectors, names) in readable(given.run, embeddings_of).items():
-        run, picture = given.run[at], f"embeddings_{at}.{given.figure_format}"
-        plots.save(embeddings.figure(vectors, names, str(run)), given.out / picture)
-        digits = vectors[[name in VALUES for name in names]]
-        found.append({"run": str(run), "figure": picture} | embeddings.measures(digits))
-    records.write_findings(given.out / "embeddings.json", found)
-    header = ["run", *embeddings.COLUMNS, "figure"]
-    print(table(header, [[entry[key] for key in header] for entry in found]))
-    return 1 if len(found) < len(given.run) else 0
+def band_p(digits: np.ndarray) -> float:
+    """How often the centred band is at least as high with the digits' labels shuffled."""
+    matrix, (first, second) = probes.cosines(probes.centred(digits)), probes.near(len(digits))
+    labels = np.random.default_rng(0).permuted(np.tile(np.arange(len(digits)), (9_999, 1)), axis=1)
+    bands = matrix[labels[:, first], labels[:, second]].mean(axis=1)
+    return float((1 + (bands >= matrix[first, second].mean() - 1e-12).sum()) / 10_000)
+
+
+def token_cosines(run: lab.Run) -> np.ndarray | None:
+    if not run.finished:
+        return probes.cosines(run.model.parameters["token_embedding"])
+    if found := probes.measures.read(run):
+        pairs = scipy.spatial.distance.squareform(found["token_cosines"])
+        return np.array(pairs + np.eye(len(pairs)))
+    return None
+
+
+def draw(rows: dict[str, lab.Run]) -> Figure:
+    """For each model, the cosines of its tokens and its digits, and their principal components."""
+    figure, axes = plots.panels(4 * len(rows), 4, (2.7, 2.2))
+    for at, (title, run) in enumerate(rows.items()):
+        tokens, zoomed, *planes = axes[4 * at : 4 * at + 4]
+        digits, names = digits_of(run), run.settings.digits
+        if (every := token_cosines(run)) is not None:
+            symbols = decode(range(len(every)))
+            plots.heat_map(tokens, every, symbols, symbols, "", cmap="RdBu_r", vmin=-1, vmax=1)
+        tokens.set_title(title, loc="left", fontsize="medium", parse_math=False)
+        plots.heat_map(zoomed, probes.cosines(digits), names, names, "cosine", cmap="Reds")
+        places, shares = probes.components(digits)
+        for n, ax in enumerate(planes):
+            ax.plot(*places[:, n : n + 2].T, c="0.8", lw=1)
+            for digit, (x, y) in enumerate(places[:, n : n + 2]):
+                tint = "#D55E00" if digit % 2 else "#0072B2"
+                ax.text(x, y, names[digit], c=tint, ha="center", va="center", weight="bold")
+            across, up = (f"PC{k + 1} ({shares[k]:.0%})" for k in (n, n + 1))
+            ax.set(xlabel=across, ylabel=up, xticks=[], yticks=[])
+    return figure
+
+
+def examine(runs: lab.Runs, page: lab.Page) -> None:
+    rows = []
+    for at, run in enumerate(runs):
+        page.figure(draw({run.name: run}), name := f"embeddings_{at}")
+        found = probes.digit_measures(digits := digits_of(run)) | {"band_p": band_p(digits)}
+        rows.append({"run": run.name} | found | {"figure": f"{name}.{page.flags['format']}"})
+        page.entries.append(rows[-1] | {"variance_shares": probes.components(digits)[1].tolist()})
+    page.table(rows)
+
+
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    runs = probes.measures.compared(runs.where(lambda run: run.learned))
+    models = runs.by("ops")
+    widest = [max(own, key=lambda run: run.settings.width) for own in models.values()]
+    figure = draw({f"{run.settings.ops}, {run.settings.shape}": run for run in widest})
+    page.figure(figure, study=3, runs=lab.Runs(widest))
+
+    def of(task: str, measure: str) -> dict[int, float]:
+        return models[task].by_seed(lambda run: probes.digit_measures(digits_of(run))[measure])
+
+    names = ["band_centred", "order", "parity"]
+    page.table(
+        {"": task, "models": len(own)} | {name: lab.mean(of(task, name)) for name in names}
+        for task, own in models.items()
+    )
+    for measure, task in ("order", "max"), ("order", ALL3), ("parity", ALL3):
+        found = lab.difference(of(task, measure), of("sum", measure))
+        page.claim("C5", f"{measure}, {task} minus sum", found, above=0, runs=runs)
 
 
 if __name__ == "__main__":
-    console.run(main)
+    lab.probe(__doc__, examine, {}, RECORDED, show, weights=False)

@@ -1,55 +1,53 @@
 """Which sublayers does a model need, and along which path does an operand reach its result?
 
 Replaces each sublayer by its mean, then patches activations between equations that differ in one
-operand. Beyond the study. Reads a stored run, and takes seconds.
+operand.
 """
 
-import sys
-from pathlib import Path
+import numpy as np
 
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
-if __name__ == "__main__":
-    from listops.console import starting
+from experiments import lab
+from experiments.lab import plots, probes
 
-    starting()
-
-from experiments.lab import records, studies
-from experiments.lab.figures import plots
-from experiments.lab.figures.tables import score_table
-from experiments.lab.probes import interventions
-from experiments.lab.probes.stored import StoredModel
-from experiments.lab.sweeps import flags
-from listops import console
+RECORDED = lab.recorded(protocol="paper", ops=lab.ALL3, width=32, layers=2)
+FLAGS = {
+    "--ops": dict(metavar="TASK", help="of the test set (default: the run's)"),
+    "--count": dict(type=lab.flags.positive, help="of equations (default 1,000)"),
+    "--expression": dict(help="its shape is patched, with random digits"),
+}
 
 
-def main() -> int:
-    parser = console.Parser(description=__doc__)
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--run", help="a run's folder, or a model file")
-    flags.add_recorded(source)
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
-    parser.add_argument("--ops", metavar="TASK", help="of the test set (default: the run's)")
-    parser.add_argument("--count", type=flags.positive, default=1_000, help="of equations")
-    parser.add_argument("--expression", help="its shape is patched, with random digits")
-    flags.add_format(parser)
-    given = parser.parse_args()
-    if given.recorded:  # which refuses the flags that are for --run
-        return studies.launch("inside")
-    found = interventions.examine(
-        StoredModel.of(given.run), given.ops, given.count, given.expression
-    )
-    picture = given.out / f"inside.{given.figure_format}"
-    plots.save(interventions.figure(found), picture)
+def look_inside(run: lab.Run, page: lab.Page, ops: str, count: int, name: str = "") -> None:
+    usual = f"({(symbol := run.settings.task(ops).symbols[-1])}1({symbol}23))"
+    equation, _ = probes.example(run, page.flags.get("expression"), usual, None)
+    scores, found = probes.mean_replaced(run, ops, count), probes.patched(run, equation)
+    page.entries.append(dict(run=run.name, ops=ops, mean_replaced=scores) | found)
+    page.table({"replaced by its mean": part} | own for part, own in scores.items())
+    page.text(f"The changed operand moves the choice of a result by {found['logits']:.2f} logits.")
 
-    patched = {name: each.tolist() for name, each in found.patched.items()}
-    entry = {"run": given.run} | found._asdict() | {"patched": patched}
-    records.write_findings(given.out / "inside.json", [entry])
-    print(score_table("replaced by its mean", found.mean_replaced))
-    print(f"The changed operand moves the choice of the result by {found.logits:.2f} logits.")
-    print(f"Figure: {picture}")
-    return 0
+    figure, (left, right) = plots.panels(2, size=(5, 3.4))
+    left.barh(list(scores), [own["accuracy"] for own in scores.values()], color=plots.colour(ops))
+    left.axvline(scores["nothing"]["baseline"], c="black", ls=":")
+    left.set(xlim=(0, 1), xlabel=f"accuracy on {ops} (dotted: guessing)")
+    left.set_ylabel("replaced by its mean")
+    left.invert_yaxis()
+    tokens = [a if a == b else "?" for a, b in zip(*found["example"], strict=True)][:-1]
+    shares, label = np.array(list(found["patched"].values())), "share of the change carried"
+    plots.heat_map(right, shares, found["patched"], tokens, label, vmin=0, vmax=1)
+    right.set(xlabel="token (?: the operand that differs)", ylabel="patched")
+    page.figure(figure, name)
+
+
+def examine(runs: lab.Runs, page: lab.Page) -> None:
+    for at, run in enumerate(runs):
+        ops = run.settings.task(page.flags.get("ops")).name
+        look_inside(run, page, ops, page.flags.get("count", 1_000), f"inside_{at}" if at else "")
+
+
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    for run in runs.where(lambda run: run.learned and run.weights.exists())[:1]:
+        look_inside(run, page, "sum", min(200, run.settings.test_equations))
 
 
 if __name__ == "__main__":
-    console.run(main)
+    lab.probe(__doc__, examine, FLAGS, RECORDED, show)

@@ -1,18 +1,39 @@
-"""Launches the question in lab/studies/memorised.py."""
+"""Does a model compute an operation of three digits, or only remember it?
 
-import sys
-from pathlib import Path
+A share of the 220 triples of digits is kept, in every order, out of every step of every training
+equation. A model that only remembers fails on just those.
+"""
 
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
+from experiments import lab
+from experiments.lab import ALL3, plots
 
-from experiments.lab import studies
-from listops import console
+SHARED = dict(protocol="repeats", held_triples=0.2, layers=2)  # there, sum alone can be learned
+FULL = dict(SHARED, ops=["max", "med", "sum", ALL3], width=32)
+RECORDED = lab.grid(**SHARED, ops=["sum", ALL3], width=24, seeds=5)
+KINDS = ["flat other", "flat held", "nested other", "nested held"]
 
 
-def main() -> int:
-    return studies.launch("memorised")
+def exact(runs: lab.Runs, operation: str, kind: str) -> dict[int, float]:
+    sets = {r.settings.seed: (r.record["held_triples"] or {}).get(operation, {}) for r in runs}
+    return {seed: own[kind]["exact"] for seed, own in sets.items() if kind in own}
+
+
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    tested = [(task, op, own) for task, own in runs.by("ops").items() for op in task.split(",")]
+    figure, axes = plots.panels(len(tested), 4, size=(2.9, 2.7), sharey=True)
+    rows = []
+    for ax, (task, operation, own) in zip(axes, tested, strict=True):
+        scores = {kind: exact(own, operation, kind) for kind in KINDS}
+        for pair in KINDS[:2], KINDS[2:]:
+            values = {kind.replace(" ", "\n"): scores[kind].values() for kind in pair}
+            plots.dots(ax, values, plots.colour(task))
+        ax.set(title=(name := f"{operation}, in {task}"), ylim=(0, 1.03))
+        loss = lab.difference(scores["flat other"], scores["flat held"])
+        rows.append({"": name, "exact on flat triples, other minus held": loss})
+    axes[0].set_ylabel("written without fault")
+    page.figure(figure)
+    page.table(rows)
 
 
 if __name__ == "__main__":
-    console.run(main)
+    lab.main(__doc__, FULL, RECORDED, show)

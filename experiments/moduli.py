@@ -1,18 +1,95 @@
-"""Launches the question in lab/studies/moduli.py."""
+"""Does the power law extend to other moduli, and to a random table?
 
-import sys
-from pathlib import Path
+The law is fitted to four tasks at modulus 10, and must then predict 16 cells, each a task at a
+modulus. docs/moduli.md has the rules.
+"""
 
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
+import math
+from statistics import fmean
 
-from experiments.lab import studies
-from listops import console
+import numpy as np
+
+import kc
+from experiments import lab
+from experiments.lab import ALL3, plots
+from listops import Task
+
+TASKS, TABLE = ["max", "med", ALL3, "sum"], "sum-random"
+MARKERS = {7: "v", 10: "o", 13: "s", 16: "D"}
+MODULI, WIDTHS = list(MARKERS), [3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96]
+SHARED = dict(protocol="repeats", modulus=MODULI, width=WIDTHS, layers=[2])
+FULL = [dict(SHARED, ops=TASKS), dict(SHARED, ops=TABLE, table_seed="seed")]
+RECORDED = lab.recorded(**SHARED, ops=[*TASKS, TABLE])
+
+CELLS = [(task, M) for task in (*TASKS, TABLE) for M in MODULI]
+KNOWN = [(task, 10) for task in TASKS]
+NEW = [cell for cell in CELLS if cell not in KNOWN]
+KC = {(task, M): kc.complexity(Task(task, modulus=M), "revised") for task, M in CELLS}
+RIVALS = {
+    "the modulus": {(task, M): M for task, M in CELLS},
+    "the number of operations": {(task, M): task.count(",") + 1 for task, M in CELLS},
+    "the table's size": {
+        (task, M): sum(M**2 if "sum" in op else M for op in task.split(",")) for task, M in CELLS
+    },
+}
+Cell = tuple[str, int]
 
 
-def main() -> int:
-    return studies.launch("moduli")
+def misses(sizes: dict[Cell, int], fits: dict[Cell, lab.Transition]) -> list[dict[Cell, float]]:
+    """A predictor's errors from modulus 10 alone, and with each modulus from the other three."""
+    x = {cell: math.log(size) for cell, size in sizes.items()}
+    slope = 1 if len({x[cell] for cell in KNOWN}) == 1 else None  # one modulus gives it no slope
+    from_ten = lab.forecast(x, {cell: fits[cell] for cell in KNOWN}, slope)
+    without = {M: lab.forecast(x, {c: fits[c] for c in CELLS if c[1] != M}) for M in MODULI}
+    from_others = {cell: without[cell[1]][cell] for cell in CELLS}
+    return [lab.misses(from_ten, {cell: fits[cell] for cell in NEW}), lab.misses(from_others, fits)]
+
+
+def judge(page: lab.Page, fits: dict[Cell, lab.Transition], law: dict[Cell, lab.Estimate]) -> None:
+    """At least the cells whose intervals lie apart are off, and at most all that are not inside."""
+    apart = fmean(fits[c].log.high < law[c].low or fits[c].log.low > law[c].high for c in NEW)
+    inside = (law[c].low <= fits[c].log.value <= law[c].high and fits[c].midpoint for c in NEW)
+    outside = fmean(not each for each in inside)
+    off = lab.Estimate((apart + outside) / 2, apart, outside)
+    page.claim(None, "the share of new cells that lie off the law", off, below=0.15)
+    for name, rival in RIVALS.items():
+        pairs = zip(misses(rival, fits), misses(KC, fits), strict=True)
+        for way, pair in zip(["modulus 10", "the other moduli"], pairs, strict=True):
+            part = f"from {way}, the error of {name} over KC's"
+            page.claim(None, part, lab.difference(*pair).exp(), above=1)
+    # The coefficient of being prime, in a regression of log n on that and on log M.
+    weights = np.linalg.pinv([[1, math.log(M), M in (7, 13)] for M in MODULI])[2]
+    for task in (*TASKS, TABLE):
+        found = lab.weighted_sum(zip(weights, (fits[task, M].log for M in MODULI), strict=True))
+        page.claim(None, f"{task}: prime moduli over composite ones", found.exp(), above=1)
+
+
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    curves = runs.by("ops", lambda run: len(run.settings.digits))
+    fits = {cell: curves[cell].transition() for cell in CELLS}
+    law = lab.PowerLaw({cell: KC[cell] for cell in KNOWN}, fits)
+    predicted = {cell: law.predict(KC[cell]) for cell in CELLS}
+    page.table(
+        {"": f"{cell[0]} mod {cell[1]}", "KC": KC[cell], "predicted": predicted[cell].exp("")}
+        | {"measured": fits[cell]}
+        for cell in CELLS
+    )
+    page.text(f"Fitted afterwards to all cells, KC = {lab.PowerLaw(KC, fits)}.")
+    figure, (ax,) = plots.panels(size=(6, 4.4))
+    if law:
+        y, low, high = np.exp(sorted((x.value, x.low, x.high) for x in predicted.values())).T
+        ax.fill_betweenx(y, low, high, color="0.9")
+        ax.plot(y, y, c="0.4", lw=1)
+        for M, marker in MARKERS.items():
+            own = {task: math.exp(predicted[task, M].value) for task, _ in CELLS}
+            plots.against(ax, own, {t: fits[t, M] for t in own}, None, marker, M == 16, log=True)
+            ax.plot([], [], marker, c="0.4", label=f"modulus {M}")
+    ax.set_ylabel("predicted from KC (grey: 95% interval)")
+    plots.legend(ax)
+    page.figure(figure)
+    if law and all(fits.values()):
+        judge(page, fits, predicted)
 
 
 if __name__ == "__main__":
-    console.run(main)
+    lab.main(__doc__, FULL, RECORDED, show, search=True)

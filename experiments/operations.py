@@ -1,18 +1,46 @@
-"""Launches the question in lab/studies/operations.py."""
+"""Does accuracy jump with size while loss falls smoothly, and do max, med and sum come in order?
 
-import sys
-from pathlib import Path
+The study's figures 1 and 13.
+"""
 
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
+from itertools import pairwise
+from statistics import fmean
 
-from experiments.lab import studies
-from listops import console
+import numpy as np
+
+from experiments import lab
+
+THREE = ["max", "med", "sum"]
+FULL = dict(ops=["max", "min", "med", "sum"])
+RECORDED = lab.replication(THREE)
 
 
-def main() -> int:
-    return studies.launch("operations")
+def jump(values: np.ndarray) -> float:
+    """The largest gain between neighbouring sizes, as a share of the whole range."""
+    return float(np.diff(values).max() / np.ptp(values)) if np.ptp(values) else 0.0
+
+
+def lead(runs: lab.Runs) -> float:
+    """How much more one seed's accuracy jumps than its loss."""
+    _, accuracy = runs.by_size()
+    _, loss = runs.by_size(lambda run: run.point["validation_loss"])
+    return jump(accuracy[:, 0]) - jump(-loss[:, 0])
+
+
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    tasks = runs.by("ops")
+    page.figure(lab.plots.accuracy_and_loss(tasks))
+    page.fits(tasks)
+
+    fits, curves = {task: tasks[task].transition() for task in THREE}, runs.by("ops", "seed")
+    crossing = [task for task in THREE if fits[task].midpoint]
+    seeds = [s for s in runs.by("seed") if crossing and all(s in fits[t].seeds for t in crossing)]
+    leads = {seed: fmean(lead(curves[task, seed]) for task in crossing) for seed in seeds}
+    page.claim("C1", "accuracy's largest jump minus the loss's", lab.mean(leads), above=0)
+    for first, second in pairwise(THREE):
+        ratio = fits[second] / fits[first]
+        page.claim("C2", f"{second}'s transition over {first}'s", ratio, above=1)
 
 
 if __name__ == "__main__":
-    console.run(main)
+    lab.main(__doc__, FULL, RECORDED, show)

@@ -1,18 +1,47 @@
-"""Launches the question in lab/studies/plateau.py."""
+"""Does sum alone fail for lack of parameters, or for lack of training steps?
 
-import sys
-from pathlib import Path
+Draws the Kaplan-Meier curve of the step at which sum passes a level. A run that ends first counts
+until its last step.
+"""
 
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
+from itertools import cycle
 
-from experiments.lab import studies
-from listops import console
+import scipy
+
+from experiments import lab
+from experiments.lab import plots
+
+FULL = dict(protocol="repeats", ops="sum", width=[16, 24, 32, 64], seeds=5)
+RECORDED = lab.replication(["sum"])
+LEVELS = {"leaves guessing (25%)": 0.25, "has learned (90%)": lab.LEARNED}
 
 
-def main() -> int:
-    return studies.launch("plateau")
+def survival(runs: lab.Runs, level: float) -> tuple[list[float], list[float]]:
+    """Steps, and the share of runs still below the level after each."""
+    points = [run.first_at(level) for run in runs]
+    steps = [p["step"] if p else run.record["steps"] for p, run in zip(points, runs, strict=True)]
+    times = scipy.stats.CensoredData.right_censored(steps, [not point for point in points])
+    curve = scipy.stats.ecdf(times)
+    return [0, *curve.sf.quantiles], [1, *curve.sf.probabilities]
+
+
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    shapes = lab.Runs(sorted(runs, key=lambda run: run.record["parameters"])).by("shape")
+    figure, axes = plots.panels(len(LEVELS), sharey=True)
+    for ax, (title, level) in zip(axes, LEVELS.items(), strict=True):
+        for (name, own), tint in zip(shapes.items(), cycle(plots.SERIES)):
+            steps, shares = survival(own, level)
+            ax.step(steps, shares, where="post", c=tint, alpha=0.8, label=name)
+            ax.plot(steps[-1:], shares[-1:], ">" if shares[-1] else "", c=tint)
+        ax.set(title=title, xlabel="training step (arrow: runs that ended first)")
+    axes[0].set(ylim=(-0.02, 1.02), ylabel="share of seeds still below")
+    plots.legend(figure)
+    page.figure(figure)
+    page.table(
+        {"step, by seed": name} | {title: own.first_steps(level) for title, level in LEVELS.items()}
+        for name, own in shapes.items()
+    )
 
 
 if __name__ == "__main__":
-    console.run(main)
+    lab.main(__doc__, FULL, RECORDED, show)

@@ -1,18 +1,28 @@
-"""Launches the question in lab/studies/random_tasks.py."""
+"""Do tasks need more parameters when their orders and tables are random?
 
-import sys
-from pathlib import Path
+The study's figures 8 and 17, on which its text gives no result. Each seed has its own tables.
+"""
 
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
+from experiments import lab
+from experiments.lab import ALL3
 
-from experiments.lab import studies
-from listops import console
+# Each random task, and the real one that it is held against.
+REAL = {"max-random,med-random,sum-random": ALL3, "max-random,med-random,sum-uniform": ALL3}
+REAL |= {"sum-random": "sum", "sum-uniform": "sum"}
+MORE = ["max,med,sum-uniform", "sum-symmetric", "prod"]
+FULL = [dict(ops=[ALL3, "sum"]), dict(ops=[*REAL, *MORE], table_seed="seed")]
+RECORDED = lab.recorded(ops=[ALL3, "sum", *REAL], width=range(4, 65))
 
 
-def main() -> int:
-    return studies.launch("random_tasks")
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    tasks = runs.by("ops")
+    panels = {task: {"real": tasks[real], "random": tasks[task]} for task, real in REAL.items()}
+    page.figure(lab.plots.by_size(panels))
+    page.fits(tasks)
+    for task, real in REAL.items():
+        ratio = tasks[task].transition() / tasks[real].transition()
+        page.claim(None, f"{task} over {real}", ratio, above=1)
 
 
 if __name__ == "__main__":
-    console.run(main)
+    lab.main(__doc__, FULL, RECORDED, show)

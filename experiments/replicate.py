@@ -3,135 +3,84 @@
 The same command resumes. docs/replication.md has the plan and its rules.
 """
 
-import sys
-from pathlib import Path
-
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
-if __name__ == "__main__":
-    from listops.console import starting
-
-    starting()
-
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from statistics import fmean
 
-from experiments.lab import records
-from experiments.lab.analysis import ALL3, history, results
-from experiments.lab.figures.tables import table
-from experiments.lab.records import Record
-from experiments.lab.studies import plain
-from experiments.lab.sweeps import estimate, flags, sweep, workers
-from experiments.lab.training.settings import Settings
-from kc.measure import TASKS
+from experiments import lab
+from experiments.lab import ALL3, flags
 from listops import console
-from minigpt import backend
 
-STEPS, HOURS = 20_000, 45
-WIDTHS = [8, 12, 16, 24, 32, 48, 64, 96]
-OTHERS = [task for task in TASKS if task not in ("max", "med", ALL3, "sum")]
+HOURS, WIDTHS = 45, [8, 12, 16, 24, 32, 48, 64, 96]
+OTHERS = [task for task in lab.TASKS if task not in ("max", "med", ALL3, "sum")]
 MIXTURES = [task for task in OTHERS if "sum" in task]
-grid = partial(plain.paper, past_stop=True, steps=STEPS)
+grid = partial(lab.grid, protocol="paper", past_stop=True, steps=lab.BUDGET, layers=2, seeds=5)
 
-A = grid(["max", "med"], [8, 12, 16, 24], 5) + grid([ALL3], [12, 16, 24, 32, 48], 5)
-A += grid(["sum"], [16, 24, 48, 64], 5) + grid(["sum"], [96], 3)
-B = grid([task for task in OTHERS if task not in MIXTURES], [8, 12, 16], 5)
-B += grid(MIXTURES, [12, 16, 24, 32], 3)
-C = grid(["sum"], [24], 5, curriculum="0:max,med 1000:sum", switch_on_stop=True, evaluate_every=500)
-POSSIBLE = C + grid(TASKS, WIDTHS, 5)
+A = grid(ops=["max", "med"], width=[8, 12, 16, 24]) + grid(ops=ALL3, width=[12, 16, 24, 32, 48])
+A += grid(ops="sum", width=[16, 24, 48, 64]) + grid(ops="sum", width=96, seeds=3)
+B = grid(ops=[task for task in OTHERS if task not in MIXTURES], width=[8, 12, 16])
+B += grid(ops=MIXTURES, width=[12, 16, 24, 32], seeds=3)
+RAMP = dict(curriculum="0:max,med 1000:sum", switch_on_stop=True, evaluate_every=500)
+C = grid(ops="sum", width=24, **RAMP)
+POSSIBLE = C + grid(ops=lab.TASKS, width=WIDTHS)
+Done = dict[str, lab.Run]  # by the identity of the planned run
 
-Finished = dict[str, Record]  # by the identity of the planned run
 
-
-@cache
-def earlier() -> Finished:
+def earlier() -> Done:
     """Under a constant rate, the first 20,000 steps of a longer run are the planned run."""
-    found = {}
-    for run in results.runs_under(records.COMMITTED)[0]:
-        s = run["settings"]
-        if s["protocol"] == "paper" and run["steps"] >= STEPS and not s["curriculum"]:
-            found[Settings(**s | {"steps": STEPS, "past_stop": True}).identity] = run
-    return found
+    runs = lab.find(lab.COMMITTED / s.name for s in lab.replication(lab.TASKS))
+    long = runs.where(lambda run: run.record["steps"] >= lab.BUDGET != run.settings.steps)
+    return {replace(x.settings, steps=lab.BUDGET, past_stop=True).identity: x for x in long}
 
 
-def score(run: Record) -> float:
-    return float(records.best_point(run["history"])["accuracy"])
-
-
-def widened(runs: list[Settings], done: Finished) -> list[Settings]:
+def widened(runs: list[lab.Settings], done: Done) -> list[lab.Settings]:
     """One task's runs, and the next width for as long as the widest has ended without learning."""
-    width = max(run.width for run in runs)
-    widest = [run for run in runs if run.width == width]
-    if width == WIDTHS[-1] or any(run.identity not in done for run in widest):
+    width = max(s.width for s in runs)
+    widest = [s for s in runs if s.width == width]
+    if width == WIDTHS[-1] or any(s.identity not in done for s in widest):
         return runs
-    if fmean(score(done[run.identity]) for run in widest) >= history.LEARNED:
+    if fmean(done[s.identity].accuracy for s in widest) >= lab.LEARNED:
         return runs
-    wider = WIDTHS[WIDTHS.index(width) + 1]
-    return widened(runs + [replace(run, width=wider) for run in widest], done)
+    return widened(runs + [replace(s, width=WIDTHS[WIDTHS.index(width) + 1]) for s in widest], done)
 
 
-def parts(done: Finished, hours: float) -> Iterator[tuple[str, list[Settings]]]:
-    """The plan so far, once `hours` are spent. A further seed that is begun is completed."""
+def missing(own: lab.Runs) -> dict[str, list[lab.Settings]]:
+    """Each part's runs still to train, the longest first. A further seed, once begun, is ended."""
+    done = earlier() | {run.settings.identity: run for run in own}
     b = [run for task in OTHERS for run in widened([s for s in B if s.ops == task], done)]
-    yield from (("A", A), ("C", C), ("B", b))
-    first = [run for run in b if run.ops in MIXTURES and run.seed == 0]
+    parts, hours = dict(A=A, C=C, B=b), sum(run.record["seconds"] for run in own) / 3600
+    first = [s for s in b if s.ops in MIXTURES and s.seed == 0]
     for seed in 3, 4:
-        more = [replace(run, seed=seed, data_seed=seed) for run in first]
-        if hours < HOURS or any(run.identity in done for run in more):
-            yield f"B, seed {seed}", more
-
-
-def missing(own: Finished) -> dict[str, list[Settings]]:
-    """By part, with the longest runs first."""
-    done, hours = earlier() | own, sum(run["seconds"] for run in own.values()) / 3600
+        more = [replace(s, seed=seed, data_seed=seed) for s in first]
+        if hours < HOURS or any(s.identity in done for s in more):
+            parts[f"B, seed {seed}"] = more
     return {
-        name: sorted((run for run in runs if run.identity not in done), key=lambda s: -s.width)
-        for name, runs in parts(done, hours)
+        name: sorted((s for s in runs if s.identity not in done), key=lambda s: (-s.width, s.seed))
+        for name, runs in parts.items()
     }
 
 
-def next_part(found: sweep.Outcome) -> list[Settings]:
-    """Each part is planned from the results before it. A failed run holds up no other."""
-    for runs in missing(found.records).values():
-        if left := [run for run in runs if run.identity not in found.failures]:
-            return left
-    return []
-
-
-def to_keep(own: Finished) -> list[str]:
-    """The folders of each task's narrowest model that has learned."""
-    kept: dict[tuple[str, str | None], str] = {}
-    for run in sorted(POSSIBLE, key=lambda s: s.width):
-        if run.identity in own and score(own[run.identity]) >= history.LEARNED:
-            kept.setdefault((run.ops, run.curriculum), sweep.name_of(run))
-    return list(kept.values())
+def to_keep(own: lab.Runs) -> list[str]:
+    """The folder of each task's narrowest model that has learned."""
+    tasks = own.where(lambda run: run.accuracy >= lab.LEARNED).by("ops", "curriculum").values()
+    return [min(x, key=lambda r: (r.settings.width, r.settings.seed)).folder.name for x in tasks]
 
 
 def main() -> int:
-    parser = console.Parser(description=__doc__)
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
-    parser.add_argument("--device", choices=backend.DEVICES, default="cpu")
-    parser.add_argument("--dry-run", action="store_true", help="print the cost on a CPU, and stop")
-    flags.add_workers(parser)
-    given = parser.parse_args()
-    found = sweep.survey(POSSIBLE, given.out)[0]
-    if given.dry_run:
-        left = missing(found.records).items()
-        rows = [[name, len(runs), f"{estimate.seconds(runs) / 3600:.1f}"] for name, runs in left]
-        print(table(["part", "to train", "hours of work"], rows))
-    else:
-        device = given.device if given.scheduler else backend.choose(given.device)
-        count = workers.count_for(given.workers, device)
-        while runs := next_part(found):
-            runs = [replace(run, device=device) for run in runs]
-            ended = sweep.sweep(runs, given.out, count, given.scheduler)
-            found.records |= ended.records
-            found.failures |= ended.failures
-    print("Weights to keep:", *to_keep(found.records) or ["none yet"])
-    found.list_failures(POSSIBLE)
-    return 1 if found.failures else 0
+    dry = {"--dry-run": flags.switch("print the cost on a CPU, and stop")}
+    given = flags.parse(__doc__, flags.OUT, dry, flags.of_settings(["device"]), flags.WORKERS)
+    sweep = lab.Sweep(given["out"], given.get("workers"), given.get("scheduler"))
+    while True:  # each part is planned from the results before it
+        parts = missing(own := sweep.survey(POSSIBLE)[0])
+        left = ([s for s in runs if s.name not in sweep.failures] for runs in parts.values())
+        if "dry_run" in given or not (runs := next(filter(None, left), None)):
+            break
+        sweep.train(replace(s, device=given.get("device", "cpu")) for s in runs)
+    if "dry_run" in given:
+        rows = ({"part": n, "to train": len(x), "hours": lab.hours(x)} for n, x in parts.items())
+        print(lab.as_text(rows))
+    print("Weights to keep:", *to_keep(own) or ["none yet"])
+    return sweep.list_failures()
 
 
 if __name__ == "__main__":

@@ -1,82 +1,66 @@
-"""Which of the study's claims hold? Verdicts, figures and a page, from records alone.
+"""Which of the study's claims hold? Writes a page, its figures and claims.json. Trains nothing."""
 
-Writes DIR/index.html, its figures and DIR/claims.json. DIR/figure-1 to figure-6 are the study's
-figures, redrawn from the runs at its setting. Trains nothing.
-"""
-
-import sys
+import pkgutil
+import warnings
+from functools import partial
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
-if __name__ == "__main__":
-    from listops.console import starting
-
-    starting()
-
-from experiments.lab import records
-from experiments.lab.report import opening, page, sections
-from experiments.lab.report.pictures import Pictures
-from experiments.lab.report.pieces import Job, Report
-from experiments.lab.sweeps import flags, workers
-from experiments.lab.training import progress
+import experiments
+from experiments import lab
 from listops import console
+from listops.errors import notice
 
-TITLE = "How many parameters does ListOps need?"
-MOST_WORKERS = 8  # each reads every record, and the slowest piece sets the pace beyond that
+FLAGS = {
+    "--results": dict(type=Path, metavar="DIR", help="runs at any depth (default: the project's)"),
+    "--workers": lab.flags.WORKERS["--workers"],
+}
+
+
+def draw(job: tuple[str, lab.Runs], out: Path, format: str) -> lab.Page:
+    name, runs = job
+    page = lab.Page.of(name, import_module(f"experiments.{name}").show, runs)
+    if page.study_figure:
+        page.figures[f"figure-{page.study_figure}"] = page.figures.pop(name)
+    page.save(out, "png", format)
+    page.runs = lab.Runs()  # which need not travel back
+    return page
+
+
+def place(page: lab.Page) -> tuple[int, int, str]:
+    """The study's figures come first, then its other claims, and then our own questions."""
+    claims = [int(part.claim[1:]) for part in page.parts if part.claim in lab.claims.CLAIMS]
+    return page.study_figure or 9, min(claims, default=99), page.name
 
 
 def main() -> None:
-    parser = console.Parser(description=__doc__)
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
-    parser.add_argument(
-        "--results",
-        type=Path,
-        default=records.COMMITTED,
-        metavar="DIR",
-        help="a folder with runs at any depth (default: the project's own)",
-    )
-    parser.add_argument(
-        "--baseline", type=Path, metavar="RUN", help="also judge the claims at this run's settings"
-    )
-    flags.add_format(parser, "the figures, beside the page's PNGs")
-    parser.add_argument("--workers", type=flags.positive, metavar="N", help="default: all cores")
-    given = parser.parse_args()
-    report = Report(given.results, given.baseline, Pictures(given.out, given.figure_format))
-    questions, found = report.questions, report.results
-    given.out.mkdir(parents=True, exist_ok=True)
-    found.left_out |= report.unusable()
-    for folder, reason in found.left_out.items():
-        print(f"left out: {folder}: {reason}", file=sys.stderr)
-
-    jobs: list[Job] = [(Report.section, name) for name in questions]
-    jobs += [(Report.figure, number) for number in report.figures]
-    jobs += [(Report.main_figure, number) for number in report.figures[:1]]
-    jobs += [(Report.headline, name) for name, each in questions.items() if each.headline]
-    count = given.workers or min(workers.cores(), MOST_WORKERS)
-    made = dict(progress.over(report.make_all(jobs, count), "page", " pieces", len(jobs)))
-
-    def blocks(kind: object) -> list[page.Html]:
-        return [block for job in jobs if job[0] is kind for block in made[job].blocks]
-
-    findings = [each for job in jobs for each in made[job].findings]
-    findings.sort(key=lambda each: (len(each["id"]), each["id"]))  # C9 before C10
-    answers = [each for job in jobs for each in made[job].answers]
-    body = [
-        opening.screen(findings, blocks(Report.main_figure), answers),
-        *sections.contents(found, questions),
-        *sections.figures(blocks(Report.figure)),
-        *sections.robustness(blocks(Report.headline), findings),
-        *blocks(Report.section),
-        *sections.best_checks(found),
-        *sections.runs(found),
-    ]
-    records.write_text(given.out / "index.html", page.document(TITLE, body))
-    records.write_findings(given.out / "claims.json", findings)
-    for each in findings:
-        print(f"{each['id']:<4}{each['outcome']:<19}{each['claim']}")
-    print(f"\n{len(found):,} runs: {opening.tally(each['outcome'] for each in findings)}.")
-    print(f"Open {given.out / 'index.html'}")
+    given = lab.flags.parse(__doc__, lab.flags.OUT, FLAGS, lab.flags.FORMAT)
+    names = (module.name for module in pkgutil.iter_modules(experiments.__path__))
+    scripts: dict[str, Any] = {name: import_module(f"experiments.{name}") for name in names}
+    with warnings.catch_warnings(record=True) as caught:
+        found = lab.find(given.get("results"))
+        for run in (stale := found.where(lambda run: run.edited)):
+            notice(f"left out: {run.name}: today's code differs in the {run.edited[0]}")
+        found = found.where(lambda run: run not in stale)
+        jobs = {
+            name: lab.runs_for(found, getattr(script, "FULL", ()), script.RECORDED)
+            for name, script in scripts.items()
+            if hasattr(script, "RECORDED")
+        }
+        work, pages = partial(draw, out=given["out"], format=given["format"]), []
+        with_runs = [(name, runs) for name, runs in jobs.items() if runs]
+        for _, page in lab.in_parallel(work, with_runs, given.get("workers")):
+            if isinstance(page, BaseException):
+                raise page
+            pages.append(page)
+    used = {run.folder for runs in jobs.values() for run in runs}
+    for note in (notes := list(dict.fromkeys(str(each.message) for each in caught))):
+        notice(note)
+    notes.append(f"{len(used):,} of the {len(found):,} finished runs belong to a question above.")
+    questions = {scripts[p.name].__doc__.split("\n\n")[0]: p for p in sorted(pages, key=place)}
+    print(lab.write_report(given["out"], questions, notes, given["format"]))
+    print(f"Open {given['out'] / 'index.html'}")
 
 
 if __name__ == "__main__":

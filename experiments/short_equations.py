@@ -1,18 +1,32 @@
-"""Launches the question in lab/studies/short_equations.py."""
+"""Does sum gain from the other operations, or only from the short equations that come with them?
 
-import sys
-from pathlib import Path
+Sum and all3 get the same share of flat equations, and the same number of operations in the others.
+"""
 
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
+from experiments import lab
+from experiments.lab import ALL3, plots
 
-from experiments.lab import studies
-from listops import console
+SHARED = dict(protocol="repeats", ops=["sum", ALL3], layers=2)
+FULL = dict(SHARED, flat_share=[0, 0.05, 0.2, 0.5], width=32)
+RECORDED = lab.grid(**SHARED, flat_share=[0, 0.5], width=24)
 
 
-def main() -> int:
-    return studies.launch("short_equations")
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    shares = dict(sorted(runs.on("sum").by("flat_share").items()))
+    figure, axes = plots.panels(len(shares), size=(4, 3), sharey=True)
+    rows = []
+    for ax, (share, own) in zip(axes, shares.items(), strict=True):
+        tasks = own.by("ops")
+        for task in tasks:
+            plots.through_training(ax, tasks[task], plots.colour(task), f"{task}, on sums")
+        ax.set_title(title := f"{share:.0%} flat")
+        rows.append({"accuracy on sums": title} | {task: x.spread() for task, x in tasks.items()})
+        gain = lab.difference(tasks[ALL3].by_seed(), tasks["sum"].by_seed())
+        page.claim(None, f"{title}: all3 minus sum alone", gain, above=0)
+    plots.legend(figure)
+    page.figure(figure)
+    page.table(rows)
 
 
 if __name__ == "__main__":
-    console.run(main)
+    lab.main(__doc__, FULL, RECORDED, show)

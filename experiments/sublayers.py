@@ -1,73 +1,102 @@
-"""Do some models lean more on attention, and others on the feed-forward layer?
+"""Do all3 models lean more on attention, and sum models on the feed-forward layer?
 
-Compares two groups of stored runs, such as all3 and sum models, token by token on one test set.
-Claim C11; the study's figures 6 and 14. Takes seconds.
+The study's figure 6. Compares two groups of models token by token, on one test set.
 """
 
-import sys
-from pathlib import Path
+from itertools import chain
+from typing import Any
 
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
-if __name__ == "__main__":
-    from listops.console import starting
+import numpy as np
+import scipy
+from matplotlib.figure import Figure
 
-    starting()
-
-from experiments.lab import records, studies
-from experiments.lab.figures import plots
-from experiments.lab.figures.tables import table
-from experiments.lab.probes import sublayers
-from experiments.lab.probes.stored import StoredModel, readable
-from experiments.lab.sweeps import flags
-from listops import console
+from experiments import lab
+from experiments.lab import ALL3, plots, probes
+from experiments.lab.probes import SUBLAYERS, measures
 from listops.errors import BadInput
-from minigpt import GPT
+
+TASKS = [ALL3, "sum"]
+RECORDED = lab.recorded(protocol="paper", ops=TASKS)
+FLAGS = {
+    "--against": dict(nargs="+", metavar="RUN", help="the second group; --run is the first"),
+    "--ops": dict(metavar="TASK", help="of the test set (default sum)"),
+    "--layer": dict(type=int, help="from 0 (default: the last)"),
+    "--count": dict(type=lab.flags.positive, help="of equations (default 1,000)"),
+}
 
 
-def main() -> int:
-    parser = console.Parser(description=__doc__)
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--run", nargs="+", help="the first group")
-    flags.add_recorded(source)
-    parser.add_argument("--against", nargs="+", metavar="RUN", help="the second")
-    parser.add_argument("--out", required=True, type=Path, metavar="DIR")
-    parser.add_argument(
-        "--ops", default="sum", metavar="TASK", help="of the test set (default sum)"
+def draw(sides: list[list[Any]], tasks: list[str]) -> Figure:
+    """Each side has, for each model, a histogram of each sublayer's log ratios."""
+    figure, axes = plots.panels(2)
+    tints = plots.colour(tasks[0]), "0.4" if tasks[0] == tasks[1] else plots.colour(tasks[1])
+    for ax, name, title in zip(axes, SUBLAYERS, ["attention", "feed-forward layer"], strict=True):
+        edges, *heights = measures.densities(*([x[name] for x in side] for side in sides))
+        for height, tint, task in zip(heights, tints, tasks, strict=True):
+            ax.stairs(height, edges, fill=True, color=tint, alpha=0.45, label=task)
+        ax.stairs(np.subtract(*heights), edges, color="black", label="difference")
+        ax.set(title=title, xlabel="log(‖output‖ / ‖input‖)", ylabel="density over tokens")
+    plots.legend(figure)
+    return figure
+
+
+def compare(a: np.ndarray, b: np.ndarray, equations: list[str]) -> dict[str, float]:
+    """Of two groups' log ratios, (models, tokens). The interval resamples whole equations."""
+    lengths = np.array([len(equation) - 1 for equation in equations])
+    sums = np.add.reduceat(a.mean(axis=0) - b.mean(axis=0), np.cumsum(lengths) - lengths)
+    drawn = np.random.default_rng(0).integers(len(sums), size=(2_000, len(sums)))
+    low, high = np.percentile(sums[drawn].sum(axis=1) / lengths[drawn].sum(axis=1), [2.5, 97.5])
+    a, b = a.ravel(), b.ravel()
+    variance = (a.var() * len(a) + b.var() * len(b)) / (len(a) + len(b) - 2)
+    edges = np.histogram_bin_edges([*a, *b], 60)
+    p, q = (np.histogram(each, edges)[0] for each in (a, b))
+    return dict(
+        difference=a.mean() - b.mean(),
+        low=low,
+        high=high,
+        cohens_d=(a.mean() - b.mean()) / variance**0.5,
+        kolmogorov_smirnov=scipy.stats.ks_2samp(a, b, method="asymp").statistic,
+        jensen_shannon=scipy.spatial.distance.jensenshannon(p, q, base=2) ** 2,
+        wasserstein=scipy.stats.wasserstein_distance(a, b),
     )
-    parser.add_argument("--layer", type=int, help="from 0 (default: the last)")
-    parser.add_argument("--count", type=flags.positive, default=1_000, help="of equations")
-    flags.add_format(parser)
-    given = parser.parse_args()
-    if given.recorded:  # which refuses the flags that are for --run
-        return studies.launch("sublayers")
-    if not given.against:
-        parser.error("--run needs --against")
-    sides = [(side, readable(side, StoredModel.of)) for side in (given.run, given.against)]
-    groups, names = [[*own.values()] for _, own in sides], [[s[n] for n in own] for s, own in sides]
-    equations, *others = (a.probe_set(given.ops, given.count) for group in groups for a in group)
-    if any(other != equations for other in others):
+
+
+def examine(runs: lab.Runs, page: lab.Page) -> None:
+    given: dict[str, Any] = dict(ops="sum", layer=None, count=1_000) | {**page.flags}
+    if "against" not in given:
+        raise BadInput("--run needs --against")
+    sides: list[lab.Runs] = [runs, given["against"]]
+    test, *others = (probes.test_set(x, given["ops"], given["count"]) for x in chain(*sides))
+    if any(other != test for other in others):
         raise BadInput("these runs have different test sets: their data settings must agree")
 
-    def measured(model: GPT) -> dict[str, sublayers.Sample]:
-        layer, seen = (
-            sublayers.layer_of(model, given.layer),
-            sublayers.activations(model, equations),
-        )
-        return sublayers.log_ratios([sublayers.norms(each, layer) for each in seen])
+    def ratios(run: lab.Run) -> Any:
+        layer = probes.within("--layer", given["layer"], run.model.config.layers, -1)
+        return probes.log_ratios(run.model, test)[layer]
 
-    first, second = (sublayers.pooled([measured(each.model) for each in group]) for group in groups)
+    a, b = (np.array([*map(ratios, side)]).swapaxes(0, 1) for side in sides)  # (2, models, tokens)
+    histograms = [[dict(zip(SUBLAYERS, map(measures.histogram, x), strict=True))] for x in (a, b)]
+    page.figure(draw(histograms, [side[0].settings.ops for side in sides]))
+    page.table(rows := [{"sublayer": SUBLAYERS[n]} | compare(a[n], b[n], test) for n in (0, 1)])
+    first, second = ([run.name for run in side] for side in sides)
+    about = dict(first=first, second=second, ops=given["ops"], layer=given["layer"])
+    page.entries = [about | row for row in rows]
 
-    tasks = [group[0].settings.ops for group in groups]
-    picture = given.out / f"sublayers.{given.figure_format}"
-    plots.save(sublayers.figure(first, second, *tasks), picture)
-    found = [{"sublayer": n} | sublayers.compare(first[n], second[n]) for n in first]
-    about = {"first": names[0], "second": names[1], "ops": given.ops, "layer": given.layer}
-    records.write_findings(given.out / "sublayers.json", (about | entry for entry in found))
-    print(table(list(found[0]), [list(entry.values()) for entry in found]))
-    print(f"First minus second, on {len(equations):,} equations. Figure: {picture}")
-    return 0 if names == [given.run, given.against] else 1
+
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    found = {run: x["layers"] for run in runs if run.learned and (x := measures.read(run))}
+    runs = measures.compared(runs.where(found.get))
+    if all(sides := [runs.where(ops=task) for task in TASKS]):
+        page.figure(draw([[found[x][-1] for x in side] for side in sides], TASKS), "", 6, runs)
+
+    def gap(measure: Any) -> lab.Estimate:
+        return lab.difference(*(side.by_seed(lambda run: measure(found[run])) for side in sides))
+
+    attn, ffn = gap(lambda x: x[-1]["attn"]["mean"]), gap(lambda x: x[-1]["ffn"]["mean"])
+    share = gap(lambda layers: np.mean([layer["operand_share"] for layer in layers]))
+    page.claim("C11", "all3 minus sum: the last attention's log ratio", attn, above=0, runs=runs)
+    page.claim("C11", "the last feed-forward layer's", ffn, below=0, runs=runs)
+    page.claim("C11", "the share of attention on the operands", share, above=0, runs=runs)
 
 
 if __name__ == "__main__":
-    console.run(main)
+    lab.probe(__doc__, examine, FLAGS, RECORDED, show)

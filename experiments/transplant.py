@@ -1,18 +1,52 @@
-"""Launches the question in lab/studies/transplant.py."""
+"""Which part of a max,med model helps to learn sum?
 
-import sys
-from pathlib import Path
+If numbers are what helps, the embeddings suffice and a wrong order hurts. If finding the operands
+is what helps, attention suffices. Each sublayer travels with its norm.
+"""
 
-if not __package__:  # run as a file, perhaps from a checkout that is not installed
-    sys.path[0] = str(Path(__file__).resolve().parents[1])
+from experiments import lab
+from experiments.lab import plots
 
-from experiments.lab import studies
-from listops import console
+REAL, WRONG = dict(ops="max,med"), dict(ops="max-shared,med-shared", table_seed="seed")
+ATTENTION = ["blocks.*.attn", "blocks.*.ln1"]
+PARTS = {
+    "everything": None,
+    "token embeddings": ["token_embedding"],
+    "attention": ATTENTION,
+    "attention and positions": [*ATTENTION, "position_embedding"],
+    "feed-forward layers": ["blocks.*.ffn", "blocks.*.ln2"],
+}
+SUM = dict(ops="sum", width=24, layers=2)
+FULL = [
+    dict(SUM, number_line=[False, True]),
+    dict(SUM, init_from=REAL, init_only=list(PARTS.values())),
+    dict(SUM, init_from=WRONG),
+]
+RECORDED = [run for part in FULL for run in lab.grid(**part, seeds=5)]
 
 
-def main() -> int:
-    return studies.launch("transplant")
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    parents = {run.settings.identity: run.settings.ops for run in runs}
+    sums = runs.where(ops="sum").by(lambda run: parents.get(run.settings.init_digest or "", "none"))
+    fresh = sums["none"].where(init_from=None).by("number_line")
+    starts = {"nothing": fresh[None], "a number line": fresh[True]}
+    starts |= {name: sums[REAL["ops"]].where(init_only=part) for name, part in PARTS.items()}
+    starts["everything, wrong order"] = sums[WRONG["ops"]]
+
+    figure, (ax,) = plots.panels(size=(6.5, 3.2))
+    for name, own in starts.items():
+        scores = list(own.by_seed().values())
+        ax.plot(scores, [name] * len(scores), "o", c=plots.colour("sum"), alpha=0.6)
+    ax.axvline(starts["nothing"].baseline, c="0.4", ls=":")
+    ax.set(xlim=(0, 1.03), xlabel="accuracy on sums, by seed (dotted: guessing)")
+    ax.invert_yaxis()
+    page.figure(figure)
+    rows = []
+    for name, own in starts.items():
+        gain = lab.difference(own.by_seed(), fresh[None].by_seed()) if name != "nothing" else ""
+        rows.append({"sum, from": name, "accuracy": own.spread(), "gain": gain})
+    page.table(rows)
 
 
 if __name__ == "__main__":
-    console.run(main)
+    lab.main(__doc__, FULL, RECORDED, show)

@@ -1,27 +1,33 @@
-"""Training and sweeps from Python: see docs/python.md. What is not in `__all__` is internal, apart
-from what the docs show; docs/code.md has the map."""
+"""Train, load and compare runs. docs/python.md describes these names, and docs/code.md the rest."""
 
-from importlib import import_module
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from experiments.lab import asking, claims, flags, plots, probes
+from experiments.lab.estimate import hours
+from experiments.lab.executors import in_parallel
+from experiments.lab.grids import grid
+from experiments.lab.intervals import Estimate, difference, mean, weighted_sum
+from experiments.lab.laws import PowerLaw, across_tasks, forecast, misses
+from experiments.lab.page import BUDGET, Page
+from experiments.lab.records import COMMITTED
+from experiments.lab.rows import table, write_csv
+from experiments.lab.run import LEARNED, Run, load
+from experiments.lab.runs import Runs, find, fit, plot, recorded, replication
+from experiments.lab.script import main, probe, runs_for
+from experiments.lab.settings import Settings
+from experiments.lab.sweeps import Sweep, sweep
+from experiments.lab.text import as_text, score_table
+from experiments.lab.training import train
+from experiments.lab.transitions import Transition
+from experiments.lab.webpage import write_report
+from kc.measure import TASKS
 
-if TYPE_CHECKING:
-    from experiments.lab.interface.comparing import fit, plot, table
-    from experiments.lab.interface.run import Run, load
-    from experiments.lab.interface.starting import sweep, train
+ALL3 = "max,med,sum"
 
-__all__ = ["Run", "fit", "load", "plot", "sweep", "table", "train"]
-__path__.append(str(Path(__file__).with_name("released")))  # modules that the docs once showed here
-
-_HOMES = {"Run": "run", "load": "run", "sweep": "starting", "train": "starting"}
-
-if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        """On first use, so that a worker starts without SciPy and Matplotlib."""
-        if name not in __all__:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.interface.{_HOMES.get(name, 'comparing')}"), name)
-
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+__all__ = ["Run", "Runs", "find", "fit", "load", "plot", "sweep", "table", "train"]
+# For an experiment.
+__all__ += ["Page", "Settings", "grid", "main", "probe", "recorded", "replication"]
+__all__ += ["ALL3", "BUDGET", "COMMITTED", "LEARNED", "TASKS", "plots", "probes"]
+__all__ += ["Estimate", "Transition", "difference", "mean", "weighted_sum"]
+__all__ += ["PowerLaw", "across_tasks", "forecast", "misses"]
+# For other commands.
+__all__ += ["Sweep", "asking", "flags", "hours", "in_parallel", "runs_for"]
+__all__ += ["as_text", "claims", "score_table", "write_csv", "write_report"]

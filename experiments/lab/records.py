@@ -1,124 +1,83 @@
-"""What is stored, and its versions. Each file is replaced whole. A run's folder holds:
+"""The files in a run's folder, and their versions. docs/protocols.md says what each holds."""
 
-checkpoint.npz           while the run is unfinished: all that is needed to go on
-model.npz                the weights last saved
-best.npz                 under a constant rate, those at the best point of the finished run
-result.json              the record, once the run is done
-fork.npz                 a checkpoint from before the cooldown, for a longer run to start from
-learning.png             the learning curves so far
-steps/N.npz              the models kept on the way, if asked for
-measures.json            what the report needs of the best weights, or else the last, if asked for
-mechanism-measures.json  the same, of their ablations
-"""
-
-import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import minigpt.errors
-from experiments.lab import schema
 from listops.digits import MODULUS
 from listops.errors import BadInput
-from minigpt import storage
-from minigpt.backend import Array
+from minigpt import atomic, storage
 
 Record = dict[str, Any]
 
-FORMAT, CHECKPOINT_FORMAT = 1, 2
-RESULT, CHECKPOINT, MODEL = "result.json", "checkpoint.npz", "model.npz"
-BEST, FORK, PICTURE = "best.npz", "fork.npz", "learning"
-RESULT_KIND, CHECKPOINT_KIND = "minigpt-listops run record", "minigpt-listops checkpoint"
-MEASURES, MEASURES_KIND, MEASURES_FORMAT = "measures.json", "minigpt-listops model measures", 1
-MECHANISM = "mechanism-measures.json"
+RESULT, CHECKPOINT, FORK = "result.json", "checkpoint.npz", "fork.npz"
+MODEL, BEST = "model.npz", "best.npz"
+RESULT_KIND, FORMAT = "minigpt-listops run record", 1
+CHECKPOINT_KIND, CHECKPOINT_FORMAT = "minigpt-listops checkpoint", 2
 COMMITTED = Path(__file__).resolve().parents[1] / "results" / "study"
 UNREADABLE = OSError, BadInput, minigpt.errors.BadInput  # what reading any of them may raise
-# Settings that change no result. A file or a parent counts by its content, not by where it lies.
-BOOKKEEPING = {"data", "table", "init_from", "protocol", "device", "threads"}
-BOOKKEEPING |= {"evaluate_every", "checkpoint_every", "keep_every"}
+SHARES = "accuracy", "exact", "baseline"
+LOSSES = "validation_loss", "validation_loss_generated", "validation_loss_answer"
 
 
-def essentials(settings: Mapping[str, Any]) -> Record:
-    """The settings that affect a run's weights or scores, with JSON's lists as tuples again."""
-    return {
-        name: tuple(value) if isinstance(value, list) else value
-        for name, value in settings.items()
-        if value is not None and name not in BOOKKEEPING
-    }
-
-
-def modulus_of(settings: Mapping[str, Any]) -> int:
-    return settings.get("modulus") or MODULUS
-
-
-def best_point(history: Iterable[Record]) -> Record:
-    """The first with the least validation loss."""
-    return min(history, key=lambda point: point["validation_loss"])
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
-
-
-def settings_in(stored: Record) -> Record:
-    """Of a record, a checkpoint or a model. One that names no training version has the first."""
-    return {"training_version": 1, **stored.get("settings", {})}
-
-
-def read_record(folder: Path) -> Record:
-    path = folder / RESULT
-    with damage(path):
-        record: Record = json.loads(path.read_bytes())
-    storage.check_format(path, record, RESULT_KIND, FORMAT)
-    if fault := schema.fault_of(record):
-        raise BadInput(f"{path} is damaged: {fault}")
-    return record | {"settings": settings_in(record)}
-
-
-def read_checkpoint(folder: Path, name: str = CHECKPOINT) -> Record:
-    arrays, meta = storage.read_archive(folder / name, CHECKPOINT_KIND, CHECKPOINT_FORMAT)
-    with damage(folder / name):
-        if meta["format"] == 1:  # its checks had no steps: they were the latest, one every 100
-            steps = range(len(arrays["losses"]) // 100 * 100, 0, -100)
-            rows = zip(steps, reversed(meta["checks"]), strict=False)
-            meta |= {"checks": sorted((step, *row) for step, row in rows), "at_stop": None}
-        optional = {"best": None, "best_scored": None}
-        return optional | arrays | meta | {"settings": settings_in(meta)}
-
-
-def read_measures(folder: Path, identity: str, name: str = MEASURES) -> Record:
-    path = folder / name
+def read_json(path: Path, kind: str, newest: int) -> Record:
     with damage(path):
         found: Record = json.loads(path.read_bytes())
-    storage.check_format(path, found, MEASURES_KIND, MEASURES_FORMAT)
-    if found.get("identity") != identity:
-        raise BadInput(f"{path} is from another run: write it again with measure.py")
+    storage.check_format(path, found, kind, newest)
     return found
 
 
-def write_measures(folder: Path, identity: str, measures: Record, name: str = MEASURES) -> None:
-    about = {"kind": MEASURES_KIND, "format": MEASURES_FORMAT, "identity": identity}
-    write_json(folder / name, about | measures)
+def read_record(folder: Path) -> Record:
+    record = read_json(folder / RESULT, RESULT_KIND, FORMAT)
+    with damage(folder / RESULT):
+        _check(record)
+    return record
 
 
-def write_record(folder: Path, record: Record) -> None:
-    write_json(folder / RESULT, {"kind": RESULT_KIND, "format": FORMAT} | record)
+def _check(record: Record) -> None:
+    """Reads what fits and figures will, so that damage is named here and not met there."""
+    s, history = record["settings"], record["history"]
+    ends = [end for key in ("at_stop", "at_best", "at_best_point") if (end := record.get(key))]
+    for scored in record, history[-1], *history, *ends:
+        require_numbers(scored, LOSSES)
+        for task in {s["ops"], *s["ops"].split(","), *record["by_task"]}:
+            own = scored["by_task"][task]
+            require_numbers(own, [*SHARES, *own.keys() & {"study_accuracy", "study_baseline"}], 1)
+    for point in history:
+        require_numbers(point, ["step", "tokens", "train_loss"])
+        require_numbers(point["digits"], ["band", "band_centred", "order", "parity"])
+    require_numbers(record, ["steps", "tokens", "seconds", "parameters", *SHARES])
+    for row in (digits := record["digit_embeddings"]):
+        require_numbers(row, range(s["width"]))
+    if len(digits) != (s.get("modulus") or MODULUS) or not isinstance(record["identity"], str):
+        raise ValueError("its identity or its digits are not those of its settings")
 
 
-def write_checkpoint(
-    path: Path, arrays: dict[str, Array], progress: Record, exclusive: bool
-) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    meta = {"kind": CHECKPOINT_KIND, "format": CHECKPOINT_FORMAT} | progress
-    storage.write_archive(path, arrays, meta, exclusive)
+def require_numbers(values: Any, keys: Iterable[Any], most: float = math.inf) -> None:
+    least = -math.inf if most == math.inf else 0
+    for key in keys:
+        if type(values[key]) not in (int, float) or not least <= values[key] <= most:
+            raise ValueError(f"{key} is {values[key]!r}")
 
 
-def write_findings(path: Path, entries: Iterable[Record]) -> None:
-    """What a probe or the report found: a list, each entry with the format's version."""
-    write_json(path, [{"format": FORMAT} | entry for entry in entries])
+def read_checkpoint(path: Path) -> Record:
+    arrays, meta = storage.read_archive(path, CHECKPOINT_KIND, CHECKPOINT_FORMAT)
+    with damage(path):
+        if meta["format"] == 1:  # its checks had no steps: they were the latest, one every 100
+            steps = range(len(arrays["losses"]) // 100 * 100, 0, -100)
+            rows = zip(steps, reversed(meta["checks"]), strict=False)
+            meta["checks"] = sorted((step, *row) for step, row in rows)
+    return arrays | meta
+
+
+def best_point(history: Iterable[Record]) -> Record:
+    """The first point with the least validation loss."""
+    return min(history, key=lambda point: point["validation_loss"])
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -128,18 +87,24 @@ def write_json(path: Path, content: Any) -> None:
         ends, lines = "{}", [f"{text(key)}: {text(value)}" for key, value in content.items()]
     else:
         ends, lines = "[]", list(map(text, content))
-    write_text(path, ends[0] + "\n" + ",\n".join(lines) + "\n" + ends[1] + "\n")
+    write(path, ends[0] + "\n" + ",\n".join(lines) + "\n" + ends[1] + "\n")
 
 
-def write_text(path: Path, text: str) -> None:
+def write_entries(path: Path, entries: Iterable[Record]) -> None:
+    """Saves what a probe or the report found, each entry with the format's version."""
+    write_json(path, [{"format": FORMAT} | entry for entry in entries])
+
+
+def write(path: Path, content: str | bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with storage.replacing(path) as file:
-        file.write(text.encode())
+    with atomic.replacing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
 
 
 @contextmanager
 def damage(path: Path) -> Iterator[None]:
     try:
         yield
-    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
-        raise BadInput(f"{path} is damaged, or from a newer release ({error})") from None
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise BadInput(f"{path} is damaged, or from a newer release ({cause})") from None

@@ -1,1 +1,23 @@
-"""What is measured on a stored model."""
+"""What is measured on a model. docs/probes.md says what each probe can and cannot show."""
+
+from experiments.lab.digits import centred, components, cosines, digit_measures, near
+from experiments.lab.probes import measures, trace
+from experiments.lab.probes.activations import (
+    SUBLAYERS,
+    activations,
+    example,
+    heat_maps,
+    log_ratios,
+    norms,
+    operand_share,
+    test_set,
+    usual_ops,
+    within,
+)
+from experiments.lab.probes.interventions import mean_replaced, patched
+from experiments.lab.probes.mechanism import mechanism
+
+__all__ = ["SUBLAYERS", "activations", "example", "test_set", "usual_ops", "within"]
+__all__ += ["centred", "components", "cosines", "digit_measures", "near"]
+__all__ += ["heat_maps", "log_ratios", "norms", "operand_share"]
+__all__ += ["mean_replaced", "measures", "mechanism", "patched", "trace"]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 import listops
-from experiments.lab.probes.forced import Batch, Edit, Steps
+from experiments.lab.probes.forcing import Batch, Edit, Steps
 from listops.digits import digits_of
 from minigpt import GPT
 from minigpt.backend import Array
@@ -22,7 +22,7 @@ RELABELLINGS = 5
 
 
 class Ablation(NamedTuple):
-    """Accuracies."""
+    """An ablation's accuracies."""
 
     kept: float  # with only the chosen part
     dropped: float  # with all but that
@@ -62,13 +62,13 @@ def _accuracy(model: GPT, steps: Steps, projection: Array, labels: Array | None 
 
 
 def _without(projection: Array) -> Array:
-    """The rest, and the mean."""
+    """The projection onto the rest, and the mean."""
     result: Array = np.eye(len(projection)) - projection + 1 / len(projection)
     return result
 
 
 def _relabellings(M: int) -> Iterator[Array]:
-    """Not x -> ax + b, which turns waves into waves. Up to three digits there is no other."""
+    """None is x -> ax + b, which turns waves into waves, unless there is no other."""
     random = np.random.default_rng(0)
     drawn = (random.permutation(M) for _ in count())
     return islice((x for x in drawn if M <= 3 or np.ptp(np.diff(x) % M)), RELABELLINGS)
@@ -78,17 +78,15 @@ def _narrowing(
     model: GPT, steps: Steps, labels: Array | None = None
 ) -> Iterator[tuple[float, list[int]]]:
     """Leaves out one frequency after another, each time the one that is missed least."""
-    left = list(range(1, steps.modulus // 2 + 1))
+    left = list(range(1, (M := steps.modulus) // 2 + 1))
     while left:
         fewer = [[each for each in left if each != k] for k in left]
-        score, left = max(
-            (_accuracy(model, steps, waves(steps.modulus, x), labels), x) for x in fewer
-        )
+        score, left = max((_accuracy(model, steps, waves(M, x), labels), x) for x in fewer)
         yield score, left
 
 
 def frequencies(model: GPT, validation: Steps) -> list[int]:
-    """Those that the model needs. One that only guesses needs none, and a table needs all."""
+    """The frequencies that the model needs. Guessing needs none, and a table all."""
     enough = validation.accuracy(model) - TOLERANCE
     needed = list(range(1, validation.modulus // 2 + 1))
     for score, left in _narrowing(model, validation):
@@ -102,9 +100,7 @@ def of_frequencies(model: GPT, chosen: Sequence[int], validation: Steps, test: S
     M, controls = test.modulus, []
     for labels in _relabellings(M):
         rivals = (left for _, left in _narrowing(model, validation, labels))
-        best = (
-            next(x for x in rivals if len(x) == len(chosen)) if 0 < len(chosen) < M // 2 else chosen
-        )
+        best = next((x for x in rivals if len(x) == len(chosen)), chosen)
         controls.append(_accuracy(model, test, waves(M, best), labels))
     return Ablation(*kept_and_dropped(model, waves(M, chosen), test), fmean(controls))
 
@@ -114,7 +110,7 @@ def kept_and_dropped(model: GPT, projection: Array, test: Steps) -> tuple[float,
 
 
 def degree(model: GPT, validation: Steps) -> int:
-    """The least that the model needs: 1 for a straight number line, and M - 1 for no line."""
+    """The least degree that the model needs: 1 for a straight line, and M - 1 for no line."""
     M, enough = validation.modulus, validation.accuracy(model) - TOLERANCE
     fits = (d for d in range(M - 1) if _accuracy(model, validation, polynomials(M, d)) >= enough)
     return next(fits, M - 1)
@@ -151,7 +147,5 @@ def amplitudes(model: GPT, test: Steps) -> tuple[list[float], float]:
     logits -= logits.mean(axis=1, keepdims=True)
     gaps = np.arange(M) - test.right[:, None]  # (steps, M)
     cosines = np.cos(2 * np.pi * np.arange(1, M // 2 + 1)[:, None, None] * gaps / M)
-    found = (cosines * logits).sum(axis=(1, 2)) / (cosines**2).sum(
-        axis=(1, 2)
-    )  # they are orthogonal
+    found = (cosines * logits).sum((1, 2)) / (cosines**2).sum((1, 2))  # they are orthogonal
     return found.tolist(), float(np.tensordot(found, cosines, 1).var() / (logits.var() or 1))

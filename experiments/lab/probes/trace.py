@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 import listops
-from experiments.lab.figures.tables import table
+from experiments.lab.text import as_text
 from listops.tokens import TOKENS
 from minigpt import GPT
 from minigpt.backend import Array
@@ -53,25 +53,25 @@ def forward(model: GPT, equation: str, at: int) -> Iterator[str]:
     yield _line("embedding", seen["embedding"], "their sum: the residual stream")
     for layer in range(model.config.layers):
         yield ""
+        attention = seen[f"blocks.{layer}.attn.weights"]
         for name, about in STAGES.items():
-            for head, p in enumerate(
-                seen[f"blocks.{layer}.attn.weights"] if "mixed" in name else ()
-            ):
+            for head, p in enumerate(attention if "mixed" in name else ()):
                 most = (f"{p[n]:.2f} to {equation[n]} (token {n})" for n in _largest(p[: at + 1]))
                 yield f"  head {head} attends: {', '.join(most)}"
             yield _line(f"blocks.{layer}.{name}", seen[f"blocks.{layer}.{name}"], about)
     yield "\n" + _line("ln_f", seen["ln_f"], "normalised, and read by the head")
     logits = model.logits([tokens])[0, at]
-    rows = [[TOKENS[n], float(logits[n]), float(softmax(logits)[n])] for n in _largest(logits)]
-    yield table(["likeliest next token", "logit", "probability"], rows)
+    p = scipy.special.softmax(logits)
+    rows = ((TOKENS[n], float(logits[n]), float(p[n])) for n in _largest(logits))
+    yield as_text({"likeliest next token": x, "logit": y, "probability": z} for x, y, z in rows)
 
 
 def gradient(model: GPT, equation: str, at: int) -> Gradient:
-    """Of that token's loss, in the head's weight from its largest feature to the right token."""
+    """The slope of a token's loss in the head's weight from its largest feature to its target."""
     *tokens, right = listops.encode(equation[: at + 2])
     h = model.activations([tokens])["ln_f"][0, at]
     feature, weight = int(np.abs(h).argmax()), model.parameters["head.weight"]
-    p = softmax(model.logits([tokens])[0, at])[right]
+    p = scipy.special.softmax(model.logits([tokens])[0, at])[right]
     targets, direction = [[-1] * at + [right]], np.zeros_like(weight)
     direction[right, feature] = 1
     text = (

@@ -1,0 +1,64 @@
+"""What forms during sum's plateau, and what does a parent that learned max and med hand on?
+
+A model is kept every 500 training steps, and each is measured on sums.
+"""
+
+from typing import Any
+
+from experiments import lab
+from experiments.lab import plots
+from experiments.lab.probes import measures
+
+SWITCH = 3_000
+ARMS = {"sum alone": None, "after max and med": f"{SWITCH}:max,med {SWITCH + 1_000}:sum"}
+FULL = dict(protocol="repeats", ops="sum", curriculum=list(ARMS.values()), width=32, layers=2)
+FULL |= dict(steps=12_000, keep_every=500)
+RECORDED = lab.grid(**FULL)
+RIGHT = dict(accuracy="whole model", kept="only its final frequencies", dropped="all but those")
+SHARES = {"attention": "attention on the operands", "first": "frequency 1's share"}
+Points = list[dict[str, Any]]
+
+
+def traces(runs: lab.Runs, measure: bool) -> dict[int, Points]:
+    """Each seed's kept models. The attention is that of the layer which gives the operands most."""
+    found: dict[int, Points] = {}
+    for run in runs:
+        for point in (measures.read(run, measures.MECHANISM, measure) or {}).get("forming", ()):
+            shares = dict(attention=max(point["on_operands"]), first=point["power"][0])
+            found.setdefault(run.settings.seed, []).append(point | shares)
+    return found
+
+
+def at(points: Points, step: int) -> dict[str, Any]:
+    return min(points, key=lambda point: abs(point["step"] - step))
+
+
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    arms = {name: traces(runs.where(curriculum=x), bool(page.flags)) for name, x in ARMS.items()}
+    figure, axes = plots.panels(4, 2, (4.6, 2.2), sharex=True, sharey="row")
+    for (name, seeds), top, bottom in zip(arms.items(), axes[:2], axes[2:], strict=True):
+        for (key, label), tint in zip((RIGHT | SHARES).items(), plots.SERIES, strict=False):
+            for points in seeds.values():
+                x, y = ([point[each] for point in points] for each in ("step", key))
+                (top if key in RIGHT else bottom).plot(x, y, c=tint, lw=1.1, label=label)
+        top.set(title=name, ylim=(0, 1.03))
+        bottom.set_xlabel("training step (a line for each seed)")
+    axes[0].set_ylabel("sums right")
+    axes[2].set(ylabel="share", ylim=(0, None))
+    axes[1].axvline(SWITCH, c="0.6", ls=":")
+    plots.legend(figure)
+    page.figure(figure)
+
+    alone, parent = arms.values()
+    leaving = {s: next((p for p in x if p["accuracy"] > 0.25), None) for s, x in alone.items()}
+    for key, name in SHARES.items():
+        sides = ({s: at(x, SWITCH)[key] for s, x in arm.items()} for arm in (parent, alone))
+        part = f"{name} at step {SWITCH:,}, the parent minus sum alone"
+        page.claim(None, part, lab.difference(*sides), above=0)
+        rises = {s: p[key] - at(alone[s], p["step"] - 1_000)[key] for s, p in leaving.items() if p}
+        part = f"{name}, its rise in the 1,000 steps before sum alone passes 25%"
+        page.claim(None, part, lab.mean(rises), above=0)
+
+
+if __name__ == "__main__":
+    lab.main(__doc__, FULL, RECORDED, show)

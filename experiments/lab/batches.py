@@ -1,0 +1,106 @@
+"""Batches. The equations lie on the device as one text, and a row is a start and a length in it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from experiments.lab.data import Equations
+from experiments.lab.settings import Settings
+from listops.tokens import encode_bytes
+from minigpt import backend
+from minigpt.backend import Array
+from minigpt.layers import NO_TARGET
+
+PERIOD = 100  # steps whose rows are drawn together, from the stream (seed, BATCHES, period)
+BATCHES = 1
+# A batch of equations comes from one quarter of them by length, so that it needs little padding.
+# Narrower groups save more, but make a batch all of one shape, and then models learn more slowly.
+LENGTH_GROUPS = 4
+
+
+class Pool(NamedTuple):
+    """Where one task's equations lie in the text."""
+
+    starts: Array  # shortest equation first
+    lengths: Array
+
+
+class Batch(NamedTuple):
+    tokens: Array  # (R, B, T)
+    targets: Array
+    counts: Array  # (R,), on the host: the targets of each run
+
+
+def join(equations: Sequence[str]) -> tuple[Array, Array, Array]:
+    """The equations as one array of tokens, with the start and the length of each."""
+    lengths = np.array([len(equation) for equation in equations])
+    text = np.frombuffer(encode_bytes("".join(equations)), np.int8)
+    return text, np.cumsum(lengths) - lengths, lengths
+
+
+def cut(text: Array, starts: Array, lengths: Array, longest: int) -> tuple[Array, Array]:
+    """Tokens and targets, (..., longest - 1). Past a row's end stands text that has no target."""
+    xp = backend.module(backend.device_of(text))
+    columns = xp.arange(longest)
+    rows = text[xp.minimum(starts[..., None] + columns, len(text) - 1)]
+    return rows[..., :-1], xp.where(columns[1:] < lengths[..., None], rows[..., 1:], NO_TARGET)
+
+
+class Batches:
+    """A step's batch depends on the run's settings and the step, not on what came before."""
+
+    def __init__(self, runs: Sequence[Settings], sets: Iterable[Mapping[str, Equations]]) -> None:
+        """`sets` has each run's training equations, by task."""
+        self.runs = runs
+        self.pools: list[list[Pool]] = []  # for each run, for each task
+        texts, offset = [], 0
+        for settings, each in zip(runs, sets, strict=True):
+            self.pools.append([])
+            for equations in each.values():
+                text, starts, lengths = join(equations)
+                order = np.argsort(lengths, kind="stable")
+                self.pools[-1].append(Pool(offset + starts[order], lengths[order]))
+                # A window that starts near the end wraps around to the first equations.
+                texts.append(np.resize(text, len(text) + settings.context))
+                offset += len(texts[-1])
+        self.device = runs[0].device
+        self.text = backend.to_device(np.concatenate(texts), self.device)
+
+    def between(self, first: int, end: int, origins: Mapping[int, float]) -> Iterator[Batch]:
+        """The batches of steps `first` to `end` - 1.
+
+        `origins` holds, for each run that takes part, the step from which its curriculum counts.
+        """
+        for period in range(first // PERIOD, (end - 1) // PERIOD + 1):
+            drawn = [_draw(self.runs[r], self.pools[r], period, origins[r]) for r in origins]
+            host = np.stack(drawn, axis=2)  # (2, PERIOD, R, B)
+            starts, lengths = backend.to_device(host, self.device)
+            longest, counts = host[1].max(axis=(1, 2)).tolist(), (host[1] - 1).sum(axis=2)
+            for at in range(max(first - period * PERIOD, 0), min(end - period * PERIOD, PERIOD)):
+                yield Batch(*cut(self.text, starts[at], lengths[at], longest[at]), counts[at])
+
+
+def _draw(settings: Settings, pools: list[Pool], period: int, origin: float) -> Array:
+    """Starts and lengths, (2, PERIOD, B)."""
+    random = np.random.default_rng([settings.seed, BATCHES, period])
+    B = settings.batch
+    # B evenly spaced marks with one random shift: each task gets its share of rows, to within one.
+    marks = (np.arange(B) + random.random((PERIOD, 1))) / B
+    ends = settings.plan.shares(period * PERIOD + np.arange(PERIOD) - origin).cumsum(axis=1)[:, :-1]
+    tasks = (marks[:, :, None] >= ends[:, None, :]).sum(axis=2)
+
+    places = random.random((PERIOD, B))
+    rounds = np.tile(np.arange(LENGTH_GROUPS), (PERIOD // LENGTH_GROUPS, 1))
+    groups = random.permuted(rounds, axis=1).reshape(PERIOD, 1)  # each round visits every group
+    rows = np.empty((2, PERIOD, B), np.int64)
+    for task, pool in enumerate(pools):
+        if settings.batching == "windows":
+            starts = pool.starts.min() + (places * pool.lengths.sum()).astype(np.int64)
+            lengths = np.full_like(starts, settings.context + 1)
+        else:
+            count = len(pool.starts)
+            index = (groups * count + (places * count).astype(np.int64)) // LENGTH_GROUPS
+            starts, lengths = pool.starts[index], pool.lengths[index]
+        np.copyto(rows, [starts, lengths], where=tasks == task)
+    return rows

@@ -1,0 +1,52 @@
+"""The study's claims, and how the verdicts on a claim's parts give its outcome."""
+
+from collections.abc import Sequence
+
+from experiments.lab.page import CONTRADICTED, SUPPORTED, Part
+from experiments.lab.records import Record
+
+# Each claim, with the section of the study that makes it.
+CLAIMS = {
+    "C1": ("As models grow, accuracy jumps while the loss falls smoothly.", "3"),
+    "C2": ("Max is learned by smaller models than median, and median than sum.", "3"),
+    "C3": ("The parameters needed grow as the cube of a solving program's length.", "3.1"),
+    "C4": ("Sum needs more parameters alone than when taught with other operations.", "3.2"),
+    "C5": ("Models of max or a mix arrange digits like numbers; those of sum do not.", "3.3"),
+    "C6": ("Tasks whose models keep neighbouring digits close need fewer parameters.", "3.4"),
+    "C7": ("One power law fits all 15 tasks, if sum alone uses a lookup table.", "3.4"),
+    "C8": ("A large model learns sum much sooner in a mix than alone.", "3.5"),
+    "C9": ("A model too small to learn sum alone learns it after max and median.", "3.5"),
+    "C10": ("That model forgets max and median, but still treats digits as numbers.", "3.5"),
+    "C11": ("Models of a mix rely on attention, and those of sum on feed-forward layers.", "3.5"),
+    "C12": ("Without reasoning steps, even models of 10 million parameters fail.", "2.2"),
+    "C13": ("Tasks with a shuffled order or a random table need more parameters.", "F"),
+    "C14": ("Deeper and longer expressions need more parameters.", "D"),
+}
+
+
+def outcome(parts: Sequence[Part]) -> str:
+    verdicts = {None if part.obstacle else part.verdict for part in parts}
+    if SUPPORTED in verdicts:
+        return "replicated" if len(verdicts) == 1 else "partly replicated"
+    if CONTRADICTED in verdicts:
+        return "not replicated"
+    return "undecided" if verdicts - {None} else "not tested"
+
+
+def evidence(parts: Sequence[Part]) -> str:
+    """One sentence on what the runs show, also if they cannot decide the claim."""
+    shown = [part for part in parts if part.verdict]
+    said = "; ".join(f"{part.part}: {part.ours}, {part.verdict}" for part in shown)
+    obstacles = " and ".join(dict.fromkeys(part.obstacle for part in shown if part.obstacle))
+    return f"Only {obstacles}: {said}." if obstacles else f"{said or 'No runs test it'}."
+
+
+def judged(parts: Sequence[Part]) -> list[Record]:
+    """The entries of claims.json."""
+    found = []
+    for name, (claim, section) in CLAIMS.items():
+        own = [part for part in parts if part.claim == name]
+        where = f"{'appendix' if section.isalpha() else 'section'} {section}"
+        entry = dict(id=name, claim=claim, plain=claim, study=where, outcome=outcome(own))
+        found.append(entry | dict(evidence=evidence(own), parts=[p._asdict() for p in own]))
+    return found

@@ -1,0 +1,57 @@
+"""Sorting runs into curves. A curve's runs differ only in width and seed."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable
+from typing import Any, TypeVar
+
+from experiments.lab.settings import Settings
+
+Item = TypeVar("Item")
+OWN_SEEDS = "data_seed", "table_seed"  # either may be fixed, or follow each run's seed
+SIZE_AND_SEED = {"width", "layers", "seed", *OWN_SEEDS}
+LIMIT = {"steps", "past_stop"}  # under a constant rate, these only say where a history ends
+# These say the most, or stand for others, so a curve is named by them first.
+TELLING = ["ops", "protocol", "data", "table", "init_from", "modulus"]
+USUAL = {"activation": "relu", "modulus": 10, "digit_weights": "equal"}  # stored as None
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list[Item]]:
+    found: dict[Any, list[Item]] = {}
+    for item in items:
+        found.setdefault(key(item), []).append(item)
+    return found
+
+
+def kind(s: Settings, free: Collection[str] = SIZE_AND_SEED) -> frozenset[tuple[str, Hashable]]:
+    """What runs share that differ only in the free settings."""
+    return frozenset(each for each in s.essentials.items() if each[0] not in free)
+
+
+def curves(runs: Iterable[Settings], pooled: Collection[str] = ()) -> dict[str, list[Settings]]:
+    """Each curve is named by its task, and by what else tells it from the others. The `pooled`
+    settings may differ within it."""
+    free = {"width", "seed", *pooled}
+    groups = list(grouped(runs, lambda s: kind(s, {*free, *OWN_SEEDS})).values())
+    for name in (name for name in OWN_SEEDS if name not in free):
+        groups = [part for group in groups for part in _by_own_seed(group, name)]
+    others = sorted({name for group in groups for name in group[0].essentials} - {*OWN_SEEDS})
+    names = [group[0].ops for group in groups]
+    for setting in (name for name in [*TELLING, *others, *OWN_SEEDS] if name not in free):
+        values = [{getattr(s, setting) for s in group} for group in groups]
+        off = False if any(x is True for each in values for x in each) else USUAL.get(setting)
+        texts = ["seed" if setting in OWN_SEEDS and len(x) > 1 else _text(x, off) for x in values]
+        longer = [f"{name}, {setting}={text}" for name, text in zip(names, texts, strict=True)]
+        names = longer if len(set(longer)) > len(set(names)) else names
+    return dict(zip(names, groups, strict=True))
+
+
+def _by_own_seed(runs: list[Settings], name: str) -> Iterable[list[Settings]]:
+    """A value is fixed if some run has it with another seed. The other runs stay together."""
+    fixed = {getattr(s, name) for s in runs if getattr(s, name) != s.seed}
+    return grouped(runs, lambda s: x if (x := getattr(s, name)) in fixed else None).values()
+
+
+def _text(values: set[Any], off: Any) -> str:
+    value = min(values, key=str)
+    if isinstance(value, tuple):
+        return " ".join(f"{each:g}" if isinstance(each, float) else each for each in value)
+    return str(off if value is None else value)

@@ -1,0 +1,58 @@
+"""A user's file of expressions, as equations to train on."""
+
+from collections.abc import Iterator
+
+import listops
+from experiments.lab import progress
+from experiments.lab.settings import Settings, digest
+from listops.digits import VALUES
+from listops.errors import BadInput
+from listops.expressions import with_plain_medians
+from listops.files import at_line
+from minigpt import backend
+
+EVEN_MEDIAN = "the original MED of an even count is med-floor, for which a model has no token"
+_READ: dict[str | None, list[str]] = {}  # by digest, since a pipe can be read only once
+
+
+def digest_of(s: Settings) -> str:
+    """Reads the file. A row that cannot be trained on as it stands is an error."""
+    found, task = [], s.task()
+    for row in rows(str(s.data), task.modulus):
+        with at_line(str(s.data), row.line):
+            found.append(_equation(row, task, s))
+    _READ[key := digest("\n".join(found).encode())] = found
+    return key
+
+
+def equations(s: Settings) -> list[str]:
+    if s.data_digest not in _READ and digest_of(s) != s.data_digest:
+        raise BadInput(f"{s.data} has changed since this run was planned")
+    return _READ[s.data_digest]
+
+
+def rows(path: str, modulus: int) -> Iterator[listops.Row]:
+    """A file's size is not known beforehand, so one that outgrows memory is refused on the way."""
+    needed = checked = 0
+    for row in progress.bar("reading", listops.read(path, modulus)):
+        needed += 500 + 100 * len(str(row.expression))  # its tree, or its steps and scores
+        if needed > checked + 2**28:
+            backend.require_memory(checked := needed, "cpu", f"{path}, up to line {row.line},")
+        yield row
+
+
+def _equation(row: listops.Row, task: listops.Task, s: Settings) -> str:
+    if isinstance(row.expression, int):
+        raise BadInput("a digit alone has no operation to learn")
+    text = str(with_plain_medians(row.expression, task))
+    if "~" in text and "med" in task.operations:
+        raise BadInput(EVEN_MEDIAN)
+    equation = listops.equation(text, task, not s.no_steps)
+    if row.label not in (None, answer := VALUES[equation[-2]]):
+        raise BadInput(f"the label is {row.label}, but {task.name} gives {answer}")
+    if s.batching == "rows" and len(equation) > s.context:
+        raise BadInput(
+            f"the equation has {len(equation):,} tokens, more than the context of "
+            f"{s.context}; raise --context, or use --batching windows"
+        )
+    return equation

@@ -1,0 +1,123 @@
+"""Jobs on this machine's cores or on a Dask cluster. One job's failure never stops another."""
+
+import ctypes
+import logging
+import os
+import platform
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent import futures
+from contextlib import contextmanager
+from typing import Any
+
+import loky
+from tqdm import tqdm
+
+from experiments.lab.loop import available_cores
+from listops.errors import BadInput, Notice, notice
+
+Submit = Callable[..., futures.Future[Any]]
+DIED = "its worker died again and again, perhaps for lack of memory"
+
+
+def in_parallel(
+    work: Callable[[Any], Any],
+    jobs: Iterable[Any],
+    workers: int | None = None,
+    scheduler: str | None = None,
+    tick: Callable[[], object] = lambda: None,
+) -> Generator[tuple[Any, Any], None, None]:
+    """Yields each job as it ends, with what `work` returned or raised. It ticks once a second."""
+    with _cluster(scheduler) if scheduler else _processes(workers or available_cores()) as submit:
+        running = {submit(_with_notices, work, job): job for job in jobs}
+        while running:
+            for future in futures.wait(running, 1, futures.FIRST_COMPLETED).done:
+                error = future.exception()
+                if type(error).__name__ == "KilledWorker":  # Dask has tried it on four
+                    error = ChildProcessError(DIED)
+                result, notices = (error, []) if error else future.result()
+                for message in notices:
+                    notice(message)
+                yield running.pop(future), result
+            tick()
+
+
+def _with_notices(work: Callable[[Any], Any], job: Any) -> tuple[Any, list[str]]:
+    """Runs in a worker, whose notices go back with the result."""
+    # Dask has glibc hand each freed array back to the system, and a step then takes twice as long.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(-3, 32 << 20)  # M_MMAP_THRESHOLD
+        ctypes.CDLL(None).mallopt(-1, 64 << 20)  # M_TRIM_THRESHOLD
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", Notice)
+        return work(job), list(dict.fromkeys(str(each.message) for each in caught))
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[Submit]:
+    """Each thread hands its jobs to a process of its own, since one death breaks a shared pool."""
+    pools: dict[int, Any] = {}
+    lock, closed = threading.Lock(), threading.Event()
+
+    def in_process(*call: Any, again: bool = True) -> Any:
+        me = threading.get_ident()
+        with lock:
+            if closed.is_set():
+                raise futures.CancelledError
+            if me not in pools:  # Ctrl-C is the driver's
+                ignore = signal.SIGINT, signal.SIG_IGN
+                pools[me] = loky.ProcessPoolExecutor(1, initializer=signal.signal, initargs=ignore)
+                pools[me].submit(_end_with, os.getpid())
+            future = pools[me].submit(*call)
+        if error := future.exception():
+            with lock:  # the next job gets a fresh process, as CUDA needs after a failure
+                pools.pop(me).shutdown(wait=False)
+        if isinstance(error, loky.BrokenProcessPool):
+            if again:
+                return in_process(*call, again=False)
+            raise ChildProcessError(DIED)
+        return future.result()
+
+    with futures.ThreadPoolExecutor(count) as threads:
+        try:
+            yield lambda *call: threads.submit(in_process, *call)
+        finally:
+            with lock:
+                closed.set()
+                for pool in pools.values():
+                    pool.shutdown(kill_workers=True)
+
+
+def _end_with(driver: int) -> None:
+    """Makes a worker end once its driver is killed."""
+    tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which a kill would leak
+
+    def watch() -> None:
+        while os.getppid() == driver:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Submit]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise BadInput("--scheduler needs Dask: install the extra dask") from None
+    before = logging.root.manager.disable
+    logging.disable()  # Dask and its event loop each log a lost connection, with tracebacks
+    try:
+        with Client(address, timeout="10s") as client:  # closing it cancels the other jobs
+            if not client.nthreads():
+                notice(f"the scheduler at {address} has no workers; waiting for one")
+            yield client.get_executor(pure=False).submit
+    except futures.CancelledError:
+        lost = f"the scheduler at {address} was lost; the same command carries on"
+        raise ConnectionError(lost) from None
+    finally:
+        logging.disable(before)

@@ -1,1 +1,0 @@
-"""What `experiments.lab` offers: starting runs, one stored run, and comparing many."""

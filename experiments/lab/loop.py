@@ -1,0 +1,119 @@
+"""The training loop, for one run or a stack of R runs of one shape."""
+
+import os
+import time
+from collections.abc import Hashable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from copy import copy
+from functools import partial
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from experiments.lab import evaluation, folders, stopping
+from experiments.lab.batches import Batches
+from experiments.lab.display import Display
+from experiments.lab.settings import Settings
+from experiments.lab.state import CHECK_EVERY, State, from_device, to_device
+from minigpt.kernels.fast import compare_afresh
+
+# Tokens × width. In a smaller batch, threads spend what they gain on waiting for the GIL.
+LEAST_FOR_THREADS = 90_000
+
+
+@contextmanager
+def reproducible() -> Iterator[None]:
+    """One BLAS thread, so that results do not depend on the cores. And no overflow warnings,
+    because a run that diverges says so itself."""
+    with threadpool_limits(1), np.errstate(all="ignore"):
+        yield
+
+
+@reproducible()
+def loop(states: Sequence[State], display: Display, cores: int = 1) -> None:
+    """Trains each run to its end, and saves it in its folder on the way."""
+    s = states[0].settings
+    with _timed(states, "seconds"):
+        batches = Batches([x.settings for x in states], [x.data.train for x in states])
+    compare_afresh()
+    for state in states:
+        folders.claim(state)
+    count = 1 if s.device == "gpu" else s.threads or cores
+    least = 0 if s.threads else LEAST_FOR_THREADS / s.width
+
+    while unfinished := [state for state in states if not state.stopped]:
+        step = min(state.step for state in unfinished)  # resumed runs that are behind catch up
+        going = [state for state in unfinished if state.step == step]
+        before, origins = list(map(copy, going)), {states.index(x): x.origin for x in going}
+        with _timed(going, "seconds", "step_seconds"), thread_pool(count) as threads:
+            stack, adam = to_device(going)
+            losses, seen = [], np.zeros(len(going), int)
+            for tokens, targets, counts in batches.between(step, _next_pause(s, step), origins):
+                spread = threads.map if count > 1 and tokens.size >= least else map
+                loss, gradient = stack.loss_and_gradient(tokens, targets, spread)
+                adam.update(gradient)
+                losses.append(loss)  # nothing here waits for the device
+                seen += counts
+                display.step()
+            from_device(going, stack, adam, losses, seen)
+        _pause(dict(zip(going, before, strict=True)), display)
+
+
+def _pause(before: dict[State, State], display: Display) -> None:
+    """Checks, scores and saves runs. `before` has each as it was at its last pause."""
+    with _timed([*before], "seconds"):
+        fired = stopping.check([*before])
+        sound = [state for state in before if state.stopped != "diverged"]
+        every = next(iter(before)).settings.evaluate_every
+        due = [x for x in sound if x in fired or x.stopped or x.step % every == 0]
+        for state in due:  # first, since scoring can take long
+            folders.save_model(state)
+        evaluation.evaluate(due, fired)
+    for state in sound:
+        folders.save(state, before[state])
+    ended = [state for state in sound if state.stopped]
+    for state, record in zip(ended, evaluation.records_of(ended), strict=True):
+        folders.save_result(state, record)
+    for state in sound:
+        display.pause(state)
+
+
+def _next_pause(s: Settings, step: int) -> int:
+    end = s.fork if step < s.fork else s.steps
+    return min(end, *((step // n + 1) * n for n in _periods(s)))
+
+
+def _periods(s: Settings) -> tuple[int, ...]:
+    return CHECK_EVERY, s.evaluate_every, s.checkpoint_every, s.keep_every or CHECK_EVERY
+
+
+def stack_key(s: Settings) -> Hashable:
+    """Runs with equal keys can share the loop. Their tasks, data and seeds may differ."""
+    optimiser = s.schedule, s.clip, s.weight_decay, s.freeze
+    return s.config, s.dtype, s.device, s.batch, optimiser, _periods(s)
+
+
+@contextmanager
+def _timed(states: Sequence[State], *clocks: str) -> Iterator[None]:
+    began = time.perf_counter()
+    yield
+    each = (time.perf_counter() - began) / len(states)
+    for state in states:
+        vars(state).update({clock: getattr(state, clock) + each for clock in clocks})
+
+
+def thread_pool(count: int) -> ThreadPoolExecutor:
+    """Threads for a batch's micro-batches. They would not inherit NumPy's error state."""
+    return ThreadPoolExecutor(count, initializer=partial(np.seterr, **np.geterr()))
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def divergence(state: State) -> FloatingPointError:
+    return FloatingPointError(
+        f"the run diverged: its loss was {state.losses[-1]:.3g} at step {state.step:,}; "
+        "try a lower --learning-rate in a new folder"
+    )

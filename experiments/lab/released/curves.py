@@ -1,1 +1,0 @@
-from experiments.lab.figures.sizes import transition_table  # noqa: F401

@@ -1,1 +1,0 @@
-from experiments.lab.studies.script import Study, parser  # noqa: F401

@@ -1,1 +1,0 @@
-from experiments.lab.analysis.transitions import Transition, fit_transition  # noqa: F401

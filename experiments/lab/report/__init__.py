@@ -1,1 +1,0 @@
-"""The page that shows every question. It loops over the studies, and knows none by name."""

@@ -1,1 +1,0 @@
-"""Runs on disk: storing and resuming one, and sharing many among workers."""
