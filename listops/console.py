@@ -4,7 +4,6 @@ import argparse
 import io
 import os
 import re
-import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -28,21 +27,9 @@ class Parser(argparse.ArgumentParser):
         raise BadInput(f"{message} (see --help)")
 
 
-def starting() -> None:
-    """Before a command's slow imports. Until `run`, there is nothing for Ctrl-C to tidy up."""
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, _end_at_once)
-
-
-def _end_at_once(*_: object) -> None:
-    os._exit(_fail("interrupted", INTERRUPTED))  # an import may turn an exception into another
-
-
 def run(main: Callable[[], int | None]) -> NoReturn:
     sys.stderr = sys.stderr or io.StringIO()
     try:
-        if signal.getsignal(signal.SIGINT) is _end_at_once:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
         if sys.stdout is None:
             raise BadInput("standard output is closed; to discard it, send it to /dev/null")
         with notices_as_lines():
