@@ -1,14 +1,12 @@
 """Runs the project's commands as a user would. No pytest here: the benchmark imports this."""
 
-import importlib
 import io
+import runpy
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
-
-from listops import console
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -20,17 +18,17 @@ def python(*arguments, cwd=ROOT):
 
 def script(name, *arguments):
     """Like `python`, but in this process, which has imported SciPy and Matplotlib already."""
-    main = importlib.import_module(f"experiments.{name}").main
-    command = [name, *map(str, arguments)]
+    command = [str(ROOT / "experiments" / f"{name}.py"), *map(str, arguments)]
+    status = 0
     with (
         patch.object(sys, "argv", command),
         # Or what reaches stderr would depend on how busy the machine is.
-        patch("experiments.lab.training.progress.DELAY", 1e9),
+        patch("experiments.lab.progress.DELAY", 1e9),
         redirect_stdout(io.StringIO()) as output,
         redirect_stderr(io.StringIO()) as errors,
     ):
         try:
-            console.run(main)
+            runpy.run_path(command[0], run_name="__main__")
         except SystemExit as ended:
             status = ended.code or 0
     return subprocess.CompletedProcess(command, status, output.getvalue(), errors.getvalue())

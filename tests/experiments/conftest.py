@@ -2,17 +2,24 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from experiments.lab.sweeps import workers
+from experiments import lab
+from experiments.lab import executors
 
 
 @pytest.fixture
 def no_workers(monkeypatch):
     """Workers have their own tests, and starting them would take most of the time."""
 
-    def in_this_process(work, jobs, count, hear=None):
-        yield from enumerate(map(work, jobs))
+    def in_this_process(work, jobs, *_, **__):
+        for job in jobs:
+            try:
+                result = work(job)
+            except Exception as error:
+                result = error
+            yield job, result
 
-    monkeypatch.setattr(workers, "on_this_machine", in_this_process)
+    monkeypatch.setattr(executors, "in_parallel", in_this_process)
+    monkeypatch.setattr(lab, "in_parallel", in_this_process)
 
 
 @pytest.fixture

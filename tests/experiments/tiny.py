@@ -1,7 +1,7 @@
 """Settings that train in a fraction of a second."""
 
-from experiments.lab.sweeps import flags
-from experiments.lab.training.settings import flag_of
+from experiments.lab import grids
+from experiments.lab.settings import flag_of
 
 TINY = {"width": 8, "layers": 1, "steps": 30, "warmup": 5, "batch": 8}
 TINY |= {"train_equations": 300, "validation_equations": 20, "test_equations": 20}
@@ -9,7 +9,7 @@ TINY_FLAGS = [word for name, value in TINY.items() for word in (flag_of(name), s
 
 
 def tiny(**changes):
-    return flags.resolve(**TINY | changes)
+    return grids.resolve(**TINY | changes)
 
 
 def contents(folder):
