@@ -9,7 +9,7 @@ TINY_FLAGS = [word for name, value in TINY.items() for word in (flag_of(name), s
 
 
 def tiny(**changes):
-    return grids.resolve(**TINY | changes)
+    return grids.resolve(**{"ops": "all3"} | TINY | changes)
 
 
 def contents(folder):
