@@ -8,17 +8,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
+import kc
 from experiments import lab
 from experiments.lab import ALL3, TASKS, plots
-from kc.measure import COMPRESSORS, size
 
-THREE = ["max", "med", "sum"]
+THREE, COMPRESSORS = ["max", "med", "sum"], ["gzip", "deflate", "bz2", "lzma"]
 FULL = dict(ops=TASKS)
 RECORDED = lab.replication(TASKS) + lab.recorded(ops=TASKS, width=range(4, 65))
 
 
 def sizes(runs: lab.Runs, tasks: Iterable[str], style: str, how: str = "gzip") -> dict[str, int]:
-    return {task: size(runs[0].settings.task(task), style, how) for task in tasks}
+    return {task: kc.complexity(runs[0].settings.task(task), style, how) for task in tasks}
 
 
 def fits_of(runs: lab.Runs) -> dict[str, lab.Transition]:

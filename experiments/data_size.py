@@ -30,6 +30,7 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
         ax.axhline(runs.baseline, c="0.4", ls=":")
         ax.set(title=title, xlabel=setting, ylim=(0, 1.03), ylabel="accuracy (dotted: guessing)")
         plots.log_scale(ax.xaxis)
+        ax.set_xticks([x for x, _ in points])
     page.figure(figure)
     page.table(
         {"": title, "setting": f"{setting}={x}", "accuracy": own.spread()}

@@ -5,6 +5,7 @@ Both are fitted to 19 tasks, and must then predict 13 new cells. docs/difficulty
 
 import math
 from collections.abc import Callable
+from functools import cache
 from itertools import product
 from statistics import fmean
 from typing import Any
@@ -15,6 +16,7 @@ import scipy
 import kc
 from experiments import lab
 from experiments.lab import plots
+from listops import Task
 
 
 def table(entry: Callable[[int, int], int]) -> dict[str, Any]:
@@ -49,15 +51,15 @@ FULL = [dict(cell, width=WIDTHS, layers=[2]) for cell in CELLS.values()]
 RECORDED = [run for cell in FULL for run in lab.recorded(**cell)]
 
 
-def leak(s: lab.Settings, symbol: str) -> float:
+@cache
+def leak(task: Task, weights: tuple[float, ...] | None) -> float:
     """The bits that one operand of a flat operation on two or three digits says of its result."""
-    task, joint = s.task(), np.zeros((10, 10))  # operand, result
-    chances = np.array(s.digit_weights or [1] * 10) / sum(s.digit_weights or [10])
+    chances, joint = np.divide(weights or [1] * 10, sum(weights or [10])), np.zeros((10, 10))
     for digits in map(list, (*product(range(10), repeat=2), *product(range(10), repeat=3))):
-        result = task.apply(symbol, digits)
-        np.add.at(joint[:, result], digits, chances[digits].prod() / len(digits))
+        result = task.apply(task.symbols, digits)
+        np.add.at(joint[:, result], digits, chances[digits].prod() / len(digits) / 2)
     apart = np.outer(joint.sum(axis=1), joint.sum(axis=0))
-    return max(0.0, float(scipy.stats.entropy(joint.ravel(), apart.ravel(), base=2)))
+    return max(0.0, float(scipy.special.rel_entr(joint, apart).sum() / math.log(2)))
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
@@ -66,7 +68,7 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
         like = {key: cell.get(key) for key in ("ops", "table_rows", "digit_weights")}
         fits[name] = runs.where(**like).transition()
         tables = lab.grid(**cell, width=4, seeds=3 if "table_seed" in cell else 1)
-        leaks[name] = fmean(leak(s, symbol) for s in tables for symbol in s.task().symbols)
+        leaks[name] = fmean(leak(s.task(x), s.digit_weights) for s in tables for x in s.operations)
         sizes[name] = fmean(kc.complexity(s.task(), "revised") for s in tables)
     known, new = ({name: fits[name] for name in group if fits[name]} for group in (KNOWN, NEW))
     # Little information goes with the square of a correlation, and a gradient with the correlation.

@@ -47,7 +47,8 @@ def draw(rows: dict[str, lab.Run]) -> Figure:
             symbols = decode(range(len(every)))
             plots.heat_map(tokens, every, symbols, symbols, "", cmap="RdBu_r", vmin=-1, vmax=1)
         tokens.set_title(title, loc="left", fontsize="medium", parse_math=False)
-        plots.heat_map(zoomed, probes.cosines(digits), names, names, "cosine", cmap="Reds")
+        apart = np.where(np.eye(len(digits)), np.nan, probes.cosines(digits))
+        plots.heat_map(zoomed, apart, names, names, "cosine", cmap="Reds")
         places, shares = probes.components(digits)
         for n, ax in enumerate(planes):
             ax.plot(*places[:, n : n + 2].T, c="0.8", lw=1)

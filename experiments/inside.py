@@ -46,7 +46,7 @@ def examine(runs: lab.Runs, page: lab.Page) -> None:
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
     for run in runs.where(lambda run: run.learned and run.weights.exists())[:1]:
-        look_inside(run, page, "sum", min(200, run.settings.test_equations))
+        look_inside(run, page, "sum", min(100, run.settings.test_equations))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,6 @@ RECORDED = lab.recorded(**SHARED, ops=[*TASKS, TABLE])
 CELLS = [(task, M) for task in (*TASKS, TABLE) for M in MODULI]
 KNOWN = [(task, 10) for task in TASKS]
 NEW = [cell for cell in CELLS if cell not in KNOWN]
-KC = {(task, M): kc.complexity(Task(task, modulus=M), "revised") for task, M in CELLS}
 RIVALS = {
     "the modulus": {(task, M): M for task, M in CELLS},
     "the number of operations": {(task, M): task.count(",") + 1 for task, M in CELLS},
@@ -33,9 +32,10 @@ RIVALS = {
     },
 }
 Cell = tuple[str, int]
+Fits = dict[Cell, lab.Transition]
 
 
-def misses(sizes: dict[Cell, int], fits: dict[Cell, lab.Transition]) -> list[dict[Cell, float]]:
+def misses(sizes: dict[Cell, int], fits: Fits) -> list[dict[Cell, float]]:
     """A predictor's errors from modulus 10 alone, and with each modulus from the other three."""
     x = {cell: math.log(size) for cell, size in sizes.items()}
     slope = 1 if len({x[cell] for cell in KNOWN}) == 1 else None  # one modulus gives it no slope
@@ -45,7 +45,7 @@ def misses(sizes: dict[Cell, int], fits: dict[Cell, lab.Transition]) -> list[dic
     return [lab.misses(from_ten, {cell: fits[cell] for cell in NEW}), lab.misses(from_others, fits)]
 
 
-def judge(page: lab.Page, fits: dict[Cell, lab.Transition], law: dict[Cell, lab.Estimate]) -> None:
+def judge(page: lab.Page, fits: Fits, law: dict[Cell, lab.Estimate], KC: dict[Cell, int]) -> None:
     """At least the cells whose intervals lie apart are off, and at most all that are not inside."""
     apart = fmean(fits[c].log.high < law[c].low or fits[c].log.low > law[c].high for c in NEW)
     inside = (law[c].low <= fits[c].log.value <= law[c].high and fits[c].midpoint for c in NEW)
@@ -67,6 +67,7 @@ def judge(page: lab.Page, fits: dict[Cell, lab.Transition], law: dict[Cell, lab.
 def show(runs: lab.Runs, page: lab.Page) -> None:
     curves = runs.by("ops", lambda run: len(run.settings.digits))
     fits = {cell: curves[cell].transition() for cell in CELLS}
+    KC = {(task, M): kc.complexity(Task(task, modulus=M), "revised") for task, M in CELLS}
     law = lab.PowerLaw({cell: KC[cell] for cell in KNOWN}, fits)
     predicted = {cell: law.predict(KC[cell]) for cell in CELLS}
     page.table(
@@ -88,7 +89,7 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     plots.legend(ax)
     page.figure(figure)
     if law and all(fits.values()):
-        judge(page, fits, predicted)
+        judge(page, fits, predicted, KC)
 
 
 if __name__ == "__main__":

@@ -86,7 +86,8 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     found = {run: x["layers"] for run in runs if run.learned and (x := measures.read(run))}
     runs = measures.compared(runs.where(found.get))
     if all(sides := [runs.where(ops=task) for task in TASKS]):
-        page.figure(draw([[found[x][-1] for x in side] for side in sides], TASKS), "", 6, runs)
+        last_layers = [[found[run][-1] for run in side] for side in sides]
+        page.figure(draw(last_layers, TASKS), study=6, runs=runs)
 
     def gap(measure: Any) -> lab.Estimate:
         return lab.difference(*(side.by_seed(lambda run: measure(found[run])) for side in sides))

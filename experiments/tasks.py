@@ -38,7 +38,8 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
         plots.against(ax, places, {name: own[way] for name, own in fits.items()}, tint, "o", False)
         ax.plot([], [], "o", c=tint, label=way)
     for row, task in enumerate(TASKS):
-        ax.plot(x := implied(task), [0.2 - row] * len(x), "|-", c="0.6", lw=3, label="the study")
+        heights = [0.2 - row] * len(implied(task))
+        ax.plot(implied(task), heights, "s-", c="0.7", lw=4, ms=4, label="the study implies")
     ax.set_yticks([-0.15 - row for row in range(len(fits))], fits)
     plots.legend(ax, above=True)
     page.figure(figure)
@@ -46,8 +47,8 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     if kept := runs.where(lambda run: run.of_model.get("step") == run.point.get("step", -1)):
         gaps = [run.scores(run.of_model)["accuracy"] - run.accuracy for run in kept]
         page.text(
-            f"In the {len(kept)} runs that kept their best weights, the test set scores those "
-            f"{fmean(gaps):+.3f} from their history, and {max(gaps, key=abs):+.3f} at most."
+            f"At the best weights of {len(kept)} runs, the test set differs from the score by "
+            f"{fmean(gaps):+.3f} on average, and by {max(gaps, key=abs):+.3f} at most."
         )
 
 

@@ -12,6 +12,7 @@ from experiments import lab
 from experiments.lab import ALL3, plots, probes
 from listops.errors import BadInput
 
+LINES = {"max": "max", "med": "med", "sum": "sum, with their help"}
 SWITCH, WIDTHS = 3_000, [24, 32, 48, 128]
 FLAGS = {
     "--schedule": dict(choices=["fixed", "stop-rule"], help="default fixed"),
@@ -56,11 +57,12 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     figure, axes = plots.panels(len(widths), size=(3.4, 3.3), sharey=True)
     for ax, width in zip(axes, widths, strict=True):
         helped = groups[width, ("max,med", "sum")] or groups[width, (ALL3,)]
-        for task in "max", "med", "sum":
-            tint = plots.colour(ALL3 if task == "sum" else task)
-            plots.through_training(ax, helped.on(task), tint, f"{task}, with the others")
+        for task in LINES:
+            tint = plots.colour(ALL3) if task == "sum" else plots.colour(task) + "66"  # faint
+            plots.through_training(ax, helped.on(task), tint, LINES[task])
         plots.through_training(ax, groups[width, ("sum",)], plots.colour("sum"), "sum alone")
-        ax.set_title(f"width {width}: {'all3' if helped.where(ops=ALL3) else 'max,med, then sum'}")
+        others = "mixed in" if helped.where(ops=ALL3) else "first"
+        ax.set_title(f"width {width}, max and med {others}", fontsize="medium")
         ax.label_outer()
     plots.legend(figure, 4)
     page.figure(figure, study=5)

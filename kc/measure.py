@@ -26,9 +26,9 @@ COMPRESSORS: dict[str, Callable[[str], int]] = {
 }
 
 
-def complexity(task: Task | str, style: str = "symbolic") -> int:
+def complexity(task: Task | str, style: str = "symbolic", compressor: str = "gzip") -> int:
     """A task's KC in bytes. The style is symbolic, numeric or revised."""
-    return size(as_task(task), style)
+    return size(as_task(task), style, compressor)
 
 
 @lru_cache(maxsize=2048)

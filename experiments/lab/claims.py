@@ -33,12 +33,13 @@ def outcome(parts: Sequence[Part]) -> str:
     return "undecided" if verdicts - {None} else "not tested"
 
 
-def evidence(parts: Sequence[Part]) -> str:
-    """One sentence on what the runs show, also if they cannot decide the claim."""
-    shown = [part for part in parts if part.verdict]
-    said = "; ".join(f"{part.part}: {part.ours}, {part.verdict}" for part in shown)
-    obstacles = " and ".join(dict.fromkeys(part.obstacle for part in shown if part.obstacle))
-    return f"Only {obstacles}: {said}." if obstacles else f"{said or 'No runs test it'}."
+def evidence(parts: Sequence[Part]) -> list[str]:
+    """A line on what each part shows, also if its runs cannot decide the claim."""
+    return [
+        f"{p.part}: {p.ours}, {p.verdict}{f', but only {p.obstacle}' * bool(p.obstacle)}."
+        for p in parts
+        if p.verdict
+    ] or ["No runs test it."]
 
 
 def judged(parts: Sequence[Part]) -> list[Record]:
@@ -48,5 +49,6 @@ def judged(parts: Sequence[Part]) -> list[Record]:
         own = [part for part in parts if part.claim == name]
         where = f"{'appendix' if section.isalpha() else 'section'} {section}"
         entry = dict(id=name, claim=claim, plain=claim, study=where, outcome=outcome(own))
-        found.append(entry | dict(evidence=evidence(own), parts=[p._asdict() for p in own]))
+        entry |= dict(evidence=" ".join(evidence(own)))
+        found.append(entry | dict(parts=[part._asdict() for part in own]))
     return found

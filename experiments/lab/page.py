@@ -74,7 +74,7 @@ class Page:
         self.table(rows)
 
     def figure(
-        self, figure: Figure, name: str = "", study: int | None = None, runs: Runs | None = None
+        self, figure: Figure, name: str = "", *, study: int | None = None, runs: Runs | None = None
     ) -> None:
         """It is saved under the script's name, or another. `study` is its number in the study,
         and `runs` are those that it shows, if not all."""
@@ -158,7 +158,7 @@ def _caption(runs: Runs) -> str:
     names = own[0].keys() - {"ops", "steps", "past_stop", *SIZE_AND_SEED}
     shared = sorted(f"{n}={own[0][n]}" for n in names if all(x.get(n) == own[0][n] for x in own))
     kind = "equations with repeats" if s.repeats else "distinct equations"
-    steps = " or ".join(f"{n:,}" for n in sorted({r.budget or r.settings.steps for r in runs}))
-    text = f"Protocol {', '.join([s.protocol, *shared])}: {kind}, scored at {steps} steps."
-    sooner = runs.where(lambda run: run.record["steps"] < (run.budget or run.settings.steps))
-    return text + f" {len(sooner):,} of {len(runs):,} runs ended sooner." * bool(sooner)
+    least, most = (f(run.record["steps"] for run in runs) for f in (min, max))
+    steps = f"{least:,} to " * (least < most) + f"{most:,} steps"
+    steps += f", scored up to {BUDGET:,}" * any(run.budget and most > BUDGET for run in runs)
+    return f"Protocol {', '.join([s.protocol, *shared])}: {kind}, {steps}."

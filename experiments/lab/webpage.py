@@ -17,7 +17,9 @@ then <code>5</code>. The study <i>The Role of Task Complexity in Emergent Abilit
 Language Models</i> (2024) asks how large it must be. We repeat its experiments."""
 KEY = """A star marks a task's <b>transition</b>: the size that gets halfway from guessing to always
 right. <b>KC</b> is the compressed length of a program that solves the task, and <b>all3</b> mixes
-max, med and sum. Brackets hold 95% intervals over seeds."""
+max, med and sum. Brackets hold 95% intervals over seeds. Only runs at the study's setting, the
+protocol <code>paper</code>, that take 20,000 steps or learn sooner can decide a claim. Until they
+are in, it is <i>not tested</i>, and we say what other runs show."""
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 80rem; margin: 1rem auto; padding: 0 1rem;
        color: #1a1a1a; background: white; overflow-wrap: break-word; }
@@ -25,6 +27,7 @@ h1 { font-size: 1.6rem; line-height: 1.2; margin: 0; } p { max-width: 60rem; mar
 h2 { font-size: 1.25rem; margin-top: 3rem; border-top: 1px solid #ccc; padding-top: 1rem; }
 img { max-width: min(100%, 62rem); max-height: 46rem; display: block; margin: .8rem 0; }
 code { background: #f0f0f0; padding: 0 .2rem; white-space: nowrap; } a { color: #005a8c; }
+.evidence { margin: .2rem 0 .2rem 1.5rem; font-size: .92rem; }
 .wide { overflow-x: auto; margin: .8rem 0; } small { color: #555; }
 table { border-collapse: collapse; font-size: .88rem; line-height: 1.25; }
 th, td { text-align: left; padding: .25rem .8rem .25rem 0; border-top: 1px solid #ddd; }
@@ -68,9 +71,12 @@ def _section(question: str, page: Page, findings: Iterable[Record], format: str)
     yield from (tag("p", each) if isinstance(each, str) else _table(each) for each in page.blocks)
     for each in (each for each in findings if any(p.claim == each["id"] for p in page.parts)):
         claim = tag("b", f"{each['id']}. {each['claim']} ", id=each["id"])
-        yield tag("p", claim, _badge(each["outcome"]), each["evidence"])
-    for part in (part for part in page.parts if part.verdict and not part.claim):
-        yield tag("p", f"{part.part}: {part.ours} ", _badge(part.verdict or ""))
+        yield tag("p", claim, _badge(each["outcome"]))
+        for line in claims.evidence([part for part in page.parts if part.claim == each["id"]]):
+            yield tag("p", line, class_="evidence")
+    own = [part for part in page.parts if part.verdict and part.claim not in claims.CLAIMS]
+    if rows := [{"test": p.part, "found": p.ours, "": _badge(p.verdict or "")} for p in own]:
+        yield _table(rows)
 
 
 def write_report(out: Path, pages: Mapping[str, Page], notes: Iterable[str], format: str) -> str:

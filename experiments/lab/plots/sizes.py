@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
@@ -24,10 +25,10 @@ CROWD = 6  # more tasks than this go by their symbols
 SYMBOLS = "+ max   - min   / med   % sum"
 
 
-def accuracy(ax: Axes, curves: Mapping[str, Runs]) -> None:
+def accuracy(ax: Axes, curves: Mapping[str, Runs], by_task: bool = True) -> None:
     """A dot for each run, and each curve's fitted sigmoid with its transition."""
     crowded = len(curves) > CROWD
-    for (name, runs), tint in _coloured(curves):
+    for name, runs, tint in _coloured(curves, by_task):
         sizes, values = runs.by_size()
         ax.plot(sizes, values, "o", c=tint, ms=2 if crowded else 3.5, alpha=0.5, mew=0)
         ax.plot([], [], "o-", c=tint, label=fill(name, 40))
@@ -40,13 +41,12 @@ def accuracy(ax: Axes, curves: Mapping[str, Runs]) -> None:
     log_scale(ax.xaxis)
 
 
-def _coloured(curves: Mapping[str, Runs]) -> list[tuple[tuple[str, Runs], str]]:
+def _coloured(curves: Mapping[str, Runs], by_task: bool = True) -> list[tuple[str, Runs, str]]:
     """A curve has its task's colour, unless two would then share one."""
-    present = {name: runs for name, runs in curves.items() if runs}
-    tints = [colour(runs[0].settings.ops) for runs in present.values()]
-    if len(set(tints)) < len(tints):
-        tints = [SERIES[at % len(SERIES)] for at in range(len(tints))]
-    return list(zip(present.items(), tints, strict=True))
+    tasks = {name: colour(runs[0].settings.ops) for name, runs in curves.items() if runs}
+    distinct = by_task and len(set(tasks.values())) == len(tasks)
+    tints = tasks if distinct else dict(zip(curves, cycle(SERIES)))
+    return [(name, curves[name], tints[name]) for name in tasks]
 
 
 def _star(ax: Axes, fit: Transition, y: float, tint: str, marker: str = "*") -> None:
@@ -64,9 +64,9 @@ def by_size(groups: Mapping[str, Mapping[str, Runs]]) -> Figure:
     groups = {title: curves for title, curves in groups.items() if any(curves.values())}
     figure, axes = panels(len(groups), 4, (3.4, 3) if len(groups) > 2 else (4.6, 3.4), sharey=True)
     for ax, (title, curves) in zip(axes, groups.items(), strict=False):
-        accuracy(ax, curves)
+        accuracy(ax, curves, by_task=False)
         ax.set_title(title, fontsize="medium")
-        ax.set_ylabel("" if ax.get_subplotspec().colspan.start else ax.get_ylabel())  # type: ignore[union-attr]
+        ax.label_outer()
     legend(figure, 4)
     return figure
 
@@ -78,7 +78,7 @@ def accuracy_and_loss(curves: Mapping[str, Runs]) -> Figure:
     figure, axes = panels(2 * len(rows), 2)
     for names, left, right in zip(rows, axes[::2], axes[1::2], strict=True):
         accuracy(left, own := {name: curves[name] for name in names})
-        for (name, runs), tint in _coloured(own):
+        for name, runs, tint in _coloured(own):
             sizes = runs.by(lambda run: run.settings.parameters())
             losses = {n: [run.point["validation_loss"] for run in sizes[n]] for n in sorted(sizes)}
             dots(right, losses, tint, fill(name, 40))

@@ -43,12 +43,12 @@ def _line(ax: Axes, history: Sequence[Record], values: list[float], tint: str, l
 def learning(groups: Mapping[str, Runs]) -> Figure:
     """A panel for each group of runs, and in it a line for each run and each of its operations."""
     groups = {title: runs for title, runs in groups.items() if runs}
-    figure, axes = panels(len(groups), 4, (3.2, 2.7), sharey=True)
+    figure, axes = panels(len(groups), 4, (3.4, 3), sharey=True)
     for ax, (title, runs) in zip(axes, groups.items(), strict=False):
         for operation in runs[0].settings.operations:
             through_training(ax, runs.on(operation), colour(operation), operation)
         ax.set_title(fill(title, 34), fontsize="medium")
-        ax.set_ylabel("" if ax.get_subplotspec().colspan.start else ACCURACY)  # type: ignore[union-attr]
+        ax.set_ylabel(ACCURACY if ax in axes[::4] else "")
     legend(figure, 6)
     return figure
 
