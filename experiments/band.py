@@ -11,6 +11,7 @@ import scipy
 import kc
 from experiments import lab
 from experiments.lab import TASKS, plots
+from listops.errors import BadInput
 
 FULL = dict(ops=TASKS)
 RECORDED = lab.replication(TASKS) + lab.recorded(ops=TASKS, width=range(4, 65))
@@ -33,6 +34,8 @@ def bands(runs: lab.Runs, measure: str, at_width: int | None) -> dict[str, dict[
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
     shown, width = runs.one_protocol(), page.flags.get("at_width")
+    if width and width not in runs.by("width"):
+        raise BadInput(f"--at-width {width} is not among the widths")
     fits = {task: own.transition() for task, own in shown.by("ops").items()}
     figure, (left, right) = plots.panels(2, size=(4.8, 3.8))
     means = {task: fmean(x.values()) for task, x in bands(shown, "band", width).items()}

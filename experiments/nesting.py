@@ -15,7 +15,7 @@ from experiments import lab
 from experiments.lab import plots
 
 SHAPES = dict(ops=lab.ALL3, operands=[3, 4, 5], depth=[2, 3, 4])
-FULL = dict(SHAPES, context=512, evaluate_every=1_000_000)  # long equations are slow to score
+FULL = dict(SHAPES, context=512, evaluate_every=lab.BUDGET)  # long equations are slow to score
 RECORDED = lab.recorded(**SHAPES, context=256)
 
 

@@ -1,11 +1,16 @@
 import re
+import runpy
+import sys
 
 import pytest
 
 import listops
+from experiments import lab
 from tests.commands import ROOT, output_of
+from tests.experiments.conftest import no_workers  # noqa: F401
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FILES = {path.name for path in ROOT.glob("[a-z]*/**/*.py")}
 
 
 def snippets(name):
@@ -42,6 +47,23 @@ def test_the_examples_run_and_their_assertions_hold(name, tmp_path, monkeypatch)
         exec(block, space)
         if "test_my_solver" in space:
             space["test_my_solver"]()
+
+
+def test_the_new_question_runs_from_another_folder(tmp_path, monkeypatch, no_workers):  # noqa: F811
+    (block,) = (block for block in snippets("experiments.md") if "lab.main" in block)
+    (tmp_path / "ties.py").write_text(block)
+    monkeypatch.setattr(sys, "argv", ["ties.py", "--quick", "--out", str(tmp_path)])
+    with pytest.raises(SystemExit) as ended:
+        runpy.run_path(str(tmp_path / "ties.py"), run_name="__main__")
+    assert not ended.value.code and (tmp_path / "ties.png").exists()
+    assert "upper" in (tmp_path / "ties.txt").read_text("utf-8")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_names_and_files_that_a_page_shows_exist(page):
+    text = page.read_text("utf-8")
+    assert set(re.findall(r"(?<![./\w])lab\.(\w+)", text)) <= {*lab.__all__, "__all__"}
+    assert set(re.findall(r"\b([a-z_]+\.py)\b", text)) <= {*FILES, "mine.py"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
