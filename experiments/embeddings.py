@@ -3,6 +3,8 @@
 The study's figure 3. A run whose weights are gone is read from its record.
 """
 
+from typing import Any
+
 import numpy as np
 import scipy
 from matplotlib.figure import Figure
@@ -23,9 +25,12 @@ def digits_of(run: lab.Run) -> np.ndarray:
 def band_p(digits: np.ndarray) -> float:
     """How often the centred band is at least as high with the digits' labels shuffled."""
     matrix, (first, second) = probes.cosines(probes.centred(digits)), probes.near(len(digits))
-    labels = np.random.default_rng(0).permuted(np.tile(np.arange(len(digits)), (9_999, 1)), axis=1)
-    bands = matrix[labels[:, first], labels[:, second]].mean(axis=1)
-    return float((1 + (bands >= matrix[first, second].mean() - 1e-12).sum()) / 10_000)
+
+    def band(labels: np.ndarray, axis: int) -> Any:
+        return matrix[labels[..., first], labels[..., second]].mean(axis)
+
+    how = dict(permutation_type="pairings", alternative="greater", rng=np.random.default_rng(0))
+    return float(scipy.stats.permutation_test([np.arange(len(digits))], band, **how).pvalue)
 
 
 def token_cosines(run: lab.Run) -> np.ndarray | None:

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 import experiments
 from experiments import lab
 from listops import console
-from listops.errors import notice
+from listops.errors import BadInput, notice
 
 FLAGS = {
     "--results": dict(type=Path, metavar="DIR", help="runs at any depth (default: the project's)"),
@@ -53,10 +53,13 @@ def main() -> None:
         }
         work, pages = partial(draw, out=given["out"], format=given["format"]), []
         with_runs = [(name, runs) for name, runs in jobs.items() if runs]
-        for _, page in lab.in_parallel(work, with_runs, given.get("workers")):
-            if isinstance(page, BaseException):
+        for (name, _), page in lab.in_parallel(work, with_runs, given.get("workers")):
+            if isinstance(page, BadInput):
+                notice(f"left out: {name}.py: {page}")
+            elif isinstance(page, BaseException):
                 raise page
-            pages.append(page)
+            else:
+                pages.append(page)
     used = {run.folder for runs in jobs.values() for run in runs}
     for note in (notes := list(dict.fromkeys(str(each.message) for each in caught))):
         notice(note)

@@ -40,19 +40,18 @@ def draw(sides: list[list[Any]], tasks: list[str]) -> Figure:
 
 
 def compare(a: np.ndarray, b: np.ndarray, equations: list[str]) -> dict[str, float]:
-    """Of two groups' log ratios, (models, tokens). The interval resamples whole equations."""
+    """Compares two groups' log ratios, (models, tokens). The interval resamples whole equations."""
     lengths = np.array([len(equation) - 1 for equation in equations])
     sums = np.add.reduceat(a.mean(axis=0) - b.mean(axis=0), np.cumsum(lengths) - lengths)
-    drawn = np.random.default_rng(0).integers(len(sums), size=(2_000, len(sums)))
-    low, high = np.percentile(sums[drawn].sum(axis=1) / lengths[drawn].sum(axis=1), [2.5, 97.5])
+    how = dict(paired=True, method="percentile", n_resamples=2_000, rng=np.random.default_rng(0))
+    found = scipy.stats.bootstrap([sums, lengths], lambda x, n: x.sum() / n.sum(), **how)
     a, b = a.ravel(), b.ravel()
     variance = (a.var() * len(a) + b.var() * len(b)) / (len(a) + len(b) - 2)
     edges = np.histogram_bin_edges([*a, *b], 60)
     p, q = (np.histogram(each, edges)[0] for each in (a, b))
     return dict(
         difference=a.mean() - b.mean(),
-        low=low,
-        high=high,
+        **found.confidence_interval._asdict(),
         cohens_d=(a.mean() - b.mean()) / variance**0.5,
         kolmogorov_smirnov=scipy.stats.ks_2samp(a, b, method="asymp").statistic,
         jensen_shannon=scipy.spatial.distance.jensenshannon(p, q, base=2) ** 2,

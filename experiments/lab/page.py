@@ -18,8 +18,9 @@ from experiments.lab.text import as_text
 
 BUDGET = 20_000  # training steps, at which the study's claims are judged
 SUPPORTED, CONTRADICTED, UNDECIDED = "supported", "contradicted", "undecided"
-# What the study's own experiments vary.
-VARIED = {"ops", "no_steps", "depth", "operands", "context", "curriculum", "switch_on_stop"}
+# What the study itself changes for a claim, beside the task and the model's size.
+RAMP = "curriculum", "switch_on_stop"
+VARIED = dict(C9=RAMP, C10=RAMP, C12=("no_steps",), C14=("depth", "operands", "context"))
 
 
 class Part(NamedTuple):
@@ -103,7 +104,7 @@ class Page:
             verdict = CONTRADICTED
         tests = {"above": above, "below": below, "including": includes}
         part += f" ({', '.join(f'{word} {x:g}' for word, x in tests.items() if x is not None)})"
-        obstacle = _obstacle(self.runs if runs is None else runs)
+        obstacle = _obstacle(self.runs if runs is None else runs, VARIED.get(claim or "", ()))
         self.parts.append(Part(claim, part, str(found), verdict if found else None, obstacle))
 
     def caption(self, runs: Runs | None = None) -> str:
@@ -137,12 +138,12 @@ class Page:
 Show = Callable[[Runs, Page], None]
 
 
-def _obstacle(runs: Runs) -> str:
+def _obstacle(runs: Runs, varied: Iterable[str]) -> str:
     """Only the study's setting, at our budget, can replicate or refute a claim."""
     for run in runs:
         if run.settings.protocol != "paper":
             return f"under {run.settings.protocol}"
-        if changed := run.settings.departures().keys() - VARIED - SIZE_AND_SEED - LIMIT:
+        if changed := run.settings.departures().keys() - {"ops", *varied, *SIZE_AND_SEED, *LIMIT}:
             return f"with another {min(changed)}"
     if runs.where(_cut_short):
         return f"with runs that ended before step {BUDGET:,}"
