@@ -5,12 +5,14 @@ import logging
 import os
 import platform
 import signal
+import sys
 import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent import futures
 from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from typing import Any
 
 import loky
@@ -62,24 +64,23 @@ def _processes(count: int) -> Iterator[Submit]:
     pools: dict[int, Any] = {}
     lock, closed = threading.Lock(), threading.Event()
 
-    def in_process(*call: Any, again: bool = True) -> Any:
+    def in_process(*call: Any) -> Any:
         me = threading.get_ident()
-        with lock:
-            if closed.is_set():
-                raise futures.CancelledError
-            if me not in pools:  # Ctrl-C is the driver's
-                ignore = signal.SIGINT, signal.SIG_IGN
-                pools[me] = loky.ProcessPoolExecutor(1, initializer=signal.signal, initargs=ignore)
-                pools[me].submit(_end_with, os.getpid())
-            future = pools[me].submit(*call)
-        if error := future.exception():
-            with lock:  # the next job gets a fresh process, as CUDA needs after a failure
-                pools.pop(me).shutdown(wait=False)
-        if isinstance(error, loky.BrokenProcessPool):
-            if again:
-                return in_process(*call, again=False)
-            raise ChildProcessError(DIED)
-        return future.result()
+        for _ in range(2):
+            try:
+                with lock:
+                    if closed.is_set():
+                        return None
+                    pools[me] = pools.get(me) or _worker()
+                    future = pools[me].submit(*call)
+                return future.result()
+            except Exception as error:
+                with lock:  # the next job gets a fresh process, as CUDA needs after a failure
+                    if pool := pools.pop(me, None):
+                        pool.shutdown(kill_workers=True)
+                if not isinstance(error, loky.BrokenProcessPool):
+                    raise
+        raise ChildProcessError(DIED)
 
     with futures.ThreadPoolExecutor(count) as threads:
         try:
@@ -91,8 +92,19 @@ def _processes(count: int) -> Iterator[Submit]:
                     pool.shutdown(kill_workers=True)
 
 
-def _end_with(driver: int) -> None:
-    """Makes a worker end once its driver is killed."""
+def _worker() -> Any:
+    """A pool of one process, which leaves Ctrl-C to its driver and ends if that is killed."""
+    sys.warnoptions.append("ignore:resource_tracker")  # so that loky tidies up in silence
+    pool = loky.ProcessPoolExecutor(1, initializer=_serve, initargs=[os.getpid()])
+    sys.warnoptions.pop()
+    if sys.platform != "win32":  # a process inherits this thread's mask, from its first line
+        resource_tracker.ensure_running()  # which would lift the mask, if it came later
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    return pool
+
+
+def _serve(driver: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which a kill would leak
 
     def watch() -> None:
