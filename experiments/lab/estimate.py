@@ -36,11 +36,12 @@ def hours(planned: Iterable[Settings]) -> float:
 @reproducible()
 def _measure(s: Settings, runs: int) -> tuple[float, float, float]:
     """Seconds for a step of the stack, for drawing an equation, and for scoring one."""
-    small = replace(s, train_equations=SAMPLE, validation_equations=1, test_equations=1, steps=100)
+    sample = min(SAMPLE, s.train_equations)
+    small = replace(s, train_equations=sample, validation_equations=1, test_equations=1, steps=100)
     stack, adam = to_device([first_state(small, Path())] * runs)
     began = time.perf_counter()
     sets = data.load(small).train
-    drawing = (time.perf_counter() - began) / SAMPLE / len(sets)
+    drawing = (time.perf_counter() - began) / sample / len(sets)
 
     batches, everyone = Batches([small] * runs, [sets] * runs), dict.fromkeys(range(runs), 0)
     count, tokens = 5 * LENGTH_GROUPS if s.batching == "rows" else 1, 0  # windows are all alike

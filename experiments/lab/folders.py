@@ -5,8 +5,6 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import minigpt
 from experiments.lab import fingerprint, records
 from experiments.lab.records import BEST, CHECKPOINT, FORK, MODEL, RESULT, Record
@@ -17,6 +15,7 @@ from minigpt import storage
 from minigpt.backend import Array
 
 SAVED = [field.name for field in fields(State) if field.name not in ("settings", "folder")]
+ARRAYS = "weights", "mean", "square", "losses", "best", "best_scored"
 
 
 def find(folder: Path, settings: Settings) -> Record | State | None:
@@ -103,7 +102,7 @@ def save_result(state: State, record: Record) -> None:
 
 def save_checkpoint(state: State, name: str, exclusive: bool = False) -> None:
     values = {name: getattr(state, name) for name in SAVED}
-    arrays = {name: values.pop(name) for name in SAVED if isinstance(values[name], np.ndarray)}
+    arrays = {name: x for name in ARRAYS if (x := values.pop(name)) is not None}
     about = {"kind": records.CHECKPOINT_KIND, "format": records.CHECKPOINT_FORMAT}
     state.folder.mkdir(parents=True, exist_ok=True)
     meta = about | label(state.settings) | values

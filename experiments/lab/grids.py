@@ -87,7 +87,9 @@ def _with_parent(own: dict[str, Any]) -> list[Settings]:
     if not isinstance(changes := own.get("init_from"), Mapping):
         return [_with_sources(**own)]
     *_, first = _with_parent(own | dict(init_from=None, init_only=None, freeze=None) | {**changes})
-    child = Settings.under(**own | {"init_from": first.name, "init_digest": first.identity})
+    child = _with_sources(**own | {"init_from": first.name, "init_digest": first.identity})
+    if child.config != first.config:
+        raise BadInput(f"init_from={changes} gives a parent of another shape, or other tokens")
     return [first, child]
 
 
@@ -112,7 +114,7 @@ def _with_sources(**given: Any) -> Settings:
     if "ops" not in given:
         raise BadKeyword("ops is required: the task, such as max,med,sum")
     shape: dict[str, Any] = {}
-    if given.get("init_from") is not None:
+    if given.get("init_from") is not None and "init_digest" not in given:
         (model, its, *_), digest = parent(given["init_from"])
         shape = asdict(model.config) | {"dtype": model.dtype}
         task = ["table_seed", "median", "no_steps"]

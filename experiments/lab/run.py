@@ -168,7 +168,7 @@ class Run:
     def model(self) -> GPT:
         """If you change a finished run's model, `ask` and `score` see that."""
         if not getattr(self, "_final", True):  # it may have trained on since
-            del self.stored
+            vars(self).pop("stored", None)
         return self.stored.model
 
     def plot(self) -> Figure:

@@ -28,7 +28,7 @@ def sweep(
     workers: int | None = None,
     scheduler: str | None = None,
     search: bool = False,
-    format: str = "png",
+    format: str | None = "png",
     progress: bool = True,
     **axes: Any,
 ) -> Runs:
@@ -95,6 +95,7 @@ class Sweep:
 
     def train(self, planned: Iterable[Settings]) -> Runs:
         """Trains the runs that are missing, in their order, and gives all that are finished."""
+        display = Display(self.format, self.progress and not progress.on_screen())
         finished, left = self.survey(planned := list(planned))
         if finished:
             total = len(finished) + len(left)
@@ -107,19 +108,17 @@ class Sweep:
             at_once = min(self.count(left[0]), len(left))
             memory.require_room(max(left, key=memory.training_bytes), None, at_once)
         self.out.mkdir(parents=True, exist_ok=True)
-        total, lines = len(left), self.progress and not progress.on_screen()
-        with progress.bar("runs", total=total, delay=0, disable=lines or not self.progress) as bar:
-            waves = grouped(
-                sorted(left, key=lambda s: bool(s.init_from)), lambda s: not s.init_from
-            )
-            ending = (name for wave in waves.values() for name in self._wave(wave, bar, lines))
+        waves = [s for s in left if not s.init_from], [s for s in left if s.init_from]
+        hidden = display.lines or not self.progress
+        with progress.bar("runs", total=len(left), delay=0, disable=hidden) as bar:
+            ending = (name for wave in waves if wave for name in self._wave(wave, bar, display))
             for ended, _ in enumerate(ending, 1):
                 bar.update()
-                if lines:
-                    print(f"{ended:,} of {total:,} runs have ended", file=sys.stderr)
+                if display.lines:
+                    print(f"{ended:,} of {len(left):,} runs have ended", file=sys.stderr)
         return self.survey(planned)[0]  # which also notices a cluster's worker with other code
 
-    def _wave(self, wave: list[Settings], bar: Any, lines: bool) -> Iterator[str]:
+    def _wave(self, wave: list[Settings], bar: Any, display: Display) -> Iterator[str]:
         """Trains runs that do not wait for each other, and yields each one's name as it ends."""
         runs = {}
         for s in wave:
@@ -128,7 +127,7 @@ class Sweep:
             except records.UNREADABLE as error:
                 self.failures[self.name(s)] = BadInput(f"its parent cannot be read: {error}")
         stacks = [[*map(self.name, x)] for x in jobs.stacks(s for s, _ in runs.values())]
-        count, display = min(self.count(wave[0]), len(stacks)), Display(self.format, lines)
+        count = min(self.count(wave[0]), len(stacks))
         work, sharing = (jobs.work_elsewhere, 1) if self.scheduler else (jobs.work, count)
         every = [jobs.Job(self.out, {n: runs[n] for n in x}, display, sharing) for x in stacks]
 

@@ -23,7 +23,7 @@ def train(
     *,
     out: PathLike | None = None,
     extend: PathLike | None = None,
-    format: str = "png",
+    format: str | None = "png",
     progress: bool = True,
     **settings: Any,
 ) -> Run:
@@ -53,12 +53,12 @@ def folder_of(out: PathLike | None) -> Path:
     return Path(as_type("out", out, str))
 
 
-def _reused(run: Run, asked: Settings, format: str) -> Run:
+def _reused(run: Run, asked: Settings, format: str | None) -> Run:
     if not load_model(run.folder / MODEL).final:
         raise BadInput(f"{run.name} has a record, but not the model that it describes")
     notice(f"{run.name} holds this run, finished, so it is reused and nothing is trained")
     note_coarser(run, asked)
-    if not (picture := run.folder / f"learning.{format}").exists() and format != "png":
+    if format and not (picture := run.folder / f"learning.{format}").exists():
         plots.save(run.plot(), picture)
     return run
 
@@ -90,7 +90,7 @@ def _longer(shorter: Run, given: dict[str, Any]) -> Settings:
         raise BadInput(f"{run} cannot be extended: {cause}; {INSTEAD}")
     if s.data and s.data != "-" and not Path(s.data).exists():
         raise BadInput(f"{run} trained on {s.data}, which is not here: give it with --data")
-    if s.data and data_files.digest_of(s) != was.data_digest:
+    if (s.data and data_files.digest_of(s)) != was.data_digest:
         raise BadInput(f"{s.data} does not hold the expressions that {run} trained on")
     return s
 
