@@ -1,93 +1,108 @@
 """What a release has stored must open in every later one. Never rewrite the files in stored/."""
 
+import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+import listops
 import minigpt
-from experiments.lab import records
-from experiments.lab.analysis import results
-from experiments.lab.sweeps import runs, storing, sweep
-from experiments.lab.training import data, score, settings, state
-from tests.commands import ROOT, script
-from tests.experiments.tiny import tiny
+from experiments import lab
+from experiments.lab import data, fingerprint, folders, records, score
+from experiments.lab.settings import Settings
+from experiments.lab.state import first_state
+from tests.commands import ROOT
+from tests.experiments.tiny import QUIET, tiny, train
 
-STORED = ROOT / "tests" / "stored" / "format-1"
-SETTINGS = tiny(width=4, dtype="float64")
+STORED = ROOT / "tests" / "stored"
+FIRST = STORED / "format-1"
+SMALL = dict(ops="all3", width=4, dtype="float64")
+# Tiny runs of every kind, and what they gave when they were stored: see `summary`.
+KINDS, GOLDEN = (json.loads((STORED / name).read_bytes()) for name in ("kinds.json", "golden.json"))
+
+
+def summary(run):
+    record, tensors = run.record, minigpt.load(run.folder / "model.npz").parameters
+    names = "identity", "tokens", "accuracy", "baseline", "validation_loss"
+    scores = [record[name] for name in (*names, "validation_loss_answer")]
+    flat = np.concatenate([tensors[name].ravel() for name in sorted(tensors)])
+    sums = [flat @ np.sin(k * np.arange(flat.size)) for k in (1, 2)]
+    return [*scores, record["history"][-1]["train_loss"], *sums]
+
+
+def of_kind(name):
+    if "extend" in KINDS[name]:
+        return lab.train(out=name, **KINDS[name], **QUIET)
+    return train(name, **SMALL | {"train_equations": 200} | KINDS[name])
+
+
+@pytest.mark.parametrize("name", GOLDEN)
+def test_every_kind_of_run_gives_what_it_gave(tmp_path, monkeypatch, name):
+    """If this fails on purpose, raise `Settings.training_version`."""
+    monkeypatch.chdir(tmp_path)
+    table = (" ".join(str((a * b + a + 1) % 7) for b in range(7)) for a in range(7))
+    (tmp_path / "table.txt").write_text("\n".join(table))
+    (tmp_path / "rows.txt").write_text("\n".join(listops.generate("max", 100)))
+    if "plain" in KINDS[name].values():
+        of_kind("plain")
+    assert summary(of_kind(name)) == pytest.approx(GOLDEN[name], abs=1e-6)
+
+
+def test_a_checkpoint_of_format_2_resumes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(STORED / "format-2/unfinished", "ramp")
+    stored = records.read_checkpoint(tmp_path / "ramp/checkpoint.npz")
+    run = of_kind("ramp")
+    assert summary(run) == pytest.approx(GOLDEN["ramp"], abs=1e-6)
+    assert run.record["history"][:2] == stored["history"]
+    assert run.record["step_seconds"] > stored["step_seconds"] > 0
 
 
 def test_a_finished_run_is_found_by_its_identity_and_its_model_gives_its_loss():
-    record = storing.find(STORED / "finished", SETTINGS)
-    model = minigpt.load(STORED / "finished" / "model.npz")
-    found = score.losses(model, data.load(SETTINGS).validation)
-    assert found["validation_loss"] == pytest.approx(record["validation_loss"], rel=1e-9)
+    run = lab.Run(FIRST / "finished", folders.find(FIRST / "finished", s := tiny(**SMALL)))
+    (found,) = score.losses(run.model.stack, [data.load(s).validation])
+    assert found[s.ops]["validation_loss"] == pytest.approx(run.record["validation_loss"], rel=1e-9)
+    assert tiny(init_from=run, width=4).init_digest == s.identity
 
 
 @pytest.mark.parametrize("resumed", [True, False])
-def test_training_still_reaches_the_stored_weights(tmp_path, resumed):
-    """If this fails on purpose, raise TRAINING_VERSION."""
+def test_training_still_reaches_the_weights_of_format_1(tmp_path, resumed):
     if resumed:
-        shutil.copy(STORED / "unfinished" / "checkpoint.npz", tmp_path)
-    assert runs.start(SETTINGS, tmp_path).step == 20 * resumed
-    runs.run(SETTINGS, tmp_path)
-    now, then = (
-        minigpt.load(f / "model.npz").stack.buffer for f in (tmp_path, STORED / "finished")
-    )
-    np.testing.assert_allclose(now, then, atol=1e-7)
+        shutil.copy(FIRST / "unfinished/checkpoint.npz", tmp_path)
+        assert folders.find(tmp_path, tiny(**SMALL)).step == 20
+    now, then = train(tmp_path, **SMALL).model, lab.load(FIRST / "finished").model
+    np.testing.assert_allclose(now.stack.buffer, then.stack.buffer, atol=1e-7)
 
 
-EARLIER_PAPER = "--protocol paper --context 8 --batch 2 --dtype float64 --train-equations 300 "
-EARLIER_PAPER += "--validation-equations 20 --test-equations 20 --evaluate-every 10000 --layers 1"
-
-
-def test_a_run_of_the_earlier_paper_carries_on_under_its_own_stop_rule(tmp_path):
-    shutil.copy(STORED / "paper-unfinished" / "checkpoint.npz", tmp_path)
-    done = script("train", "--ops", "max", "--width", 4, *EARLIER_PAPER.split(), "--out", tmp_path)
-    assert done.returncode == 0 and "carries on under that rule" in done.stderr
-    now, then = (records.read_record(folder) for folder in (tmp_path, STORED / "paper-finished"))
-    assert (now["identity"], now["steps"], now["stopped"]) == (
-        then["identity"],
-        5400,
-        "overfitting",
-    )
+def test_a_run_of_the_earlier_paper_carries_on_without_the_studys_validation_set(tmp_path):
+    shutil.copy(FIRST / "paper-unfinished/checkpoint.npz", tmp_path)
+    given = dict(protocol="paper", context=8, batch=2, steps=50_000, warmup=0)
+    given |= SMALL | dict(ops="max", evaluate_every=10_000)
+    with pytest.raises(ValueError, match="study_validation"):
+        train(tmp_path, **given)
+    now = train(tmp_path, **given, study_validation=False).record
+    then = lab.load(FIRST / "paper-finished").record
+    assert (now["identity"], now["stopped"]) == (then["identity"], "overfitting")
     assert now["validation_loss"] == pytest.approx(then["validation_loss"], rel=1e-6)
     assert [check["step"] for check in now["checks"]] == list(range(2000, 5401, 100))
 
 
-def test_a_sweep_of_the_earlier_paper_finds_its_runs_and_a_new_folder_gets_the_new_rule(tmp_path):
-    def planned(out):
-        grid = ["--tasks", "max", "--widths", 4, "--seeds", 1, *EARLIER_PAPER.split()]
-        return script("sweep", *grid, "--dry-run", "--out", out)
-
-    name = f"max-w4-l1-s0-{records.read_record(STORED / 'paper-finished')['identity']}"
-    shutil.copytree(STORED / "paper-finished", tmp_path / "old" / name)
-    old, new = planned(tmp_path / "old"), planned(tmp_path / "new")
-    assert "0 runs to train, 1 finished" in old.stdout and "earlier `paper`" in old.stderr
-    assert "1 runs to train" in new.stdout and not new.stderr
+def test_a_run_of_another_training_version_has_its_own_identity_and_is_not_trained(tmp_path):
+    other = replace(tiny(), training_version=Settings.training_version + 1)
+    assert other.identity != tiny().identity
+    with pytest.raises(ValueError, match="version"):
+        first_state(other, tmp_path)
 
 
-def test_raising_the_training_version_changes_and_hides_no_stored_run(tmp_path, monkeypatch):
-    for module in settings, state:
-        monkeypatch.setattr(module, "TRAINING_VERSION", 2)
-    shutil.copytree(STORED / "finished", tmp_path / "old")
-    new = runs.run(tiny(width=4, dtype="float64"), tmp_path / "new")
-    assert new["training_version"] == 2
-    assert storing.load_model(tmp_path / "old")[1].identity == SETTINGS.identity
-    found = results.read(tmp_path)
-    assert (len(found.curves), found.left_out) == (2, {})
-    assert (
-        storing.find(tmp_path / "old", SETTINGS)["identity"] == SETTINGS.identity != new["identity"]
-    )
-    with pytest.raises(ValueError, match="cannot train as version 1"):
-        runs.run(SETTINGS, tmp_path / "again")
+def test_the_fingerprint_that_stored_runs_hold_is_still_computed():
+    stored, today = json.loads((STORED / "behaviour.json").read_bytes()), fingerprint.of(Settings())
+    assert set(stored) <= set(today) and fingerprint.changed(stored, today) == []
 
 
 def test_every_committed_run_keeps_its_identity():
-    folders = [path.parent for path in records.COMMITTED.glob("*/result.json")]
-    for folder in folders:
-        assert (
-            sweep.name_of(settings.Settings(**records.read_record(folder)["settings"]))
-            == folder.name
-        )
-    assert len(folders) >= 751
+    paths = list(records.COMMITTED.glob("*/result.json"))
+    for path in paths:
+        assert Settings.of(json.loads(path.read_bytes())).name == path.parent.name
+    assert len(paths) >= 751

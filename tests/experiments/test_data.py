@@ -1,37 +1,41 @@
+"""What a run trains on and is scored on, and the memory that this takes."""
+
+import tracemalloc
+
 import numpy as np
 import pytest
 
 import listops
-from experiments.lab.training import data
-from experiments.lab.training.batches import Batches
-from tests.experiments.tiny import tiny
+from experiments.lab import data, memory
+from experiments.lab.batches import Batches
+from tests.experiments.tiny import tiny, train
+
+ALL3 = "max,med,sum"
 
 
-def rows_at(settings, first, end):
+def rows_at(s, first, end):
     """For each step, the text of each row: its tokens that have a target, and the last target."""
-    for batch in Batches([settings], [data.load(settings)]).between(first, end, {0: 0}):
+    for batch in Batches([s], [data.load(s).train]).between(first, end, {0: 0}):
         rows = []
         for tokens, targets in zip(batch.tokens[0], batch.targets[0], strict=True):
             count = (targets >= 0).sum()
-            np.testing.assert_array_equal(tokens[1:count], targets[: count - 1])
+            assert (tokens[1:count] == targets[: count - 1]).all()
             rows.append(listops.decode([tokens[0], *targets[:count]]))
         assert batch.counts[0] == sum(len(row) - 1 for row in rows)
         yield rows
 
 
 def test_rows_are_whole_training_equations_and_all_are_drawn_alike():
-    settings = tiny(train_equations=50, batch=32)
-    rows = [row for rows in rows_at(settings, 0, 400) for row in rows]
-    equations, counts = np.unique(rows, return_counts=True)
-    assert set(equations) == set(data.load(settings).train["max,med,sum"])
+    s = tiny(train_equations=50, batch=32)
+    equations, counts = np.unique(list(rows_at(s, 0, 400)), return_counts=True)
+    assert set(equations) == set(data.load(s).train[ALL3])
     assert counts == pytest.approx(np.full(50, 256), rel=0.25)
 
 
 @pytest.mark.parametrize("count", [2, 100])
-def test_windows_come_from_the_joined_text(count):
-    settings = tiny(batching="windows", context=90, train_equations=count)
-    text = "".join(data.load(settings).train["max,med,sum"]) * 10
-    rows = [row for rows in rows_at(settings, 0, 5) for row in rows]
+def test_windows_come_from_anywhere_in_the_joined_text(count):
+    s = tiny(batching="windows", context=90, train_equations=count)
+    text, rows = "".join(data.load(s).train[ALL3]) * 10, np.ravel(list(rows_at(s, 0, 5)))
     assert all(len(row) == 91 and row in text for row in rows)
     assert len({row[0] for row in rows}) > 5
 
@@ -43,52 +47,47 @@ def test_a_batch_depends_on_its_step_alone_and_none_is_replayed():
 
 
 def test_a_curriculum_ramps_the_shares_and_never_mixes_tasks_in_an_equation():
-    settings = tiny(ops="sum", curriculum="10:max,med 20:sum", batch=10)
-    batches = list(rows_at(settings, 0, 25))
-    assert [sum("%" in row for row in rows) for rows in batches] == [0] * 10 + [*range(10)] + [
-        10
-    ] * 5
+    batches = list(rows_at(tiny(ops="sum", curriculum="10:max,med 20:sum", batch=10), 0, 25))
+    sums = [sum("%" in row for row in rows) for rows in batches]
+    assert sums == [0] * 10 + [*range(10)] + [10] * 5
     assert not any("%" in row and set(row) & set("+/") for rows in batches for row in rows)
 
 
 @pytest.mark.parametrize("no_steps", [False, True])
-def test_held_out_equations_are_written_like_training_ones_and_are_never_among_them(no_steps):
-    settings = tiny(ops="sum-random", table_seed=4, no_steps=no_steps, train_equations=5000)
-    loaded = data.load(settings)
-    (train,), (test,), (watched,) = (
-        loaded.train.values(),
-        loaded.test.values(),
-        loaded.watched.values(),
-    )
-    for split, equations in (
-        ("train", train),
-        ("test", test),
-        ("validation", loaded.validation + watched),
-    ):
-        for equation in equations:
+def test_each_set_is_written_alike_and_comes_from_its_own_split(no_steps):
+    sets, task = data.load(tiny(ops="sum-random", table_seed=4, no_steps=no_steps)), "sum-random"
+    for name in "train", "test", "validation", "history":
+        for equation in getattr(sets, name)[task]:
             tree = listops.parse(equation)
-            assert equation == listops.equation(tree, listops.Task("sum-random", 4), not no_steps)
-            assert listops.split_of(tree) == split
+            assert equation == listops.equation(tree, listops.Task(task, 4), not no_steps)
+            assert listops.split_of(tree) == name.replace("history", "validation")
+
+
+def test_the_studys_validation_set_ends_the_training_draws_and_holds_its_test_set():
+    sizes = dict(train_equations=900, validation_equations=100, test_equations=30)
+    sets = data.load(tiny(protocol="paper", seed=3, **sizes))
+    for task in "med", ALL3:
+        drawn = tuple(map(listops.equation, listops.generate(task, 1000, seed=3, split="train")))
+        assert sets.study_test[task] == drawn[900:930] and set(sets.test[task]).isdisjoint(drawn)
+    assert (sets.train[ALL3], sets.validation[ALL3]) == (drawn[:900], drawn[900:])
 
 
 def test_long_equations_are_drawn_again_and_counted():
-    shape = {"depth": 3, "repeats": True, "train_equations": 2000}
-    free = data.load(tiny(**shape, batching="windows")).train["max,med,sum"]
-    loaded = data.load(tiny(**shape, context=30))
-    assert max(map(len, loaded.train["max,med,sum"])) <= 30
-    expected = np.mean([len(equation) > 30 for equation in free])
-    assert loaded.facts["max,med,sum"]["too_long_share"] == pytest.approx(expected, abs=0.02)
+    shape = dict(depth=3, repeats=True, train_equations=2000)
+    free, sets = (data.load(tiny(**shape, context=30, batching=x)) for x in ("windows", "rows"))
+    share = np.mean([len(equation) > 30 for equation in free.train[ALL3]])
+    assert max(map(len, sets.train[ALL3])) <= 30
+    assert sets.facts[ALL3]["too_long_share"] == pytest.approx(share, abs=0.02)
 
 
 def test_a_users_file_gives_every_row_to_training_or_to_scoring(tmp_path):
     texts = [f"(+{a}{b})" for a in range(10) for b in range(10)]
     (path := tmp_path / "mine.txt").write_text("\n".join(f"max({t[2]}, {t[3]})" for t in texts))
-    loaded = data.load(tiny(ops="max", data=str(path)))
+    run = train(tmp_path, data=path)
     trained = [listops.equation(text) for text in texts if listops.split_of(text) == "train"]
-    assert list(loaded.train["max"]) == trained
-    assert sorted(loaded.train["max"] + loaded.file_held_out) == sorted(
-        map(listops.equation, texts)
-    )
+    assert list(data.load(run.settings).train["max"]) == trained
+    assert run.record["file_held_out"]["count"] == 100 - len(trained)
+    assert sum(run.record["outside_training"].values()) == 20  # all test equations are nested
 
 
 @pytest.mark.parametrize(
@@ -96,10 +95,35 @@ def test_a_users_file_gives_every_row_to_training_or_to_scoring(tmp_path):
     [
         ("3\t(+12)", "label is 3"),
         ("3\t(%12)", "not in the task"),
+        ("5\t[MED 5 6 ]", "even count"),
         ("1\t(+" + "1" * 70 + ")", "context"),
     ],
 )
 def test_a_row_that_cannot_be_trained_on_is_refused_at_its_line(tmp_path, row, cause):
     (path := tmp_path / "mine.tsv").write_text(f"4\t(+34)\n{row}\n")
     with pytest.raises(ValueError, match=f"line 2: .*{cause}"):
-        tiny(ops="max", data=str(path))
+        tiny(ops="max,med", data=path)
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        dict(width=128, layers=3),
+        dict(batch=3_000),
+        dict(data="rows.txt", context=100_000, heads=2),
+        dict(depth=4, operands=5, context=1_024, validation_equations=100),
+        dict(batching="windows", context=2_048, batch=2),
+        dict(batching="windows", context=128, batch=64, width=32, layers=2, tied=True),
+    ],
+    ids="-".join,
+)
+def test_the_memory_estimate_is_within_a_factor_of_two_of_the_peak(tmp_path, monkeypatch, own):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "rows.txt").write_text("\n".join(f"(+{digit * 900})" for digit in "0123"))
+    tracemalloc.start()
+    try:
+        s = train("run", steps=1, test_equations=4, threads=1, **own).settings
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert 0.5 < memory.peak_bytes(s, memory.lengths_of(s)) / peak < 2

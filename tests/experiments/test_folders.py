@@ -1,0 +1,170 @@
+"""A folder's run is reused only whole, with its own settings, and by the code that made it."""
+
+import errno
+import json
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from experiments import lab
+from experiments.lab import batches, fingerprint, folders, records
+from experiments.lab.state import first_state
+from listops import equations, operations
+from minigpt import adam, layers
+from tests.commands import assert_refused, script
+from tests.experiments.tiny import TINY_FLAGS, contents, interrupted_at, outcome, tiny, train
+
+pytestmark = pytest.mark.usefixtures("empty_figures")
+TRAIN = "train", "--ops", "max,sum", *TINY_FLAGS, "--out"
+OTHER_SUM = operations.Operation("%", lambda task: lambda x: (sum(x) + (len(x) > 4)) % 10)
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    """A finished run and an unfinished one."""
+    train((out := tmp_path_factory.mktemp("runs")) / "finished", ops="max,sum")
+    with interrupted_at(25):
+        train(out / "begun", ops="max,sum", checkpoint_every=10)
+    return out
+
+
+@pytest.fixture
+def edit(monkeypatch):
+    """Like an edit to the source and a new process, which remembers nothing."""
+    caches = fingerprint._model, fingerprint._operation, fingerprint._batches
+    caches += operations._rules, equations._flat_values
+
+    def forget():
+        for cache in caches:
+            cache.cache_clear()
+
+    def change(place, name, value):
+        monkeypatch.setitem(place if isinstance(place, dict) else vars(place), name, value)
+        forget()
+
+    yield change
+    monkeypatch.undo()
+    forget()
+
+
+@pytest.mark.parametrize(
+    "place, name, value, part",
+    [
+        (layers, "relu_forward", lambda x: x.clip(0, 20), "forward pass"),
+        (layers, "EPSILON", 1e-6, "forward pass"),
+        (layers, "relu_backward", lambda dy, y: dy, "backward pass"),
+        (batches, "LENGTH_GROUPS", 2, "batches"),
+        (adam, "BETA2", 0.99, "optimiser"),
+        (adam, "EPSILON", 1e-9, "optimiser"),
+        (operations.OPERATIONS, "sum", OTHER_SUM, "operations"),
+    ],
+)
+def test_a_changed_formula_is_noticed(stored, edit, place, name, value, part):
+    before = contents(stored)
+    edit(place, name, value)
+    for folder in stored.iterdir():
+        assert_refused(script(*TRAIN, folder), folder, part)
+    asked = script("ask", "--run", stored / "finished", "(+12)")
+    assert (part in asked.stderr) == (part in ("forward pass", "operations"))
+    assert asked.returncode == 0 and contents(stored) == before
+
+
+def test_a_refactor_and_an_edit_to_another_task_pass(stored, edit):
+    edit(layers, "sum_tokens", lambda x: x[..., ::-1].sum(axis=-1))
+    edit(layers, "relu_forward", lambda x: (x + abs(x)) / 2)
+    edit(operations.OPERATIONS, "min", OTHER_SUM._replace(symbol="-"))
+    done = script(*TRAIN, stored / "finished")
+    assert done.returncode == 0 and "reused" in done.stderr
+
+
+def test_a_folder_with_other_settings_is_refused_and_left_alone(stored):
+    before = contents(stored)
+    for folder in stored.iterdir():
+        assert_refused(script(*TRAIN, folder, "--width", 12), "width 8 there, 12 here")
+    assert contents(stored) == before
+
+
+@pytest.mark.parametrize("name", ["checkpoint.npz", "model.npz", "result.json"])
+def test_a_damaged_file_is_refused_and_left_alone(tmp_path, name):
+    (tmp_path / name).write_text('{"kind": ')
+    assert_refused(script(*TRAIN, tmp_path), name, "damaged")
+    assert list(contents(tmp_path).values()) == [b'{"kind": ']
+
+
+def spoilt(record):
+    """The record with one entry gone or of another kind, at the top or further down."""
+    for key, value in record.items():
+        yield {name: x for name, x in record.items() if name != key}
+        yield from (record | {key: other} for other in (None, "x", -1, [None], {"x": []}))
+        if key in ("settings", "by_task", "max"):
+            yield from (record | {key: inner} for inner in spoilt(value))
+
+
+def test_a_spoilt_record_is_refused_by_its_name_or_else_does_no_harm(stored, tmp_path):
+    folder, s = shutil.copytree(stored / "finished", tmp_path / "run"), tiny(ops="max,sum")
+    whole, refused = records.read_record(folder), 0
+    for record in *spoilt(whole), whole | {"format": 2}:
+        (folder / "result.json").write_text(json.dumps(record))
+        try:
+            (row,) = lab.table([lab.Run(folder, folders.find(folder, s))])
+        except records.UNREADABLE as error:
+            refused += 1
+            assert str(folder) in str(error)
+        else:
+            assert row["identity"] == s.identity and record["format"] == 1
+    assert refused > 300
+
+
+def test_a_lost_model_is_named_and_its_record_still_loads(stored, tmp_path):
+    folder = shutil.copytree(stored / "finished", tmp_path / "inner")
+    (folder / "model.npz").unlink()
+    for command in (*TRAIN, folder), ("ask", "--run", folder, "(+12)"):
+        assert_refused(script(*command), "model.npz", "train again")
+    assert lab.load(folder).record["steps"] == 30
+    with pytest.raises(ValueError, match="inner"):
+        lab.load(tmp_path)
+    with pytest.raises(FileNotFoundError):
+        lab.load(tmp_path / "absent")
+
+
+def test_of_two_runs_that_start_in_one_folder_one_is_refused(tmp_path):
+    starts = [first_state(tiny(ops="max", seed=seed), tmp_path) for seed in (0, 1)]
+    with ThreadPoolExecutor(2) as threads:
+        errors = [each.exception() for each in [threads.submit(folders.claim, x) for x in starts]]
+    winner = errors.index(None)
+    assert "other settings" in str(errors[1 - winner])
+    train(tmp_path, seed=winner)
+    before = contents(tmp_path)
+    with pytest.raises(ValueError, match="other settings"):  # also once the other has ended
+        folders.claim(starts[1 - winner])
+    folders.claim(starts[winner])  # a slower sweep leaves the final weights
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("room", range(1, 9))
+def test_a_full_disk_at_any_write_loses_nothing(stored, tmp_path, monkeypatch, room):
+    writes = iter(range(room))
+
+    def sync(descriptor):
+        if next(writes, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", sync)
+        assert_refused(script(*TRAIN, tmp_path, "--checkpoint-every", 10), tmp_path, "No space")
+    assert not list(tmp_path.glob(".*"))
+    assert outcome(train(tmp_path, ops="max,sum")) == outcome(lab.load(stored / "finished"))
+
+
+def test_a_run_that_was_loaded_early_follows_its_training(tmp_path):
+    with interrupted_at(25):
+        train(tmp_path, checkpoint_every=10, evaluate_every=10)
+    early = lab.load(tmp_path)
+    with pytest.warns(UserWarning, match="step 20"):
+        before = early.model.stack.buffer
+    assert list(early.plot().axes[0].lines[0].get_xdata()) == [10, 20]
+    final = train(tmp_path).model.stack.buffer
+    assert np.array_equal(early.model.stack.buffer, final) and not np.array_equal(before, final)
