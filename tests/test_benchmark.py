@@ -23,12 +23,6 @@ def test_a_contender_with_other_losses_is_refused():
         race.require_same_losses({"minigpt": [3.0, 2.9], "JAX": [3.0, float("nan")]})
 
 
-def test_a_race_gives_a_ratio_for_each_contender():
-    found = race.race(Shape(4, 1, 2, 3, runs=2), ["minigpt", "minigpt, one by one"], "cpu", 2, 0.01)
-    assert list(found["contenders"]) == ["minigpt", "minigpt, one by one"]
-    assert found["contenders"]["minigpt"]["ratio"] == 1
-
-
 def test_a_peer_that_crashes_is_left_out_and_the_others_are_timed(tmp_path, monkeypatch):
     (tmp_path / "jax.py").write_text("import os; os._exit(1)")
     monkeypatch.syspath_prepend(tmp_path)

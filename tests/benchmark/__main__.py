@@ -11,9 +11,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from experiments.lab.figures.tables import table
+from experiments.lab.loop import available_cores
 from experiments.lab.records import write_json
-from experiments.lab.training import cores
+from experiments.lab.text import as_text
 from listops import console
 from minigpt import backend
 from tests.benchmark import cluster, race, whole_runs
@@ -39,15 +39,15 @@ def hardware(device):
 
 def show(result):
     rows = [
-        [
-            name,
-            f"{found['milliseconds']:.2f}",
-            "{:.2f} ({:.2f} to {:.2f})".format(found["ratio"], *found["quartiles"]),
-            round(found["megabytes"]),
-        ]
+        {
+            result["shape"]: name,
+            "ms a step": f"{found['milliseconds']:.2f}",
+            "time over ours (quartiles)": race.with_quartiles(found),
+            "peak MB": round(found["megabytes"]),
+        }
         for name, found in result["contenders"].items()
     ]
-    print(table([result["shape"], "ms a step", "time over ours (quartiles)", "peak MB"], rows))
+    print(as_text(rows))
     for name, reason in result["absent"].items():
         print(f"{name} was left out: {reason}")
     share, rate = result["share_of_product_rate"], result["product_gflops"]
@@ -69,7 +69,7 @@ def benchmark(device, parts, rounds, seconds=0.25):
         "steps": (alone, ["minigpt", "minigpt, formulas alone", *race.PEERS]),
         "stacks": (stacked, ["minigpt", "minigpt, one by one", "PyTorch", "JAX"]),
     }
-    if device == "cpu" and cores.available() > 1:
+    if device == "cpu" and available_cores() > 1:
         races["threads"] = THREADS, ["minigpt", "minigpt, one thread", *race.PEERS]
     elif device == "cpu" and "threads" in parts:
         print("threads are left out: there is only one core")
@@ -93,15 +93,15 @@ def benchmark(device, parts, rounds, seconds=0.25):
         runs = tqdm(whole_runs.RUNS.items(), "whole runs", leave=False)
         record["runs"] = {name: whole_runs.typical(flags, device) for name, flags in runs}
         rows = [
-            [
-                name,
-                f"{r['seconds']:.1f}",
-                " ".join(f"{x:.1%}" for x in r["shares"]),
-                round(r["megabytes"]),
-            ]
+            {
+                "whole run of all3": name,
+                "seconds": f"{r['seconds']:.1f}",
+                "outside steps": " ".join(f"{x:.1%}" for x in r["shares"]),
+                "peak MB": round(r["megabytes"]),
+            }
             for name, r in record["runs"].items()
         ]
-        print(table(["whole run of all3", "seconds", "outside steps", "peak MB"], rows))
+        print(as_text(rows))
     return record
 
 

@@ -2,16 +2,16 @@
 
 import importlib.util
 import statistics
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from experiments.lab.figures.tables import table
-from experiments.lab.sweeps import sweep, workers
-from experiments.lab.training.settings import under
-from tests.benchmark.race import confined
+from experiments import lab
+from tests.benchmark.race import confined, with_quartiles
 
 FEW = {"train_equations": 2_000, "validation_equations": 10, "test_equations": 10}
 RUNS = {
-    "laptop, width 24": under("laptop", width=24, steps=400, **FEW),
-    "paper, width 32": under("paper", width=32, steps=15, **FEW),
+    "laptop, width 24": lab.Settings.under("laptop", width=24, steps=400, **FEW),
+    "paper, width 32": lab.Settings.under("paper", width=32, steps=15, **FEW),
 }
 
 
@@ -25,31 +25,27 @@ def compare(rounds, runs=RUNS):
     found = {}
     with confined("cpu", 1), LocalCluster(host="127.0.0.1", **options) as cluster:
         for name, settings in runs.items():
-            jobs, ratios = [sweep.Job([settings], None, [None])], []
+            ratios = []
             for _ in range(rounds):
-                here = step_seconds(workers.on_this_machine(sweep.work, jobs, 1))
-                there = step_seconds(
-                    workers.on_cluster(sweep.work, jobs, cluster.scheduler_address)
-                )
-                ratios.append(there / here)
+                here = step_seconds(settings)
+                ratios.append(step_seconds(settings, cluster.scheduler_address) / here)
             quartiles = statistics.quantiles(ratios, method="inclusive")
             found[name] = {"ratio": quartiles[1], "quartiles": quartiles[::2]}
     return found
 
 
-def step_seconds(ending):
-    ((_, outcome),) = ending
-    if isinstance(outcome, BaseException):
-        raise outcome
-    return outcome[0][1]["step_seconds"]
+def step_seconds(settings, scheduler=None):
+    with TemporaryDirectory() as out:
+        sweep = lab.Sweep(Path(out), scheduler=scheduler, progress=False)
+        runs = sweep.train([settings])
+        for error in sweep.failures.values():
+            raise error
+        return runs[0].record["step_seconds"]
 
 
 def show(found):
     if not found:
         print("the cluster is left out: install the extra dask")
         return
-    rows = [
-        [name, "{:.2f} ({:.2f} to {:.2f})".format(each["ratio"], *each["quartiles"])]
-        for name, each in found.items()
-    ]
-    print(table(["run", "a Dask worker's time over a local one's (quartiles)"], rows), "\n")
+    column = "a Dask worker's time over a local one's (quartiles)"
+    print(lab.as_text({"run": name, column: with_quartiles(x)} for name, x in found.items()), "\n")

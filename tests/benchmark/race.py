@@ -124,6 +124,10 @@ def race(shape, names, device, rounds, seconds):
     }
 
 
+def with_quartiles(found):
+    return "{:.2f} ({:.2f} to {:.2f})".format(found["ratio"], *found["quartiles"])
+
+
 def lead(result):
     """The fastest peer's time over ours, or None without peers."""
     ratios = [found["ratio"] for name, found in result["contenders"].items() if name in PEERS]

@@ -8,11 +8,8 @@ those that --dry-run estimates on this machine, since the records come from seve
 
 from pathlib import Path
 
-from experiments.lab import records
-from experiments.lab.analysis import groups
-from experiments.lab.figures.tables import table
-from experiments.lab.sweeps import estimate, flags, grid, sweep, workers
-from experiments.lab.sweeps.search import search
+from experiments import lab
+from experiments.lab.search import searched
 from listops import console
 
 
@@ -20,25 +17,22 @@ def main():
     parser = console.Parser(description=__doc__)
     parser.add_argument("--out", required=True, type=Path, metavar="DIR")
     parser.add_argument("--tasks", nargs="+", default=["max", "med", "max,med,sum", "sum"])
-    parser.add_argument("--workers", type=flags.positive, default=workers.cores())
+    parser.add_argument("--workers", type=lab.flags.positive)
     given = parser.parse_args()
-    planned = grid.runs({}, {"ops": given.tasks})
-    committed, rest = sweep.survey(planned, records.COMMITTED)
-    known = committed.records | sweep.sweep(rest, given.out, given.workers).records
+    planned = lab.grid(ops=given.tasks)
+    committed, rest = lab.Sweep(lab.COMMITTED).survey(planned)
+    grid = lab.Runs(committed + lab.Sweep(given.out, given.workers).train(rest))
+    known = grid.by("identity")
+    search = searched(planned, lambda wanted: [run for s in wanted for run in known[s.identity]])
 
-    def obtain(wanted):
-        return sweep.Outcome({s.identity: known[s.identity] for s in wanted})
-
-    seconds = {(s.ops, s.width): estimate.seconds([s]) for s in planned if s.seed == 0}
-    asked, _ = search(planned, obtain)
+    hours = {(s.ops, s.width): lab.hours([s]) for s in planned if s.seed == 0}
     rows, spent = [], {"grid": 0.0, "search": 0.0}
-    for task in dict.fromkeys(s.ops for s in planned):
-        for name, runs in ("grid", planned), ("search", asked):
-            own = [s for s in runs if s.ops == task]
-            (curve,) = groups.curves(obtain(own).records.values()).values()
-            spent[name] += (minutes := sum(seconds[task, s.width] for s in own) / 60)
-            rows.append([task, name, str(curve.transition), len(own), f"{minutes:.1f}"])
-    print(table(["", "", "transition (95% interval)", "runs", "minutes"], rows))
+    for task in grid.by("ops"):
+        for name, runs in ("grid", grid.where(ops=task)), ("search", search.where(ops=task)):
+            spent[name] += (minutes := 60 * sum(hours[task, run.settings.width] for run in runs))
+            row = {"task": task, "by": name, "transition (95% interval)": runs.transition()}
+            rows.append(row | {"runs": len(runs), "minutes": f"{minutes:.1f}"})
+    print(lab.as_text(rows))
     print(f"the search takes {spent['search'] / spent['grid']:.0%} of the grid's time")
 
 

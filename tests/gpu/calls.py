@@ -9,18 +9,18 @@ So no model ever ends an equation, and the sweep's scoring takes as many passes 
 import sys
 from collections import Counter
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 
-from experiments.lab.figures.tables import table
-from experiments.lab.sweeps import flags, sweep
-from experiments.lab.training import data
-from experiments.lab.training.batches import Batches
-from experiments.lab.training.state import first_state, on_device
+from experiments import lab
+from experiments.lab import grids
+from experiments.lab.batches import Batches
+from experiments.lab.state import first_state, stacked, to_device
 from listops import console
 from minigpt.decode import generate_in_stack
 from minigpt.kernels import comparison
-from tests.gpu import double
+from tests.gpu import double, parity
 
 FEW = {"train_equations": 200, "validation_equations": 16, "test_equations": 16}
 STUDYS = {"batch": 128, "batching": "windows", "context": 128}
@@ -48,13 +48,13 @@ def counted():
 
 def stack_of(runs, **given):
     given = FEW | {"ops": "all3", "layers": 2, "device": "gpu"} | given
-    return [flags.resolve(**given, seed=seed) for seed in range(runs)]
+    return [grids.resolve(**given, seed=seed) for seed in range(runs)]
 
 
 def of_a_step(runs):
     """From cutting the batch to Adam. The first step also puts constants on the device."""
-    stack, adam = on_device(list(map(first_state, runs)))
-    batches = Batches(runs, list(map(data.load, runs)))
+    stack, adam = to_device(states := [first_state(s, Path()) for s in runs])
+    batches = Batches(runs, [state.data.train for state in states])
     steps, found = batches.between(0, 5, dict.fromkeys(range(len(runs)), 0)), []
     for _ in range(5):
         with counted() as calls:
@@ -66,7 +66,7 @@ def of_a_step(runs):
 
 def of_a_scoring_pass(runs, passes=32):
     """A pass writes one more token of every equation of every run. This is the mean."""
-    stack, _ = on_device(list(map(first_state, runs)))
+    stack = stacked([first_state(s, Path()) for s in runs])
     prompts, limits = [[[1, 2, 3]] * 16] * len(runs), [np.full(16, passes)] * len(runs)
     with counted() as calls:
         generate_in_stack(stack, prompts, limits, stop=1)
@@ -75,7 +75,7 @@ def of_a_scoring_pass(runs, passes=32):
 
 def of_a_sweep(runs):
     with counted() as calls:
-        sweep.work(sweep.Job(runs, None, [None] * len(runs)))
+        parity.as_one_job(runs)
     return calls.total()
 
 
@@ -87,8 +87,9 @@ def main():
     for name, shape in SHAPES.items():
         for runs in stack_of(1, **shape), stack_of(8, **shape):
             step = of_a_step(runs)
-            rows.append([name, len(runs), step.total(), f"{of_a_scoring_pass(runs):.0f}"])
-    print(table(["2 layers", "stacked runs", "calls in a step", "in a scoring pass"], rows))
+            row = {"2 layers": name, "stacked runs": len(runs), "calls in a step": step.total()}
+            rows.append(row | {"in a scoring pass": round(of_a_scoring_pass(runs))})
+    print(lab.as_text(rows))
     print("\nThe last of those steps:", ", ".join(f"{n} {name}" for name, n in step.most_common()))
     two, eight = (of_a_sweep(stack_of(n, width=8, steps=200, evaluate_every=100)) for n in (2, 8))
     print(f"\nRuns of 200 steps, scored twice: {two:,} calls for 2 seeds, and {eight:,} for 8")

@@ -2,7 +2,7 @@
 
     python -m tests.gpu.check
 
-Needs NumPy, CuPy, tqdm and threadpoolctl. PyTorch and JAX are timed where they can use the GPU.
+Needs CuPy beside the project's own requirements. PyTorch and JAX are timed if they can use the GPU.
 """
 
 import time

@@ -8,14 +8,20 @@ from unittest.mock import patch
 import numpy as np
 
 import minigpt
-from experiments.lab.sweeps import flags, runs
-from experiments.lab.training.state import first_state
+from experiments import lab
+from experiments.lab import grids, jobs
+from experiments.lab.display import Display
 from minigpt import adam, layers
 from minigpt.backend import KERNELS, to_host
 
 CONFIG = minigpt.Config(vocab=20, context=16, width=12, layers=2, heads=3)
-TINY = {"width": 8, "steps": 10, "warmup": 2, "dtype": "float64", "weight_decay": 0.1}
-TINY |= {"train_equations": 200, "validation_equations": 12, "test_equations": 12}
+TINY = {"ops": "all3", "width": 8, "steps": 10, "warmup": 2, "weight_decay": 0.1}
+TINY |= {
+    "dtype": "float64",
+    "train_equations": 200,
+    "validation_equations": 12,
+    "test_equations": 12,
+}
 
 
 def both(dtype="float64", config=CONFIG):
@@ -73,19 +79,27 @@ def a_model_moves_between_devices_through_a_file():
     np.testing.assert_array_equal(to_host(loaded.stack.buffer), cpu.stack.buffer)
 
 
+def as_one_job(planned):
+    """Each run's record and last weights, once a sweep's worker has trained them all."""
+    with tempfile.TemporaryDirectory() as out:
+        errors, _ = jobs.work(jobs.Job(Path(out), {s.name: (s, None) for s in planned}, Display()))
+        assert not errors
+        runs = (lab.load(Path(out, s.name)) for s in planned)
+        return [(run.record, minigpt.load(run.folder / "model.npz").stack.buffer) for run in runs]
+
+
 def stacked_runs_match_each_run_alone_on_the_cpu(device="gpu"):
-    differences = [{"ops": "sum"}, {"ops": "all3", "seed": 1}, {"curriculum": "2:max 8:sum"}]
-    for shared in {}, {"batching": "windows", "context": 20}:
-        each = [TINY | shared | difference for difference in differences]
-        stack = [first_state(flags.resolve(device=device, **given)) for given in each]
-        finished = list(runs.finish(stack, None))
-        assert len(finished) == len(each)
-        for which, state, record in finished:
-            ((_, alone, expected),) = runs.finish([first_state(flags.resolve(**each[which]))], None)
-            np.testing.assert_allclose(state.weights, alone.weights, rtol=0, atol=1e-9)
-            np.testing.assert_allclose(record["validation_loss"], expected["validation_loss"])
+    differences = [{"ops": "sum"}, {"seed": 1}, {"curriculum": "2:max 8:sum"}]
+    for shared in {}, {"batching": "windows", "context": 20, "cooldown": 0, "evaluate_every": 4}:
+        each = [grids.resolve(**TINY | shared | difference) for difference in differences]
+        with patch.object(jobs, "most_at_once", return_value=len(each)):
+            stack = as_one_job([replace(s, device=device) for s in each])
+        for (record, weights), (expected, alone) in zip(stack, as_one_job(each), strict=True):
+            np.testing.assert_allclose(weights, alone, rtol=0, atol=1e-9)
             for key in "by_task", "tokens", "identity":
                 assert record[key] == expected[key]
+            ends = ([x, x["at_best_point"] or x] for x in (record, expected))
+            np.testing.assert_allclose(*([x["validation_loss"] for x in end] for end in ends))
 
 
 CHECKS = [

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import minigpt
-from experiments.lab.sweeps import flags, runs
-from experiments.lab.training import data
-from experiments.lab.training.loop import pauses
-from experiments.lab.training.state import first_state, stacked
+from experiments import lab
+from experiments.lab import grids, loop
+from experiments.lab.display import Display
+from experiments.lab.state import first_state
 from minigpt import adam, backend, kernels, layers
 from tests.gpu import check, double, namesakes, parity
 
@@ -78,21 +78,19 @@ def test_stacked_runs_match_on_the_cpu_too():
     parity.stacked_runs_match_each_run_alone_on_the_cpu("cpu")
 
 
-def test_no_training_step_waits_for_the_device(on_double, without_kernels):
-    settings = [flags.resolve(device="gpu", seed=seed, **parity.TINY) for seed in (0, 1)]
-    states, sets = list(map(first_state, settings)), list(map(data.load, settings))
-    assert stacked(states).weights  # compares the kernels with the formulas, which waits
-    double.waits.clear()
-    waits_so_far = []
-    list(pauses(states, sets, tick=lambda runs: waits_so_far.append(len(double.waits))))
+def test_no_training_step_waits_for_the_device(on_double, without_kernels, tmp_path):
+    settings = [grids.resolve(device="gpu", seed=seed, **parity.TINY) for seed in (0, 1)]
+    display, waits = Display(), []
+    display.step = lambda: waits.append(len(double.waits))
+    loop.loop([first_state(s, tmp_path / s.name) for s in settings], display)
     fork = settings[0].fork  # where training pauses, and the state goes to the host
-    assert waits_so_far == [0] * fork + waits_so_far[-1:] * (10 - fork) and 2 < fork < 8
-    assert len(double.waits) > waits_so_far[-1]  # the scores at the end do
+    assert waits == waits[:1] * fork + waits[-1:] * (10 - fork) and 2 < fork < 8
+    assert len(double.waits) > waits[-1] > waits[0]  # that pause does, and so do the last scores
 
 
 def test_a_whole_run_saves_its_device(on_double, without_kernels, tmp_path, capsys):
-    record = runs.run(flags.resolve(device="auto", **parity.TINY), tmp_path)
-    assert record["device"] == "gpu"
+    run = lab.train(device="auto", out=tmp_path, format=None, **parity.TINY)
+    assert run.record["device"] == "gpu"
     assert "device: gpu" in capsys.readouterr().err
 
 

@@ -7,9 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from experiments.lab.sweeps import flags, stacks, sweep
-from experiments.lab.training import data, memory
-from experiments.lab.training.batches import Batches
+from experiments.lab import data, grids, jobs, memory
+from experiments.lab.batches import Batches
 from minigpt import Adam
 from minigpt.kernels import comparison
 from tests.experiments.tiny import tiny
@@ -36,8 +35,8 @@ def test_a_gpu_stacks_runs_of_one_shape_and_a_cpu_none():
     many = [
         tiny(ops=ops, width=w, seed=s) for ops in ("max", "sum") for w in (4, 8) for s in range(70)
     ]
-    assert {len(stack) for stack in stacks.stacks(many)} == {1}
-    found = stacks.stacks(replace(settings, device="gpu") for settings in many)
+    assert {len(stack) for stack in jobs.stacks(many)} == {1}
+    found = jobs.stacks(replace(settings, device="gpu") for settings in many)
     assert [(s[0].width, len(s)) for s in found] == [(4, 128), (4, 12), (8, 128), (8, 12)]
 
 
@@ -46,28 +45,27 @@ def test_wide_runs_are_stacked_by_seed_which_saves_padding():
         given |= {"train_equations": 500, "validation_equations": 4, "test_equations": 4}
         tasks = "max", "med", "sum"
         return [
-            replace(flags.resolve(ops=o, seed=s, **given), device="gpu")
+            replace(grids.resolve(ops=o, seed=s, **given), device="gpu")
             for o in tasks
             for s in (0, 1, 2)
         ]
 
     def tokens(stack):
         runs = [replace(each, device="cpu") for each in stack]
-        batches = Batches(runs, list(map(data.load, runs)))
+        batches = Batches(runs, [data.load(each).train for each in runs])
         return sum(
             b.tokens.size for b in batches.between(0, 40, dict.fromkeys(range(len(runs)), 0))
         )
 
-    (together,), apart = (stacks.stacks(planned(width=width)) for width in (32, 256))
+    (together,), apart = (jobs.stacks(planned(width=width)) for width in (32, 256))
     assert [{each.seed for each in stack} for stack in apart] == [{0}, {1}, {2}]
     assert sum(map(tokens, apart)) < 0.8 * tokens(together)
-    assert len(stacks.stacks(planned(width=256, batching="windows"))) == 1
+    assert len(jobs.stacks(planned(width=256, batching="windows"))) == 1
 
 
-def job_of(count, out=None):
+def runs_of(count):
     given = parity.TINY | {"ops": "max", "device": "gpu", "checkpoint_every": 2}
-    runs = [flags.resolve(seed=seed, **given) for seed in range(count)]
-    return sweep.Job(runs, out and [sweep.folder_of(out, each) for each in runs], [None] * count)
+    return [grids.resolve(seed=seed, **given) for seed in range(count)]
 
 
 @pytest.fixture
@@ -78,34 +76,33 @@ def updates(on_double, without_kernels, monkeypatch):
     def update(adam, gradient):
         if len(gradient) > seen.room and adam.steps >= 3:
             raise MemoryError("out of memory")
-        seen.sizes.append(len(gradient))
+        if not isinstance(gradient, np.ndarray):  # the fingerprint's steps are on the host
+            seen.sizes.append(len(gradient))
         usual(adam, gradient)
 
     monkeypatch.setattr(Adam, "update", update)
     return seen
 
 
-def test_free_memory_sets_the_size_of_a_stack(updates):
-    job = job_of(7)
-    free = int(3.5 * memory.training_bytes(job.runs[0]))
-    sys.modules["cupy"].cuda.Device = lambda: SimpleNamespace(mem_info=(free, 2**33))
-    assert len(sweep.work(job)) == 7
+def test_a_workers_share_of_the_free_memory_sets_the_size_of_a_stack(updates):
+    each = memory.training_bytes(first := runs_of(1)[0])
+    sys.modules["cupy"].cuda.Device = lambda: SimpleNamespace(mem_info=(3.5 * each, 5 * each))
+    assert jobs.most_at_once(first, workers=2) == 2
+    assert len(parity.as_one_job(runs_of(7))) == 7
     assert updates.sizes == [3] * 10 + [2] * 20
 
 
-@pytest.mark.parametrize("saving", [False, True])
-def test_a_stack_that_runs_out_of_memory_is_halved_and_goes_on(updates, tmp_path, saving):
-    expected = {state.settings.seed: state.weights for state, _ in sweep.work(job_of(4))}
+def test_a_stack_that_runs_out_of_memory_is_halved_and_goes_on_from_its_checkpoints(updates):
+    expected = parity.as_one_job(runs_of(4))
     updates.sizes, updates.room = [], 2
     with pytest.warns(UserWarning, match="4 runs ran out of memory; going on with 2"):
-        ended = sweep.work(job_of(4, tmp_path if saving else None))
-    assert updates.sizes == [4] * 3 + [2] * 2 * (8 if saving else 10)
-    assert len(ended) == 4
-    for state, _ in ended:
-        np.testing.assert_allclose(state.weights, expected[state.settings.seed], atol=1e-9)
+        ended = parity.as_one_job(runs_of(4))
+    assert updates.sizes == [4] * 3 + [2] * 2 * 8
+    for (_, weights), (_, whole) in zip(ended, expected, strict=True):
+        np.testing.assert_allclose(weights, whole, atol=1e-9)
 
 
 def test_one_run_that_does_not_fit_is_an_error(updates):
     updates.room = 0
     with pytest.warns(UserWarning, match="out of memory"), pytest.raises(MemoryError):
-        sweep.work(job_of(2))
+        parity.as_one_job(runs_of(2))
