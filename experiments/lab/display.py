@@ -34,11 +34,10 @@ class Display:
     def of(self, state: State, shown: bool) -> Iterator[None]:
         """Sets this up for a lone run, whose first scores are drawn at once."""
         self.lines, self.drawn = shown and not progress.on_screen(), {state.folder: -math.inf}
+        how: Any = dict(initial=state.step, total=state.settings.steps, unit="step")
         # The delay keeps the bar away until the first step, so that an error stands alone.
-        how: Any = dict(initial=state.step, unit="step", disable=self.lines or not shown)
-        with progress.bar(
-            state.folder.name, total=state.settings.steps, delay=0.1, **how
-        ) as self.bar:
+        how |= dict(delay=0.1, disable=self.lines or not shown)
+        with progress.bar(state.folder.name, **how) as self.bar:
             yield
 
     def step(self) -> None:

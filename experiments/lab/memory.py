@@ -31,8 +31,7 @@ def require_room(s: Settings, sets: data.Data | None = None, at_once: int = 1) -
     """Before the sets are drawn, their lengths are those of a sample."""
     lengths = lengths_of(s, sets)
     arrays, text = training_bytes(s, lengths), data_bytes(s, lengths)
-    what = f"training {s.config.parameter_count:,} parameters on rows of up to "
-    what += f"{_row(s, lengths):,} tokens"
+    what = f"training {s.parameters():,} parameters on rows of up to {_row(s, lengths):,} tokens"
     backend.require_memory(arrays, s.device, what)
     backend.require_memory(_batch_bytes(s, lengths), "cpu", f"a batch of {s.batch:,}")
     count = s.train_equations + s.validation_equations + s.test_equations

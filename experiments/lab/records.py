@@ -44,18 +44,19 @@ def _check(record: Record) -> None:
     s, history = record["settings"], record["history"]
     ends = [end for key in ("at_stop", "at_best", "at_best_point") if (end := record.get(key))]
     for scored in record, history[-1], *history, *ends:
-        require_numbers(scored, LOSSES)
+        require_numbers(scored, [*LOSSES, *SHARES, "count"])
         for task in {s["ops"], *s["ops"].split(","), *record["by_task"]}:
             own = scored["by_task"][task]
             require_numbers(own, [*SHARES, *own.keys() & {"study_accuracy", "study_baseline"}], 1)
     for point in history:
         require_numbers(point, ["step", "tokens", "train_loss"])
         require_numbers(point["digits"], ["band", "band_centred", "order", "parity"])
-    require_numbers(record, ["steps", "tokens", "seconds", "parameters", *SHARES])
+    require_numbers(record, ["steps", "tokens", "seconds", "parameters"])
     for row in (digits := record["digit_embeddings"]):
         require_numbers(row, range(s["width"]))
-    if len(digits) != (s.get("modulus") or MODULUS) or not isinstance(record["identity"], str):
-        raise ValueError("its identity or its digits are not those of its settings")
+    texts = {type(record[key]) for key in ("identity", "device", "stopped")}
+    if len(digits) != (s.get("modulus") or MODULUS) or texts != {str}:
+        raise ValueError("its identity, device, end or digits are not those of a run")
 
 
 def require_numbers(values: Any, keys: Iterable[Any], most: float = math.inf) -> None:

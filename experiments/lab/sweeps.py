@@ -16,7 +16,7 @@ from experiments.lab.run import PathLike, Run
 from experiments.lab.runs import Runs
 from experiments.lab.search import searched
 from experiments.lab.settings import Settings, as_type
-from experiments.lab.training import folder_of, note_coarser
+from experiments.lab.training import note_coarser
 from listops import console
 from listops.errors import BadInput, notice
 from minigpt import backend, storage
@@ -24,7 +24,7 @@ from minigpt import backend, storage
 
 def sweep(
     *,
-    out: PathLike | None = None,
+    out: PathLike,
     workers: int | None = None,
     scheduler: str | None = None,
     search: bool = False,
@@ -37,15 +37,14 @@ def sweep(
     A run that diverges is left out, with a warning. Any other failure raises, once the others are
     finished and saved.
     """
-    grids.require_keywords(axes, ["seeds", "out", "workers", "scheduler", "search", "format"])
-    this = Sweep(folder_of(out), workers, scheduler, format, progress)
+    grids.require_keywords(axes, ["seeds", "workers", "scheduler", "search", "format", "progress"])
+    this = Sweep(Path(out), workers, scheduler, format, progress)
     planned = grids.grid(**axes)
     runs = searched(planned, this.train) if as_type("search", search, bool) else this.train(planned)
     for name, error in this.failures.items():
         if not (runs and isinstance(error, FloatingPointError)):
             error.add_note(f"In {name}. {len(this.failures):,} failed, {len(runs):,} are finished.")
             raise error
-    for name, error in this.failures.items():
         notice(f"left out: {name}: {error}")
     return runs
 
@@ -110,7 +109,7 @@ class Sweep:
         self.out.mkdir(parents=True, exist_ok=True)
         waves = [s for s in left if not s.init_from], [s for s in left if s.init_from]
         hidden = display.lines or not self.progress
-        with progress.bar("runs", total=len(left), delay=0, disable=hidden) as bar:
+        with progress.bar("runs", total=len(left), unit="run", delay=0, disable=hidden) as bar:
             ending = (name for wave in waves if wave for name in self._wave(wave, bar, display))
             for ended, _ in enumerate(ending, 1):
                 bar.update()
@@ -132,8 +131,12 @@ class Sweep:
         every = [jobs.Job(self.out, {n: runs[n] for n in x}, display, sharing) for x in stacks]
 
         def tick() -> None:
-            if not bar.disable:
-                bar.set_postfix_str("; ".join(self._steps([*runs][:count])))
+            steps = []
+            for name in () if bar.disable else [*runs][:count]:
+                with suppress(*records.UNREADABLE):
+                    step = storage.load_with_notes(self.out / name / records.MODEL)[1]["steps"]
+                    steps.append(f"{name.rpartition('-')[0] or name} at step {step:,}")
+            bar.set_postfix_str("; ".join(steps))
 
         with closing(executors.in_parallel(work, every, count, self.scheduler, tick)) as ending:
             for job, result in ending:
@@ -146,12 +149,6 @@ class Sweep:
                 for name in job.runs:
                     del runs[name]
                     yield name
-
-    def _steps(self, names: Iterable[str]) -> Iterator[str]:
-        for name in names:
-            with suppress(*records.UNREADABLE):
-                step = storage.load_with_notes(self.out / name / records.MODEL)[1]["steps"]
-                yield f"{name.rpartition('-')[0] or name} at step {step:,}"
 
     def list_failures(self) -> int:
         """Prints a line on stderr for each reason, and gives the exit status. A bug is raised."""

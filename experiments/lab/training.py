@@ -4,13 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import minigpt
 from experiments.lab import data_files, folders, grids, plots
 from experiments.lab.display import Display
 from experiments.lab.loop import available_cores, divergence, loop
 from experiments.lab.records import FORK, MODEL
 from experiments.lab.run import PathLike, Run, load_model
-from experiments.lab.settings import BOOKKEEPING, BadKeyword, Settings, as_type, flag_of
+from experiments.lab.settings import BOOKKEEPING, Settings, flag_of
 from experiments.lab.state import State, first_state
 from listops.errors import BadInput, notice
 from minigpt import backend, storage
@@ -21,7 +20,7 @@ INSTEAD = "--init-from starts a new run from its weights"
 
 def train(
     *,
-    out: PathLike | None = None,
+    out: PathLike,
     extend: PathLike | None = None,
     format: str | None = "png",
     progress: bool = True,
@@ -29,8 +28,8 @@ def train(
 ) -> Run:
     """Trains one model in the folder `out`, in this process. The other keywords are train.py's
     flags, as `learning_rate=1e-3`. The same call resumes a run, and only reads a finished one."""
-    grids.require_keywords(settings, ["out", "extend", "format", "progress"])
-    folder, display = folder_of(out), Display(format)
+    grids.require_keywords(settings, ["extend", "format", "progress"])
+    folder, display = Path(out), Display(format)
     s = grids.resolve(**settings) if extend is None else _longer(Run(extend), settings)
     s = replace(s, device=backend.choose(s.device))
     state = folders.find(folder, s)
@@ -44,13 +43,6 @@ def train(
     if state.stopped == "diverged":
         raise divergence(state)
     return Run(folder)
-
-
-def folder_of(out: PathLike | None) -> Path:
-    """This is not left to Python, whose error would hide a misspelling of `out`."""
-    if out is None:
-        raise BadKeyword("out is required: the folder to save in")
-    return Path(as_type("out", out, str))
 
 
 def _reused(run: Run, asked: Settings, format: str | None) -> Run:
@@ -112,5 +104,5 @@ def _fork(shorter: Run, s: Settings, folder: Path) -> State:
         if s.keep_every and step <= state.step and step % s.keep_every == 0:
             model, notes = storage.load_with_notes(path)
             (copy := folder / folders.kept_name(step)).parent.mkdir(parents=True, exist_ok=True)
-            minigpt.save(model, copy, notes | folders.label(s))
+            storage.save(model, copy, notes | folders.label(s))
     return state

@@ -86,8 +86,6 @@ def test_a_grid_has_each_combination_once_and_the_protocols_sizes():
     [
         ({"widht": 8}, TypeError, "nearest is 'width'"),
         ({"lr": 0.1}, TypeError, "'learning_rate'"),
-        ({"out": None, "uot": "x"}, TypeError, "'out'"),
-        ({"out": None}, TypeError, "out is required"),
         ({"width": "8"}, TypeError, "whole number"),
         ({"steps": float("inf")}, TypeError, "whole number"),
         ({"steps": None}, TypeError, "whole number"),
