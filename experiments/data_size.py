@@ -3,16 +3,25 @@
 Equations longer than the context are left out of training, but not out of the test.
 """
 
+from typing import Any
+
 from experiments import lab
 from experiments.lab import ALL3, plots
 
 SIZES, CONTEXTS = [500, 1_500, 5_000, 15_000, 45_000], [24, 32, 48, 64, 128, 256]
 SHARED = dict(ops=ALL3, width=128, layers=2, evaluate_every=lab.BUDGET)  # scoring is slow
-FULL = [
-    dict(SHARED, train_equations=SIZES),
-    dict(SHARED, context=CONTEXTS),
-    dict(SHARED, context=[32, 64, 128, 256, 512], operands=5, depth=4),
-]
+
+
+def full(given: dict[str, Any]) -> list[dict[str, Any]]:
+    first = slice(2 if given.get("quick") else None)
+    return [
+        dict(SHARED, train_equations=SIZES[first]),
+        dict(SHARED, context=CONTEXTS[first]),
+        dict(SHARED, context=[32, 64, 128, 256, 512][first], operands=5, depth=4),
+    ]
+
+
+FULL = full({})
 RECORDED = lab.recorded(ops=ALL3, width=32, train_equations=SIZES, seed=range(3))
 RECORDED += lab.recorded(ops=ALL3, width=32, context=[32, 128, 256])
 
@@ -40,4 +49,4 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
 
 
 if __name__ == "__main__":
-    lab.main(__doc__, FULL, RECORDED, show)
+    lab.main(__doc__, full, RECORDED, show)

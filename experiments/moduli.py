@@ -45,13 +45,20 @@ def misses(sizes: dict[Cell, int], fits: Fits) -> list[dict[Cell, float]]:
     return [lab.misses(from_ten, {cell: fits[cell] for cell in NEW}), lab.misses(from_others, fits)]
 
 
-def judge(page: lab.Page, fits: Fits, law: dict[Cell, lab.Estimate], KC: dict[Cell, int]) -> None:
+def test_law(page: lab.Page, fits: Fits, KC: dict[Cell, int], how: str) -> dict[Cell, lab.Estimate]:
     """At least the cells whose intervals lie apart are off, and at most all that are not inside."""
-    apart = fmean(fits[c].log.high < law[c].low or fits[c].log.low > law[c].high for c in NEW)
-    inside = (law[c].low <= fits[c].log.value <= law[c].high and fits[c].midpoint for c in NEW)
-    outside = fmean(not each for each in inside)
-    off = lab.Estimate((apart + outside) / 2, apart, outside)
-    page.claim(None, "the share of new cells that lie off the law", off, below=0.15)
+    fitted = lab.PowerLaw({cell: KC[cell] for cell in KNOWN}, fits)
+    law = {cell: fitted.predict(KC[cell]) for cell in CELLS}
+    if all(fits.values()) and fitted:
+        apart = fmean(fits[c].log.high < law[c].low or fits[c].log.low > law[c].high for c in NEW)
+        inside = (law[c].low <= fits[c].log.value <= law[c].high and fits[c].midpoint for c in NEW)
+        outside = fmean(not each for each in inside)
+        off = lab.Estimate((apart + outside) / 2, apart, outside)
+        page.claim(None, f"the share of new cells off the law, {how} embeddings", off, below=0.15)
+    return law
+
+
+def test_rivals(page: lab.Page, fits: Fits, KC: dict[Cell, int]) -> None:
     for name, rival in RIVALS.items():
         pairs = zip(misses(rival, fits), misses(KC, fits), strict=True)
         for way, pair in zip(["modulus 10", "the other moduli"], pairs, strict=True):
@@ -66,18 +73,17 @@ def judge(page: lab.Page, fits: Fits, law: dict[Cell, lab.Estimate], KC: dict[Ce
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
     curves = runs.by("ops", lambda run: len(run.settings.digits))
-    fits = {cell: curves[cell].transition() for cell in CELLS}
+    fits, bare = ({cell: curves[cell].transition(x) for cell in CELLS} for x in (True, False))
     KC = {(task, M): kc.complexity(Task(task, modulus=M), "revised") for task, M in CELLS}
-    law = lab.PowerLaw({cell: KC[cell] for cell in KNOWN}, fits)
-    predicted = {cell: law.predict(KC[cell]) for cell in CELLS}
+    predicted, without = test_law(page, fits, KC, "with"), test_law(page, bare, KC, "without")
     page.table(
-        {"": f"{cell[0]} mod {cell[1]}", "KC": KC[cell], "predicted": predicted[cell].exp("")}
-        | {"measured": fits[cell]}
-        for cell in CELLS
+        {"": f"{c[0]} mod {c[1]}", "KC": KC[c], "predicted": predicted[c].exp("")}
+        | {"measured": fits[c], "predicted without embeddings": without[c].exp("")}
+        for c in CELLS
     )
     page.text(f"Fitted afterwards to all cells, KC = {lab.PowerLaw(KC, fits)}.")
     figure, (ax,) = plots.panels(size=(6, 4.4))
-    if law:
+    if all(predicted.values()):
         y, low, high = np.exp(sorted((x.value, x.low, x.high) for x in predicted.values())).T
         ax.fill_betweenx(y, low, high, color="0.9")
         ax.plot(y, y, c="0.4", lw=1)
@@ -88,8 +94,8 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     ax.set_ylabel("predicted from KC (grey: 95% interval)")
     plots.legend(ax)
     page.figure(figure)
-    if law and all(fits.values()):
-        judge(page, fits, predicted, KC)
+    if all(fits.values()):
+        test_rivals(page, fits, KC)
 
 
 if __name__ == "__main__":

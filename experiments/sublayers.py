@@ -61,8 +61,8 @@ def compare(a: np.ndarray, b: np.ndarray, equations: list[str]) -> dict[str, flo
 
 def examine(runs: lab.Runs, page: lab.Page) -> None:
     given: dict[str, Any] = dict(ops="sum", layer=None, count=1_000) | {**page.flags}
-    if "against" not in given:
-        raise BadInput("--run needs --against")
+    if "against" not in given or given["count"] < 2:
+        raise BadInput("--run needs --against, and a --count of at least 2")
     sides: list[lab.Runs] = [runs, given["against"]]
     test, *others = (probes.test_set(x, given["ops"], given["count"]) for x in chain(*sides))
     if any(other != test for other in others):

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from experiments.lab.page import CONTRADICTED, SUPPORTED, Part
 from experiments.lab.records import Record
 
+__all__ = ["CLAIMS", "outcome"]
+
 # Each claim, with the section of the study that makes it.
 CLAIMS = {
     "C1": ("As models grow, accuracy jumps while the loss falls smoothly.", "3"),
