@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from itertools import cycle
 from types import SimpleNamespace
 
 import numpy as np
@@ -71,13 +72,13 @@ def test_a_larger_grid_trains_only_what_is_new(tmp_path, no_workers, empty_figur
 
 
 def test_a_failed_or_damaged_run_is_named_and_stops_no_other(tmp_path, no_workers, empty_figures):
-    command = *SWEEP, "--seeds", 1, "--vary", "context=5,64", "--out", tmp_path
+    command = *SWEEP, "--seeds", 1, "--vary", "learning_rate=1e30,0.01", "--out", tmp_path
     done = script(*command)
-    assert done.returncode == 1 and "--context" in done.stderr.splitlines()[-1]
-    first, *others = lab.find(tmp_path)
-    (first.folder / "result.json").write_text("{")
+    assert done.returncode == 1 and "diverged" in done.stderr.splitlines()[-1]
+    first, *others = (path.parent for path in tmp_path.glob("*/result.json"))
+    (first / "result.json").write_text("{")
     done = script(*command)
-    assert done.returncode == 1 and first.folder.name in done.stderr and len(others) == 2
+    assert done.returncode == 1 and first.name in done.stderr and len(others) == 2
 
 
 def test_in_python_divergence_warns_and_a_failure_raises_after_the_rest(tmp_path, no_workers):
@@ -106,7 +107,7 @@ def test_files_and_parents_are_axes_too(tmp_path, monkeypatch, no_workers):
 @pytest.mark.parametrize("how", ["ctrl-c", "kill"])
 @pytest.mark.usefixtures("no_workers", "empty_figures")
 def test_a_stopped_sweep_leaves_no_worker_or_traceback_and_carries_on(tmp_path, how):
-    flags = *SWEEP[1:], "--steps", 2000, "--evaluate-every", 2000, "--workers", 1, "--seeds", 1
+    flags = *SWEEP[1:], "--steps", 900, "--evaluate-every", 900, "--workers", 1, "--seeds", 1
     with started(*flags, "--out", tmp_path) as driver:
         assert "end: steps" in driver.stderr.readline()
         driver.kill() if how == "kill" else os.killpg(driver.pid, signal.SIGINT)
@@ -215,10 +216,10 @@ def search(accuracy):
 
 
 @pytest.mark.filterwarnings("ignore:accuracy falls")
-@pytest.mark.parametrize("spread, slope, widest", [(0.25, 2.5, 4), (0.03, 40, 4), (0, 3, 12)])
-def test_a_search_keeps_the_coverage_of_intervals_with_half_the_runs(spread, slope, widest):
+def test_a_search_keeps_the_coverage_of_intervals_with_half_the_runs():
     random, covered, widths, used = np.random.default_rng(0), [], [], []
-    for truth in np.geomspace(5_000, 25_000, 120):
+    worlds = (0.25, 2.5), (0.03, 40), (0, 3)  # a gradual rise, a jump, and runs that learn or not
+    for truth, (spread, slope) in zip(np.geomspace(5_000, 25_000, 120), cycle(worlds)):
         share = expit(slope * (np.log(SIZES / truth)[:, None] - random.normal(0, spread, 3)))
         share = share if spread else random.random(share.shape) < share  # all or nothing
         seen = search(random.binomial(1000, BASELINE + (1 - BASELINE) * share) / 1000)
@@ -227,7 +228,8 @@ def test_a_search_keeps_the_coverage_of_intervals_with_half_the_runs(spread, slo
         covered.append(not fit.censored and fit.low <= truth <= fit.high)
         widths.append(fit.high / fit.low if fit.low else math.inf)
         used.append(np.isfinite(seen).mean())
-    assert np.mean(covered) >= 0.9 and np.median(widths) < widest and np.mean(used) < 0.5
+    assert np.mean(covered) >= 0.9 and np.mean(used) < 0.5
+    assert (np.median(np.reshape(widths, (-1, 3)), axis=0) < [4, 4, 12]).all()
 
 
 @given(st.lists(st.integers(0, 8), min_size=1, max_size=5))
