@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from copy import copy
@@ -16,7 +16,9 @@ from experiments.lab.batches import Batches
 from experiments.lab.display import Display
 from experiments.lab.settings import Settings
 from experiments.lab.state import CHECK_EVERY, State, from_device, to_device
+from minigpt.backend import Array
 from minigpt.kernels.fast import compare_afresh
+from minigpt.stack import Map
 
 # Tokens × width. In a smaller batch, threads spend what they gain on waiting for the GIL.
 LEAST_FOR_THREADS = 90_000
@@ -39,25 +41,23 @@ def loop(states: Sequence[State], display: Display, cores: int = 1) -> None:
     compare_afresh()
     for state in states:
         folders.claim(state)
-    count = 1 if s.device == "gpu" else s.threads or cores
-    least = 0 if s.threads else LEAST_FOR_THREADS / s.width
 
     while unfinished := [state for state in states if not state.stopped]:
         step = min(state.step for state in unfinished)  # resumed runs that are behind catch up
         going = [state for state in unfinished if state.step == step]
-        before, origins = list(map(copy, going)), {states.index(x): x.origin for x in going}
-        with _timed(going, "seconds", "step_seconds"), thread_pool(count) as threads:
+        before = {state: copy(state) for state in going}
+        origins = {states.index(state): state.origin for state in going}
+        with _timed(going, "seconds", "step_seconds"), _threads(s, cores) as map_for:
             stack, adam = to_device(going)
             losses, seen = [], np.zeros(len(going), int)
             for tokens, targets, counts in batches.between(step, _next_pause(s, step), origins):
-                spread = threads.map if count > 1 and tokens.size >= least else map
-                loss, gradient = stack.loss_and_gradient(tokens, targets, spread)
+                loss, gradient = stack.loss_and_gradient(tokens, targets, map_for(tokens))
                 adam.update(gradient)
                 losses.append(loss)  # nothing here waits for the device
                 seen += counts
                 display.step()
             from_device(going, stack, adam, losses, seen)
-        _pause(dict(zip(going, before, strict=True)), display)
+        _pause(before, display)
 
 
 def _pause(before: dict[State, State], display: Display) -> None:
@@ -103,9 +103,13 @@ def _timed(states: Sequence[State], *clocks: str) -> Iterator[None]:
         vars(state).update({clock: getattr(state, clock) + each for clock in clocks})
 
 
-def thread_pool(count: int) -> ThreadPoolExecutor:
-    """Threads for a batch's micro-batches. They would not inherit NumPy's error state."""
-    return ThreadPoolExecutor(count, initializer=partial(np.seterr, **np.geterr()))
+@contextmanager
+def _threads(s: Settings, cores: int) -> Iterator[Callable[[Array], Map]]:
+    """Gives, for a batch's tokens, the `map` that should take its micro-batches."""
+    count = 1 if s.device == "gpu" else s.threads or cores
+    least = 0 if s.threads else LEAST_FOR_THREADS / s.width
+    with ThreadPoolExecutor(count, initializer=partial(np.seterr, all="ignore")) as pool:
+        yield lambda tokens: pool.map if count > 1 and tokens.size >= least else map
 
 
 def available_cores() -> int:

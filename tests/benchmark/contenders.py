@@ -5,12 +5,12 @@ still on the device; `wait(losses)` blocks until all work is done and gives the 
 """
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 import minigpt
-from experiments.lab.loop import thread_pool
 from minigpt import backend, kernels
 from minigpt.kernels.fast import Fast
 from minigpt.stack import Stack
@@ -58,7 +58,7 @@ def fast(config, buffer):
 def ours(shape, device, stacked=True, kind=fast):
     models, tokens, targets = problem(shape)
     groups = [slice(None)] if stacked else [slice(run, run + 1) for run in range(shape.runs)]
-    jobs, spread = [], thread_pool(shape.threads).map if shape.threads > 1 else map
+    jobs, spread = [], ThreadPoolExecutor(shape.threads).map if shape.threads > 1 else map
     for group in groups:
         buffer = np.concatenate([model.stack.buffer for model in models[group]])
         buffer, *batch = (
