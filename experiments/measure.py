@@ -38,7 +38,8 @@ def main() -> int:
         except (OSError, ValueError) as error:
             faults.append(f"left out: {run.name}: {error}")
     print(*(f"{fault}\n" for fault in faults), sep="", end="", file=sys.stderr)
-    print(f"Wrote {measures.GENERAL} for {done:,} of {len(runs) + len(left_out):,} runs.")
+    total, gone = len(runs) + len(left_out), len(runs) - len(models)
+    print(f"Wrote {measures.GENERAL} for {done:,} of {total:,} runs; {gone:,} have no weights.")
     return 1 if faults else 0
 
 

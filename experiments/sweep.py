@@ -5,6 +5,7 @@ python experiments/sweep.py --tasks max --widths 4,6,8 --vary weight_decay=0,0.1
 python experiments/sweep.py --tasks max med sum --search --out runs/search
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 from experiments import lab
@@ -17,22 +18,24 @@ FLAGS = {
 }
 
 
+def varied(given: Mapping[str, Any]) -> list[str]:
+    return [lab.flags.axis(text)[0] for text in given["vary"]]
+
+
 def full(given: dict[str, Any]) -> dict[str, Any]:
-    axes = {"ops": given["tasks"]} if "tasks" in given else {}
-    for name, values in map(lab.flags.axis, given["vary"]):
+    for name in (names := varied(given)):
         flag = {"ops": "tasks", "width": "widths", "seed": "seeds"}.get(name, name)
         if flag in given:
             raise BadInput(f"--vary {name} cannot be used with --{flag.replace('_', '-')}")
-        if name in axes:
+        if names.count(name) > 1:
             raise BadInput(f"--vary {name} is given twice")
-        axes[name] = values
-    if "ops" not in axes:
+    if "tasks" not in given and "ops" not in names:
         raise BadInput("--tasks is required (see --help)")
-    return axes
+    return {"ops": given.get("tasks")}  # what --vary gives is laid over this, like any flag
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
-    curves = runs.curves(pool={"layers"} - full(dict(page.flags)).keys())
+    curves = runs.curves(pool={"layers"} - {*varied(page.flags)})
     page.figure(lab.plots.accuracy_and_loss(curves))
     page.fits(curves)
     if page.flags["vary"]:

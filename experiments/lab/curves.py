@@ -8,6 +8,7 @@ from experiments.lab.settings import Settings
 Item = TypeVar("Item")
 OWN_SEEDS = "data_seed", "table_seed"  # either may be fixed, or follow each run's seed
 SIZE_AND_SEED = {"width", "layers", "seed", *OWN_SEEDS}
+POOLABLE = {*SIZE_AND_SEED, "init_digest", "vocab"}  # all that may differ within one fit
 LIMIT = {"steps", "past_stop"}  # under a constant rate, these only say where a history ends
 # These say the most, or stand for others, so a curve is named by them first.
 TELLING = ["ops", "protocol", "data", "table", "init_from", "modulus"]

@@ -10,6 +10,8 @@ from experiments.lab.settings import EXPECTED, FIELDS, FLAGGED, TYPES, Names, fl
 from listops import console
 from listops.errors import BadInput
 
+__all__ = ["FORMAT", "OUT", "WORKERS", "axis", "of_settings", "parse", "positive", "switch"]
+
 TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 Flags = Mapping[str, Any]  # a flag -> its options for argparse
 

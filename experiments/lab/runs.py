@@ -12,10 +12,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from experiments.lab import fingerprint, grids, plots, records
-from experiments.lab.curves import LIMIT, SIZE_AND_SEED, curves, grouped, kind
+from experiments.lab.curves import LIMIT, POOLABLE, SIZE_AND_SEED, curves, grouped, kind
 from experiments.lab.run import LEARNED, PathLike, Run
-from experiments.lab.settings import Settings, as_type, checked, flag_of, is_list, require_known
-from experiments.lab.transitions import FEWEST_SIZES, UNKNOWN, Transition, fitted
+from experiments.lab.settings import Settings, checked, flag_of, is_list
+from experiments.lab.transitions import FEWEST_SIZES, TOO_FEW, UNKNOWN, Transition, fitted
 from listops import console
 from listops.errors import BadInput, notice
 from minigpt.backend import Array
@@ -119,8 +119,7 @@ class Runs(list[Run]):
         return fitted(sizes, accuracy, self.baseline, sorted(self.by("seed")), one_depth)
 
     def _require_one_curve(self) -> None:
-        free = {*SIZE_AND_SEED, "init_digest", "vocab"}
-        kinds = [kind(run.settings, free | LIMIT if run.budget else free) for run in self]
+        kinds = [kind(run.settings, POOLABLE | LIMIT if run.budget else POOLABLE) for run in self]
         if mixed := {name for each in kinds for name, _ in each ^ kinds[0]}:
             raise BadInput(f"one fit cannot mix runs that differ in {flag_of(min(mixed))}")
         for alike in self.by("layers", "steps", "table_seed").values():
@@ -140,10 +139,10 @@ def find(source: Source | None = None) -> Runs:
     """The finished runs in a folder, at any depth, or in a list of folders, runs or rows. By
     default, the project's own. A run that cannot be used is left out, with a warning."""
     source = records.COMMITTED if source is None else source
-    if hasattr(source, "to_dict"):  # a data frame, which would give its columns
-        source = source.to_dict("records")
+    if hasattr(source, "columns"):  # a data frame, which would give their names
+        source = source["folder"]  # type: ignore[index]
     found: dict[Path, Run] = {}
-    for each in [source] if isinstance(source, str | os.PathLike) else source:
+    for each in [source] if isinstance(source, str | os.PathLike | Mapping) else source:
         if isinstance(each, Run) and each.record:
             found[each.folder] = each
         else:
@@ -202,12 +201,12 @@ def fit(
     """The transition of each curve, by a name such as "max, learning_rate=0.001". `steps` scores
     runs at that budget, and `pool="layers"` puts all layer counts in one curve."""
     found = {name: curve.transition() for name, curve in _curves(runs, steps, pool).items()}
+    if not any(found.values()):
+        raise BadInput(f"{min(found)}: {TOO_FEW}")
     for name, each in found.items():
-        if not any(found.values()):
-            raise BadInput(f"{name}: too few sizes for a fit, which takes {FEWEST_SIZES}")
         if not each:
-            notice(f"left out: {name}: too few sizes for a fit, which takes {FEWEST_SIZES}")
-        elif each.falls:
+            notice(f"left out: {name}: {TOO_FEW}")
+        elif each.falls and each.falls > each.largest:  # pooled layer counts keep every size
             notice(f"{name} falls again at {each.falls:,.0f} parameters; this is its first rise")
     return {name: each for name, each in found.items() if each}
 
@@ -219,11 +218,12 @@ def plot(runs: Source, steps: int | None = None, pool: str | Iterable[str] = ())
 
 def _curves(source: Source, steps: int | None, pool: str | Iterable[str]) -> Groups:
     runs, pooled = find(source), list(pool) if is_list(pool) else [str(pool)]
-    require_known(pooled, sorted(SIZE_AND_SEED | {"init_digest"}))
+    if others := {*pooled} - POOLABLE:
+        raise BadInput(f"pool takes {', '.join(sorted(POOLABLE))}, but not {min(others)!r}")
     for twins in runs.by("identity").values():
         _require_one_code(twins)
     if steps is not None:
-        runs = runs.at(as_type("steps", steps, int))
+        runs = runs.at(checked("steps", steps))
         if short := runs.where(lambda run: run.record["steps"] < steps):
             notice(f"{len(short):,} runs ended before step {steps:,}; their best scores stand in")
     return runs.curves(pooled)

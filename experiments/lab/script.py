@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from experiments.lab import estimate, flags, grids, records, rows
-from experiments.lab.curves import LIMIT, SIZE_AND_SEED, kind
+from experiments.lab.curves import LIMIT, POOLABLE, kind
 from experiments.lab.flags import Flags
 from experiments.lab.page import BUDGET, Page, Show
 from experiments.lab.run import Run
@@ -119,13 +119,14 @@ def _planned(full: Grid, given: dict[str, Any]) -> list[Settings]:
     parts = [full] if isinstance(full, Mapping) else full
     chosen = {name: value for name, value in given.items() if name in (*FLAGGED, "seeds")}
     chosen |= {"width": given["widths"]} if "widths" in given else {}
+    chosen |= map(flags.axis, given.get("vary", ()))
     varied = {
         name
         for name in {name for part in parts for name in part} - {"width", "layers", "seeds"}
         if len({repr(x) for part in parts for x in grids.axis(name, part.get(name))}) > 1
     }
-    if clash := [name for name in varied & {*chosen} if all(name in part for part in parts)]:
-        raise BadInput(f"this script varies {flag_of(clash[0])} itself")
+    if clash := varied & {*chosen}:
+        raise BadInput(f"this script varies {flag_of(min(clash))} itself")
     planned = []
     for part in parts:
         own = {**part} | (QUICK if given.get("quick") else {}) | chosen
@@ -156,8 +157,7 @@ def _experiment(planned: list[Settings], show: Show, given: dict[str, Any]) -> i
         raise BadInput(f"{out} holds none of these runs fit for use: nothing to draw")
     name, missing = Path(sys.argv[0]).stem, [s for s in planned if s.name in sweep.failures]
     rows.write_csv(out / f"{name}.csv", runs, missing)
-    recorded = given.get("recorded")
-    page = Page.of(name, show, _at_budget(runs) if recorded else runs, {} if recorded else given)
+    page = Page.of(name, show, _at_budget(runs) if given.get("recorded") else runs, given)
     page.missing = len(missing)
     records.write(out / f"{name}.txt", str(page))
     _publish(page, given)
@@ -189,20 +189,24 @@ def _at_budget(runs: Runs) -> Runs:
 def runs_for(found: Runs, full: Grid, recorded: Sequence[Settings]) -> Runs:
     """A script's runs among those found. They are its recorded ones if all are there, and else any
     that fit its question and share all other settings: the study's if possible, or the most."""
-    by_identity = found.by("identity")
-    if recorded and all(s.identity in by_identity for s in recorded):
-        return _at_budget(Runs(by_identity[s.identity][0] for s in recorded))
-    plans, free = (_planned(full, {"seeds": 1}), recorded), {*SIZE_AND_SEED, "init_digest", "vocab"}
-    kinds = [[kind(s, free | LIMIT) for s in plan] for plan in plans]
+    distinct = {run.settings.identity: run for run in found}
+    if recorded and all(s.identity in distinct for s in recorded):
+        return _at_budget(Runs(distinct[s.identity] for s in recorded))
+    plans = _planned(full, {"seeds": 1}), recorded
+    kinds = [[kind(s, POOLABLE | LIMIT) for s in plan] for plan in plans]
     asked = {"ops"} | {name for each in kinds for one in each for name, _ in one ^ each[0]}
 
     def question(s: Settings) -> tuple[Any, ...]:
-        return tuple(getattr(s, name) for name in sorted(asked))
+        return bool(s.init_from), *(getattr(s, name) for name in sorted(asked))
 
     def rest(run: Run) -> Any:
-        limit = LIMIT if run.budget else set()
-        return kind(run.settings, free | asked | limit), run.settings.data_seed != run.settings.seed
+        free = POOLABLE | asked | (LIMIT if run.budget else set())
+        return kind(run.settings, free), run.settings.data_seed != run.settings.seed
 
     cells = {question(s) for plan in plans for s in plan}
-    groups = _at_budget(found.where(lambda run: question(run.settings) in cells)).by(rest).values()
+    fitting = Runs(run for run in distinct.values() if question(run.settings) in cells)
+    groups = list(_at_budget(fitting).by(rest).values())
+    # A script about a setting, such as no_steps, has nothing to show if no run has it.
+    if about := {name for s in plans[0] for name in s.departures()} - {"ops", *POOLABLE, *LIMIT}:
+        groups = [x for x in groups if any(about & run.settings.departures().keys() for run in x)]
     return max(groups, key=lambda runs: (bool(runs[0].budget), len(runs)), default=Runs())

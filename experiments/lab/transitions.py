@@ -16,6 +16,7 @@ from minigpt.backend import Array
 __all__ = ["Transition", "fit_transition"]
 
 FEWEST_SIZES = 3
+TOO_FEW = f"too few sizes for a fit, which takes {FEWEST_SIZES}"
 RISE = (0.1, 0.9)  # of the way from the baseline to 1
 FALL = 0.4  # of that way, once past its middle; half of it if it is back below the middle
 
@@ -84,7 +85,7 @@ def fit_transition(parameters: ArrayLike, accuracy: ArrayLike, baseline: float) 
         raise BadInput("accuracies must be shares from 0 to 1, and the baseline below 1")
     distinct = np.unique(sizes[~np.isnan(values).all(axis=1)])
     if len(distinct) < FEWEST_SIZES:
-        raise BadInput(f"too few sizes for a fit: {len(distinct)}, and it takes {FEWEST_SIZES}")
+        raise BadInput(TOO_FEW)
     # Repeated rows do not say which share a seed. Pairing them by rank gives the widest interval.
     rows = [np.sort(values[sizes == size], axis=0).ravel() for size in distinct]
     most = max(map(len, rows))
@@ -115,8 +116,8 @@ def fitted(
     }
     side, tried = "above" if middle > 0 else "below", sizes[kept].astype(float).tolist()
     found = Transition(None, None, None, side, tried[0], tried[-1], None, falls, own)
-    if math.isinf(middle):
-        return found
+    if math.isinf(middle):  # a search gives its other seeds no more than the last size
+        return replace(found, seeds=dict.fromkeys(seeds, middle) | own)
     low, high = -math.inf, math.inf
     if len(own) > 1:
         # A censored seed spreads at least as far as the edge, and leaves its own side open.
