@@ -27,10 +27,9 @@ TOLERANCE = 1e-6
 def trained(run: lab.Run, text: str | None, token: int | None) -> int:
     equation, at = lab.probes.example(run, text, "(?12(?34))", token)
     print(*trace.forward(model := trace.precise(run.model), equation, at), sep="\n")
-    about, *slopes = trace.gradient(model, equation, at)
-    ways = zip(["by hand", "by the backward pass", "by finite differences"], slopes, strict=True)
-    print(f"\n{about}\n" + lab.as_text({"the slope": way, "": f"{x:.6e}"} for way, x in ways))
-    agree = np.ptp(slopes) < TOLERANCE
+    about, slopes = trace.gradient(model, equation, at)
+    print(f"\n{about}\n" + lab.as_text({"the slope": x, "": f"{slopes[x]:.6e}"} for x in slopes))
+    agree = np.ptp([*slopes.values()]) < TOLERANCE
     print(f"They {'agree' if agree else 'do NOT agree'} to within {TOLERANCE}.")
     return 0 if agree else 1
 
@@ -63,11 +62,8 @@ def untrained(text: str) -> int:
         slopes = [slope(mean_loss, model.parameters[name], each) for each in directions]
         error = np.abs(gradient.ravel() - slopes).max()
         agree = agree and error < TOLERANCE
-        largest = {
-            "largest entry": f"{np.abs(gradient).max():.1e}",
-            "largest error": f"{error:.1e}",
-        }
-        rows.append({"gradient of": name, "shape": gradient.shape} | largest)
+        rows.append({"gradient of": name, "shape": gradient.shape})
+        rows[-1] |= {"largest entry": f"{abs(gradient).max():.1e}", "largest error": f"{error:.1e}"}
     print("\nBackward, from the loss to the embeddings.\n" + lab.as_text(rows))
     every = "Every" if agree else "NOT every"
     print(f"{every} gradient is within {TOLERANCE} of finite differences.")

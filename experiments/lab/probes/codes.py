@@ -61,12 +61,6 @@ def _accuracy(model: GPT, steps: Steps, projection: Array, labels: Array | None 
     return steps.accuracy(model, through(model, relabelled))
 
 
-def _without(projection: Array) -> Array:
-    """The projection onto the rest, and the mean."""
-    result: Array = np.eye(len(projection)) - projection + 1 / len(projection)
-    return result
-
-
 def _relabellings(M: int) -> Iterator[Array]:
     """None is x -> ax + b, which turns waves into waves, unless there is no other."""
     random = np.random.default_rng(0)
@@ -106,7 +100,8 @@ def of_frequencies(model: GPT, chosen: Sequence[int], validation: Steps, test: S
 
 
 def kept_and_dropped(model: GPT, projection: Array, test: Steps) -> tuple[float, float]:
-    return _accuracy(model, test, projection), _accuracy(model, test, _without(projection))
+    rest = np.eye(test.modulus) - projection + 1 / test.modulus  # the mean stays in both
+    return _accuracy(model, test, projection), _accuracy(model, test, rest)
 
 
 def degree(model: GPT, validation: Steps) -> int:

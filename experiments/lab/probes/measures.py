@@ -17,6 +17,8 @@ from listops import console
 from listops.errors import BadInput, notice
 from minigpt.backend import Array
 
+__all__ = ["GENERAL", "MECHANISM", "compared", "densities", "histogram", "read", "write"]
+
 GENERAL, MECHANISM = "measures.json", "mechanism-measures.json"
 KIND, FORMAT = "minigpt-listops model measures", 1  # to change a measure, raise the format
 EQUATIONS, ON_THE_WAY = 1_000, 200  # test equations for the model, and for each earlier one

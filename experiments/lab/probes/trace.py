@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -13,6 +12,8 @@ from listops.tokens import TOKENS
 from minigpt import GPT
 from minigpt.backend import Array
 from minigpt.check import slope
+
+__all__ = ["forward", "gradient", "precise"]
 
 SHOWN, LIKELIEST = 8, 4  # features of a vector; tokens of a distribution
 STAGES = {
@@ -25,13 +26,6 @@ STAGES = {
     "ffn": "the feed-forward layer's output",
     "output": "the stream, with that added",
 }
-
-
-class Gradient(NamedTuple):
-    text: str
-    by_hand: float
-    by_backward_pass: float
-    by_differences: float
 
 
 def precise(model: GPT) -> GPT:
@@ -66,7 +60,7 @@ def forward(model: GPT, equation: str, at: int) -> Iterator[str]:
     yield as_text({"likeliest next token": x, "logit": y, "probability": z} for x, y, z in rows)
 
 
-def gradient(model: GPT, equation: str, at: int) -> Gradient:
+def gradient(model: GPT, equation: str, at: int) -> tuple[str, dict[str, float]]:
     """The slope of a token's loss in the head's weight from its largest feature to its target."""
     *tokens, right = listops.encode(equation[: at + 2])
     h = model.activations([tokens])["ln_f"][0, at]
@@ -82,7 +76,8 @@ def gradient(model: GPT, equation: str, at: int) -> Gradient:
     )
     backward = model.loss_and_gradients([tokens], targets)[1]["head.weight"][right, feature]
     measured = slope(lambda: model.loss_and_gradients([tokens], targets)[0], weight, direction)
-    return Gradient(text, float((p - 1) * h[feature]), float(backward), measured)
+    slopes = {"by hand": (p - 1) * h[feature], "by the backward pass": backward}
+    return text, slopes | {"by finite differences": measured}
 
 
 def _largest(values: Array) -> list[int]:
