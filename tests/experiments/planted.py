@@ -1,18 +1,31 @@
-"""Records that no model made, with a known answer built in."""
+"""Runs that no model made, with a known answer built in."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 from scipy.special import expit
 
-from experiments.lab import studies
-from experiments.lab.analysis.results import Results
-from experiments.lab.training.settings import under
-from experiments.lab.training.summary import heading
+from experiments import lab
+from experiments.lab import records
 
-WIDTHS = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
-LOSSES = ("validation_loss", "validation_loss_generated", "validation_loss_answer")
-DIGITS = {"band_centred": 0.0, "order": 0.0, "parity": 0.0}
+WIDTHS = 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128
+GUESSING = 0.1
+DIGITS = dict.fromkeys(["band", "band_centred", "order", "parity"], 0.0)
+
+
+class Planted(lab.Run):
+    """It needs no folder."""
+
+    finished = True
+
+    def __init__(self, settings, record):
+        self.settings, self.record = settings, record
+        self.name, self.folder = settings.name, Path("planted", settings.name)
+
+    def write(self, out):
+        about = {"kind": records.RESULT_KIND, "format": records.FORMAT}
+        records.write_json(out / self.name / records.RESULT, about | self.record)
 
 
 def wobble(seed):
@@ -20,54 +33,52 @@ def wobble(seed):
     return (0, 1, -1, 0.5, -0.5)[seed]
 
 
-def run(ops, width, seed, accuracy, *, on=None, digits=None, loss=1.0, learns=None, **settings):
-    """`on` gives other accuracies by operation, and `learns` the step at which each is learned."""
-    s = under(ops=ops, width=width, seed=seed, **settings)
-    tasks = dict.fromkeys([s.ops, *s.ops.split(",")], accuracy) | (on or {})
-    steps, tokens = min(s.steps, 12_000), s.batch * s.context
-    history = [
-        {
-            "step": step,
-            "tokens": step * tokens,
-            "digits": DIGITS | (digits or {}),
-            "by_task": {
-                task: {"accuracy": float(step >= at)} for task, at in (learns or {}).items()
-            },
-        }
-        for step in (range(100, steps + 1, 100) if learns else [steps])
-    ]
-    record = heading(s) | {"steps": steps, "tokens": steps * tokens, "history": history}
-    record |= {"stopped": "plateau" if s.stop_rule else "steps", "switched": None}
-    record["by_task"] = {task: {"accuracy": x, "baseline": 0.1} for task, x in tasks.items()}
-    return record | dict.fromkeys(LOSSES, loss) | {"folder": Path(s.identity)}
+def learns(at):
+    return lambda step: 1.0 if step >= at else GUESSING
 
 
-def curve(ops, midpoint, seeds=3, *, slope=3, loss_slope=1, on_sums=None, embeddings=True, **more):
-    """Accuracy is a sigmoid around the midpoint, and loss one of another slope."""
-    found = []
-    for seed in range(seeds):
-        for width in WIDTHS:
-            shape = {name: more[name] for name in ("protocol", "context", "layers") if name in more}
-            size = under(width=width, **shape).parameter_count(embeddings)
-            x, y = (np.log(size / n) + 0.01 * wobble(seed) for n in (midpoint, on_sums or midpoint))
-            on = {"sum": 0.1 + 0.9 * expit(slope * y)} if on_sums else None
-            accuracy, loss = 0.1 + 0.9 * expit(slope * x), expit(-loss_slope * x)
-            found.append(run(ops, width, seed, accuracy, on=on, loss=loss, **more))
+def settings_of(protocol="paper", **given):
+    """By default, the replication's."""
+    budget = dict(steps=lab.BUDGET, past_stop=True) if protocol == "paper" else {}
+    return lab.Settings.under(protocol, **budget | given)
+
+
+def run(ops, width, seed, accuracy=1.0, *, on=(), loss=1.0, digits=(), record=(), **settings):
+    """`on` has other accuracies by operation. Any of them, and the loss, may be a function of the
+    step. A constant loss still falls a little, so that the last point is the best."""
+    s = settings_of(ops=ops, width=width, seed=seed, **settings)
+    tasks = dict.fromkeys([s.ops, *s.operations], accuracy) | dict(on)
+
+    def point(step):
+        def scores(x):
+            x = float(x(step) if callable(x) else x)
+            return dict(accuracy=x, exact=x, baseline=GUESSING, count=1_000)
+
+        own = loss(step) if callable(loss) else loss - 1e-9 * step
+        found = dict.fromkeys([*records.LOSSES, "train_loss"], float(own)) | scores(accuracy)
+        found["by_task"] = {task: scores(x) for task, x in tasks.items()}
+        return found | dict(step=step, tokens=step, digits=DIGITS | dict(digits))
+
+    every = 200 if any(map(callable, [loss, *tasks.values()])) else s.steps
+    history = [point(step) for step in range(every, s.steps + 1, every)]
+    rest = dict(identity=s.identity, settings=asdict(s), parameters=s.parameters(), steps=s.steps)
+    rest |= dict(seconds=1, device="cpu", stopped="steps", switched=None, held_triples=None)
+    rest |= dict(digit_embeddings=[[0] * width] * len(s.digits))
+    return Planted(s, history[-1] | rest | {"history": history} | dict(record))
+
+
+def curve(ops, midpoint, seeds=3, *, loss_slope=1, on_sums=None, digits=(), **settings):
+    """Accuracy is a sigmoid of slope 3 in log parameters, and the loss one of its own slope."""
+    found = lab.Runs()
+    for width in WIDTHS:
+        size = settings_of(ops=ops, width=width, **settings).parameters()
+        for seed in range(seeds):
+            x = np.log(size / np.array([midpoint, on_sums or midpoint])) + 0.01 * wobble(seed)
+            accuracy, sums = GUESSING + (1 - GUESSING) * expit(3 * x)
+            more = dict(on={"sum": sums} if on_sums else {}, loss=expit(-loss_slope * x[0]))
+            found.append(run(ops, width, seed, accuracy, digits=digits, **more, **settings))
     return found
 
 
-def whole(record):
-    """With all that a stored record must hold beside what was planted."""
-    scores = {"accuracy": 0, "exact": 0, "baseline": 0.1, "count": 1}
-    scored = scores | dict.fromkeys(LOSSES, 1)
-    scored["by_task"] = {task: scores | own for task, own in record["by_task"].items()}
-    point = record["history"][-1] | scored | {"train_loss": 1, "digits": DIGITS | {"band": 0}}
-    rest = {"history": [point], "digit_embeddings": [[0] * record["settings"]["width"]] * 10}
-    rest |= {"training_data": {"any": {"flat_share": 0, "too_long_share": 0}}}
-    rest |= {"device": "cpu", "seconds": 0, "file_held_out": None, "held_triples": None}
-    return record | scored | rest
-
-
-def setups(question, runs):
-    """By the name of the baseline."""
-    return {each.name: each for each in studies.load(question).setups(Results(runs))}
+def curves(midpoints, **more):
+    return lab.Runs(run for task, n in midpoints.items() for run in curve(task, n, **more))

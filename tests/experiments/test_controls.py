@@ -1,41 +1,31 @@
 """The settings that the experiments beyond the study rest on."""
 
-import re
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import listops
-import minigpt
-from experiments.lab.analysis import history
-from experiments.lab.sweeps import runs, sweep
-from experiments.lab.training import data, review, triples
-from experiments.lab.training.digits import digit_measures
-from experiments.lab.training.state import first_state
-from tests.experiments.tiny import tiny
+from experiments import lab
+from experiments.lab import data, triples
+from tests.experiments.tiny import extend, tiny, train
+
+
+def expressions(s):
+    return [data.expression_of(equation) for equation in data.load(s).train[s.ops]]
 
 
 @pytest.mark.parametrize("share", [0, 0.3, 1])
 def test_a_set_flat_share_matches_tasks_on_their_numbers_of_operations(share):
-    sizes = []
-    for ops in "sum", "max,med,sum":
-        texts = [
-            data.expression_of(e) for e in data.load(tiny(ops=ops, flat_share=share)).train[ops]
-        ]
-        assert set(map(listops.split_of, texts)) == {"train"}
-        sizes.append(Counter(text.count("(") for text in texts))
-    assert sizes[0] == sizes[1]
-    assert (sizes[0][1], sizes[0].total()) == (300 * share, 300)
+    sets = (expressions(tiny(ops=ops, flat_share=share)) for ops in ("sum", "all3"))
+    alone, mixed = (Counter(text.count("(") for text in texts) for texts in sets)
+    assert alone == mixed and (alone[1], alone.total()) == (300 * share, 300)
 
 
 @pytest.mark.parametrize("no_steps", [False, True])
 def test_held_triples_occur_in_no_order_in_any_step_of_training(no_steps):
-    settings = tiny(
-        ops="sum", held_triples=0.2, train_equations=4000, test_equations=100, no_steps=no_steps
-    )
-    loaded, held = data.load(settings), triples.held(settings)
+    s = tiny(ops="sum", held_triples=0.2, train_equations=4_000, no_steps=no_steps)
+    loaded, held = data.load(s), triples.held(s)
 
     def combined(tree):
         if isinstance(tree, int):
@@ -46,75 +36,44 @@ def test_held_triples_occur_in_no_order_in_any_step_of_training(no_steps):
     def in_any(equations):
         return set().union(*(combined(listops.parse(each)) for each in equations))
 
-    assert len(held) == 44
-    every = {"".join(sorted(f"{number:03}")) for number in range(1000)}
-    assert every - in_any(loaded.train["sum"]) == held
-    sets = loaded.triples["sum"]
-    assert in_any(sets["flat held"]) == held
-    assert len(sets["flat held"]) + len(sets["flat other"]) == 1000
-    assert all(in_any([each]) & held for each in sets["nested held"])
-    assert sets["nested held"] and held.isdisjoint(
-        in_any(sets["nested other"] + sets["flat other"])
-    )
+    every = {"".join(sorted(f"{number:03}")) for number in range(1_000)}
+    assert every - in_any(loaded.train["sum"]) == held and len(held) == 44
+    assert in_any(loaded.others["sum", "flat held"]) == held
+    assert all(in_any([each]) & held for each in loaded.others["sum", "nested held"])
+    assert held.isdisjoint(in_any(loaded.others["sum", "nested other"]))
 
 
-def test_a_transplant_takes_only_the_named_tensors(tmp_path):
-    parent = tiny(ops="max")
-    runs.run(parent, folder := sweep.folder_of(tmp_path, parent))
-    child = replace(sweep.child_of(parent, tiny(ops="sum")), init_only=("blocks.*.attn",))
-    assert (
-        child.identity
-        == tiny(ops="sum", init_from=str(folder), init_only=["blocks.*.attn"]).identity
-    )
-    fresh, trained = first_state(tiny()).model(), minigpt.load(folder / "model.npz")
-    for name, tensor in (
-        first_state(child, runs.parent_weights(child, tmp_path)).model().parameters.items()
-    ):
-        np.testing.assert_array_equal(
-            tensor, (trained if "attn" in name else fresh).parameters[name]
-        )
+@pytest.mark.parametrize("more", [{}, {"flat_share": 0.5}, {"study_validation": True}])
+def test_digit_weights_shape_the_training_equations_alone(more):
+    even, weighted = (tiny(**more, digit_weights=x) for x in (None, (9,) + (1,) * 9))
+    digits = Counter(filter(str.isdigit, "".join(expressions(weighted))))
+    assert 0.35 < digits["0"] / digits.total() < 0.55
+    for name in "validation", "history", "test", "study_test":
+        assert getattr(data.load(weighted), name) == getattr(data.load(even), name)
 
 
-def test_a_number_line_is_straight_and_changes_nothing_else():
-    plain, line = (first_state(tiny(number_line=on)).weights for on in (False, True))
-    assert digit_measures(line[:80].reshape(10, 8))["order"] == pytest.approx(1)
-    np.testing.assert_allclose(np.diff(line[:80].reshape(10, 8), 2, axis=0), 0, atol=1e-6)
-    np.testing.assert_array_equal(plain[80:], line[80:])
+def test_a_transplant_and_a_number_line_change_only_their_own_weights(tmp_path):
+    parent = train(tmp_path / "parent", seed=1)
+
+    def start(name, **more):
+        return train(tmp_path / name, ops="sum", steps=1, learning_rate=1e-30, **more).model
+
+    plain, line = start("plain"), start("line", number_line=True)
+    child = start("child", init_from=parent, init_only=["blocks.*.attn"])
+    for name, tensor in child.parameters.items():
+        source = parent.model if "attn" in name else plain
+        np.testing.assert_allclose(tensor, source.parameters[name], atol=1e-20)
+    np.testing.assert_allclose(line.stack.buffer[0, 80:], plain.stack.buffer[0, 80:], atol=1e-20)
+    digits = line.parameters["token_embedding"][:10]
+    assert np.abs(np.diff(digits, 2, axis=0)).max() < 1e-6 < np.ptp(digits, axis=0).max()
 
 
-def test_a_curriculum_that_waits_equals_a_fixed_one_from_where_the_rule_fired(monkeypatch):
-    monkeypatch.setattr(review, "FIRST_CHECK", 100)
-    monkeypatch.setattr(
-        review, "stop_reason", lambda checks: "plateau" if len(checks) == 2 else None
-    )
-
-    def ended(**settings):
-        ((_, state, _),) = runs.finish([first_state(tiny(ops="sum", steps=330, **settings))], None)
-        return state
-
-    waiting = ended(curriculum="0:max 50:sum", switch_on_stop=True)
-    assert (waiting.switched, waiting.step) == (200, 330)
-    np.testing.assert_array_equal(waiting.weights, ended(curriculum="200:max 250:sum").weights)
-
-
-def test_models_are_kept_on_request(tmp_path):
-    runs.run(tiny(keep_every=10), tmp_path)
-    kept = sorted((tmp_path / "steps").iterdir())
-    assert [int(re.sub(r"\D", "", path.name)) for path in kept] == [10, 20, 30]
-    weights = [minigpt.load(path).stack.buffer for path in (*kept[1:], tmp_path / "model.npz")]
-    assert not np.array_equal(weights[0], weights[1])
-    np.testing.assert_array_equal(weights[1], weights[2])
-
-
-def test_survival_counts_an_unfinished_run_only_until_its_end():
-    def run(*accuracies):
-        points = [
-            {"step": 10 * n, "by_task": {"sum": {"accuracy": a}}}
-            for n, a in enumerate(accuracies, 1)
-        ]
-        return {"history": points, "steps": points[-1]["step"]}
-
-    seeds = [run(0.9, 1), run(0, 0), run(0, 0, 0.9), run(0, 0, 0, 0)]
-    assert history.first_steps(seeds, "sum") == "10  >20  30  >40"
-    steps, shares = history.survival(seeds, "sum", 0.9)
-    assert dict(zip(steps, shares, strict=True)) == {0: 1, 10: 0.75, 20: 0.75, 30: 0.375, 40: 0.375}
+def test_a_run_opens_scores_and_goes_on_without_its_tables_file(tmp_path):
+    (table := tmp_path / "table.txt").write_text("1 1 1\n2 2 2\n0 0 0\n")
+    run = train(tmp_path / "run", ops="table", table=table, repeats=True)
+    table.unlink()
+    assert lab.load(run).score()["accuracy"] == run.record["accuracy"]
+    longer = extend(run, tmp_path / "longer", steps=40)
+    child = train(tmp_path / "child", ops="table", init_from=run, repeats=True)
+    found = {(row["modulus"], row["table_rows"]) for row in lab.table([longer, child])}
+    assert found == {(3, "111 222 000")}

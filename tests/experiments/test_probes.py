@@ -1,73 +1,146 @@
-"""Each probe on a planted case with a known answer, and on noise."""
+"""Each probe on planted models whose algorithm is known, and against direct computation."""
 
-import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import listops
-from experiments.lab.probes import attention, embeddings, interventions
-from experiments.lab.probes.sublayers import Sample, activations, compare, log_ratios, norms
-from experiments.lab.sweeps import runs
-from experiments.lab.training import data
-from experiments.lab.training.digits import digit_measures
-from minigpt import GPT, Config
-from tests.commands import assert_refused, output_of, script
-from tests.experiments.tiny import tiny
+import minigpt
+from experiments import embeddings, lab, sublayers
+from experiments.lab import probes
+from experiments.lab.probes import codes, interventions
+from experiments.lab.probes.activations import results
+from experiments.lab.probes.forcing import Steps
+from listops import Task
+from listops.digits import digits_of
+from listops.tokens import TOKENS
 from tests.minigpt.models import rough_model
 
 DIGITS = np.arange(10)
-EQUATIONS = data.held_out(listops.Task("all3"), 20, "test", 2, 3, True)
-CONFIG = Config(20, 64, 8, 2, heads=2)
+EQUATIONS = [listops.equation(text) for text in listops.held_out("all3", 20)]
+CONFIG = minigpt.Config(20, 64, 8, 2, heads=2)
 
 
-def test_a_planted_number_line_has_order_and_a_planted_split_parity():
-    line = np.outer(DIGITS, [1.0, 2, 0, 0]) + 5
-    found = embeddings.measures(line)
+class Planted:
+    """`compute` turns the embeddings of three operands, (B, 3, C), into the digits' logits."""
+
+    def __init__(self, digits, compute):
+        self.compute, self.tokens = compute, listops.encode(digits_of(len(digits)))
+        self.parameters = {"token_embedding": np.zeros((len(TOKENS), digits.shape[1]))}
+        self.parameters["token_embedding"][self.tokens] = digits
+
+    def logits(self, tokens, tap):
+        x = tap("embedding", self.parameters["token_embedding"][tokens])
+        found = np.zeros((*tokens.shape, len(TOKENS)))
+        found[:, -1, self.tokens] = self.compute(x[:, 3:6])
+        return found
+
+
+def flat_sets(ops, M):
+    task = Task(ops, modulus=M)
+    texts = (x for x in listops.generate(task, 1_600, depth=1) if len(x) == 6)
+    equations = [listops.equation(text, task) for text in texts]
+    return Steps.of(equations[::2], M), Steps.of(equations[1::2], M)
+
+
+def adder(M, used, decoy):
+    """Multiplies each frequency's phases. The decoy is the strongest in the embeddings."""
+    phases = np.exp(2j * np.pi * np.outer(np.arange(M), [*used, decoy]) / M) * [*[1] * len(used), 3]
+
+    def compute(x):
+        return (x.copy().view(complex).prod(axis=1)[:, :-1] @ phases[:, :-1].conj().T).real
+
+    return Planted(phases.view(float), compute)
+
+
+@pytest.mark.parametrize("M, used, decoy", [(10, [2, 5], 1), (15, [3, 5], 7), (7, [2], 3)])
+def test_a_planted_adders_frequencies_are_found(M, used, decoy):
+    model, (validation, test) = adder(M, used, decoy), flat_sets("sum", M)
+    assert codes.frequencies(model, validation) == used
+    kept, dropped, control = codes.of_frequencies(model, used, validation, test)
+    assert kept == 1 and dropped < 2 / M and control < 0.7
+    assert np.argmax(codes.power(model, M)) + 1 == decoy
+    amplitudes, explained = codes.amplitudes(model, test)
+    assert amplitudes == pytest.approx([float(k in used) for k in range(1, M // 2 + 1)], abs=1e-9)
+    assert explained == pytest.approx(1) and codes.degree(model, validation) > 2
+
+
+def test_the_even_frequencies_give_the_sum_mod_5_and_not_its_parity():
+    found = codes.remainders(adder(10, [2, 5], 1), flat_sets("sum", 10)[1], codes.waves(10, [2, 4]))
+    assert found["5"] == 1 and found["2"] == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_table_does_no_better_than_its_control_and_guessing_needs_no_frequency():
+    random, (validation, test) = np.random.default_rng(0), flat_sets("sum", 10)
+
+    def look_up(x):
+        return np.eye(10)[(x + random.normal(0, 0.2, x.shape)).argmax(axis=2).sum(axis=1) % 10]
+
+    chosen = codes.frequencies(table := Planted(np.eye(10), look_up), validation)
+    kept, _, control = codes.of_frequencies(table, chosen, validation, test)
+    assert len(chosen) >= 4 and kept > 0.9 and kept == pytest.approx(control, abs=0.05)
+    assert codes.frequencies(Planted(np.eye(10), lambda x: DIGITS), validation) == []
+
+
+def test_a_planted_number_line_is_found():
+    digits = np.c_[DIGITS, np.random.default_rng(0).normal(size=(10, 5))]
+    model = Planted(digits, lambda x: -np.abs(x[:, :, 0].max(axis=1)[:, None] - DIGITS))
+    validation, test = flat_sets("max", 10)
+    kept, dropped, control = codes.of_degree(model, 1, test)
+    assert codes.degree(model, validation) == kept == 1 and dropped < 0.2 and control < 0.3
+
+
+@pytest.mark.parametrize("M", [2, 9, 10, 36])
+def test_keeping_waves_agrees_with_numpys_transform(M):
+    x, chosen = np.random.default_rng(0).normal(size=(M, 3)), {1, M // 2}
+    mask = np.isin(np.arange(M // 2 + 1), [0, *chosen])[:, None]
+    expected = np.fft.irfft(np.fft.rfft(x, axis=0) * mask, M, axis=0)
+    np.testing.assert_allclose(codes.waves(M, chosen) @ x, expected, atol=1e-12)
+
+
+def test_a_committed_model_adds_with_few_frequencies_in_its_first_layer():
+    (folder,) = lab.COMMITTED.glob("sum-w48-l2-s8-*")
+    found = probes.mechanism(lab.load(folder), None, 100)
+    assert found["frequencies"] == [1, 2, 4] and found["kept"] > found["control"] + 0.2
+    assert [head["blind"] > 0.9 for head in found["heads"]] == [False, True]
+
+
+def test_each_step_has_its_writer_its_operands_and_its_result():
+    for equation in EQUATIONS:
+        assert len(results(equation)) == equation.count(">")
+        for writer, operands in results(equation):
+            flat = equation[operands.start - 2 : operands.stop + 1]
+            assert listops.steps(flat) == [equation[writer + 1]]
+    steps = Steps.of(["s(%1(%C4))>(%13)>4=4e", "s(%12)=3e"], 13)
+    assert [np.flatnonzero(x).tolist() for x in steps.batches[0].own] == [[3, 4], [6, 7], [13, 14]]
+    assert steps.right.tolist() == [3, 3, 4]
+
+
+@pytest.mark.parametrize("M", [3, 10, 16])
+def test_order_and_parity_are_scipys_correlations_with_the_principal_components(M):
+    values, digits = np.arange(M), np.random.default_rng(0).normal(size=(M, 2))
+    places = np.linalg.svd(digits - digits.mean(axis=0), full_matrices=False)[0].T
+    found = probes.digit_measures(digits)
+    assert found["order"] == pytest.approx(abs(stats.spearmanr(places[0], values).statistic))
+    parities = [abs(stats.pearsonr(each, values % 2).statistic) for each in places]
+    assert found["parity"] == pytest.approx(max(parities))
+
+
+def test_a_line_has_a_band_and_a_shared_direction_fools_only_the_plain_one():
+    line = np.outer(DIGITS, [1.0, 2, 0]) + 5
     # Of the 17 near pairs, 3 straddle the centre, where the cosine is -1.
-    assert (found["order"], found["band_centred"]) == pytest.approx((1, 11 / 17))
-    assert found["band_p"] < 0.01
-    assert found["parity"] == pytest.approx(abs(stats.pearsonr(DIGITS, DIGITS % 2).statistic))
-    assert digit_measures(line + np.outer(DIGITS % 2, [0, 0, 1, 0]))["parity"] > 0.98
-
-
-def test_a_shared_direction_fools_the_band_but_not_its_p_value():
-    random = np.random.default_rng(0)
-    found = [embeddings.measures(5 + random.normal(size=(10, 16))) for _ in range(100)]
-    assert min(each["band"] for each in found) > 0.9
-    assert stats.kstest([each["band_p"] for each in found], "uniform").pvalue > 0.01
-    assert np.mean([each["order"] for each in found]) < 0.4
-
-
-def test_the_bands_control_is_its_mean_over_relabellings():
-    random = np.random.default_rng(0)
-    digits = np.outer(DIGITS, [1.0, 2, 0]) + random.normal(size=(10, 3))
-    control = np.mean(
-        [digit_measures(random.permutation(digits))["band_centred"] for _ in range(2000)]
-    )
-    expected = digit_measures(digits)["band_centred"] - control
-    assert embeddings.band_over_control(digits) == pytest.approx(expected, abs=0.015)
-
-
-def test_order_is_spearmans_rho_of_the_first_component():
-    digits = np.random.default_rng(1).normal(size=(10, 6))
-    first = digits @ np.linalg.eigh(np.cov(digits.T)).eigenvectors[:, -1]
-    assert digit_measures(digits)["order"] == pytest.approx(
-        abs(stats.spearmanr(first, DIGITS).statistic)
-    )
-
-
-@pytest.mark.parametrize("digits", [np.ones((10, 4)), np.zeros((10, 1))])
-def test_digits_that_are_all_alike_show_no_structure(digits):
-    found = embeddings.measures(digits)
-    assert (found["order"], found["parity"], found["band_centred"], found["band_p"]) == (0, 0, 0, 1)
+    assert probes.digit_measures(line)["band_centred"] == pytest.approx(11 / 17)
+    assert embeddings.band_p(line) < 0.01 and embeddings.band_p(np.ones((10, 4))) == 1
+    noise = 5 + np.random.default_rng(0).normal(size=(50, 10, 16))
+    assert min(probes.digit_measures(each)["band"] for each in noise) > 0.9
+    assert stats.kstest([*map(embeddings.band_p, noise)], "uniform").pvalue > 0.01
 
 
 def test_an_equations_activations_do_not_depend_on_its_batch():
     model = rough_model(CONFIG)
-    assert len(set(map(len, EQUATIONS))) > 1
-    for equation, seen in zip(EQUATIONS, activations(model, EQUATIONS), strict=True):
+    for equation, seen in zip(EQUATIONS, probes.activations(model, EQUATIONS), strict=True):
         for name, alone in model.activations([listops.encode(equation[:-1])]).items():
             np.testing.assert_allclose(seen[name], alone[0], atol=1e-10, strict=True)
 
@@ -76,66 +149,37 @@ def test_a_sublayer_made_three_times_as_strong_is_found_so():
     plain, strong = rough_model(CONFIG), rough_model(CONFIG)
     for name in "weight", "bias":
         strong.parameters[f"blocks.1.ffn.down.{name}"] *= 3
-    first, second = (
-        log_ratios([norms(seen, 1) for seen in activations(model, EQUATIONS)])
-        for model in (strong, plain)
-    )
-    found = compare(first["ffn"], second["ffn"])
+    a, b = (probes.log_ratios(model, EQUATIONS)[1] for model in (strong, plain))
+    np.testing.assert_array_equal(a[0], b[0])
+    found = sublayers.compare(a[1:], b[1:], EQUATIONS)
     for key in "difference", "low", "high", "wasserstein":
         assert found[key] == pytest.approx(np.log(3))
-    assert found["cohens_d"] == pytest.approx(np.log(3) / first["ffn"].values.std(ddof=1))
-    assert set(compare(first["attn"], second["attn"]).values()) == {0}
+    assert found["cohens_d"] == pytest.approx(np.log(3) / a[1].std(ddof=1))
 
 
-def test_the_interval_covers_noise_that_is_shared_within_equations():
-    random, owners = np.random.default_rng(0), np.repeat(np.arange(60), 20)
-
-    def noise():
-        return Sample(random.normal(size=60)[owners] + random.normal(0, 0.2, len(owners)), owners)
-
-    found = [compare(noise(), noise(), resamples=300) for _ in range(100)]
-    # Resampling tokens would cover about a third.
-    assert np.mean([each["low"] < 0 < each["high"] for each in found]) >= 0.88
+def test_noise_that_an_equations_tokens_share_widens_the_interval():
+    means = np.random.default_rng(0).normal(size=60)
+    noise = np.repeat(means, 20)[None]
+    found = sublayers.compare(noise, 0 * noise, ["s" * 21] * 60)
+    assert found["high"] - found["low"] == pytest.approx(2 * 1.96 * stats.sem(means), rel=0.1)
 
 
-def test_results_point_at_the_operands_and_at_the_token_before_their_value():
-    for equation in EQUATIONS:
-        found = attention.results(equation)
-        assert len(found) == equation.count(">")
-        for writer, operands in found:
-            flat = equation[operands.start - 2 : operands.stop + 1]
-            assert listops.steps(flat) == [equation[writer + 1]]
-    assert attention.results("s(%12(%34))>(%127)>0=0e") == [
-        (15, range(7, 9)),
-        (18, range(14, 17)),
-    ]
+def test_the_share_on_the_operands_is_the_even_one_where_attention_is_blank():
+    model = rough_model(CONFIG)
+    model.parameters["blocks.0.attn.qkv.weight"] = 0
+    shares, even = probes.operand_share(model, EQUATIONS)
+    assert shares[0] == pytest.approx([even, even]) and shares[1] != pytest.approx([even, even])
+    assert Steps.of(EQUATIONS, 10).on_operands(model) == pytest.approx(shares.mean(axis=1))
 
 
-def test_the_share_is_1_for_planted_attention_and_the_even_share_for_none():
-    def planted(equation):
-        p = np.zeros((len(equation), 1, len(equation)))
-        for writer, operands in attention.results(equation):
-            p[writer, 0, operands] = 1 / len(operands)
-        return p
-
-    assert attention.operand_share(map(planted, EQUATIONS), EQUATIONS)[0] == pytest.approx([1])
-    blank = rough_model(CONFIG)
-    blank.parameters["blocks.0.attn.qkv.weight"] = 0
-    weights = (seen["blocks.0.attn.weights"] for seen in activations(blank, EQUATIONS))
-    shares, even = attention.operand_share(weights, EQUATIONS)
-    assert shares == pytest.approx([even, even])
-
-
-def test_a_constant_sublayer_equals_a_tap_that_gives_its_mean():
-    model, tokens = rough_model(CONFIG), [listops.encode(EQUATIONS[0][:-1])]
-    for name, mean in interventions.mean_outputs(model, EQUATIONS[:1]).items():
-        np.testing.assert_allclose(mean, model.activations(tokens)[name][0].mean(axis=0))
-        tapped = model.logits(
-            tokens, lambda at, x, name=name, mean=mean: 0 * x + mean if at == name else x
-        )
-        np.testing.assert_allclose(
-            interventions.with_constant(model, name, mean).logits(tokens), tapped
-        )
+@pytest.mark.parametrize("variant", [{}, {"tied": True}, {"recurrent": True}])
+@pytest.mark.parametrize("name", ["blocks.0.attn", "blocks.1.ffn"])
+def test_a_constant_sublayer_equals_a_tap_that_gives_that_output(variant, name):
+    model = rough_model(minigpt.Config(20, 64, 8, 2, **variant))
+    tokens, output = [listops.encode(EQUATIONS[0])], np.arange(8.0)
+    tapped = model.logits(tokens, lambda at, x: 0 * x + output if at == name else x)
+    constant = interventions.with_constant(model, name, output)
+    np.testing.assert_allclose(constant.logits(tokens), tapped)
 
 
 def test_patching_finds_the_one_path_that_a_planted_model_has():
@@ -143,54 +187,7 @@ def test_patching_finds_the_one_path_that_a_planted_model_has():
     model = rough_model(CONFIG)
     for name in "0.attn.proj", "0.ffn.down", "1.ffn.down":
         model.parameters[f"blocks.{name}.weight"] = 0
-    texts = interventions.pairs("(%1(%23))", listops.Task("sum"), 20, with_steps=True)
-    assert {tuple(i for i in range(len(a)) if a[i] != b[i]) for a, b in texts} == {(6, 14)}
-    moved, _ = interventions.patching(model, texts)
+    run = SimpleNamespace(model=model, task=Task("sum"), settings=lab.Settings())
     path = {"embedding": 6, "blocks.0.output": 6, "blocks.1.attn": 13, "blocks.1.output": 13}
-    for name, shares in moved.items():
+    for name, shares in probes.patched(run, listops.equation("(%1(%23))"))["patched"].items():
         np.testing.assert_allclose(shares, np.arange(14) == path.get(name), atol=1e-9, err_msg=name)
-
-
-def test_patching_an_untrained_model_shows_that_there_is_nothing_to_trace():
-    texts = interventions.pairs("(%1(%23))", listops.Task("sum"), 20, with_steps=True)
-    assert abs(interventions.patching(GPT(CONFIG), texts)[1]) < 0.05
-
-
-@pytest.fixture(scope="module")
-def stored(tmp_path_factory):
-    folders = [tmp_path_factory.mktemp(name) for name in ("all3", "sum")]
-    for folder, ops in zip(folders, ("all3", "sum"), strict=True):
-        runs.run(tiny(ops=ops), folder)
-    return folders
-
-
-@pytest.mark.parametrize(
-    "command, entries, key",
-    [
-        ("embeddings --run {0} {1}", 2, "band_p"),
-        ("sublayers --run {0} --against {1} --count 20", 2, "cohens_d"),
-        ("attention --run {0} {1} --count 20", 2, "share"),
-        ("inside --run {0} --count 20", 1, "patched"),
-    ],
-)
-def test_a_probe_script_writes_its_findings_and_figures(stored, tmp_path, command, entries, key):
-    name, *flags = command.format(*stored).split()
-    output_of(f"experiments/{name}.py", *flags, "--out", tmp_path)
-    found = json.loads((tmp_path / f"{name}.json").read_text())
-    assert [(key in entry, entry["format"]) for entry in found] == [(True, 1)] * entries
-    assert list(tmp_path.glob(f"{name}*.png"))
-
-
-@pytest.mark.parametrize(
-    "command, cause",
-    [
-        ("embeddings --run {0} nowhere", "nowhere"),
-        ("attention --run {0} --layer 1", "--layer"),
-        ("attention --run {0} --token 99", "--token"),
-        ("inside --run {0} --ops prod", "no token for prod"),
-    ],
-)
-def test_a_probe_script_refuses_with_one_line(stored, tmp_path, command, cause):
-    name, *flags = command.format(*stored).split()
-    assert_refused(script(name, *flags, "--out", tmp_path), cause)
-    assert not list(tmp_path.iterdir())

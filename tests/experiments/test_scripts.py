@@ -1,85 +1,128 @@
+"""The scripts of many runs, end to end at their seconds-long setting."""
+
+import csv
+import re
+import shutil
+
 import pytest
 
-from experiments.lab import records
-from experiments.lab.sweeps import flags, runs
-from tests.commands import assert_refused, output_of, python, script
-from tests.experiments.tiny import tiny
+from experiments import forming, lab
+from experiments.lab import executors
+from tests.commands import ROOT, assert_refused, output_of, script
+from tests.experiments.tiny import contents
+
+pytestmark = pytest.mark.usefixtures("no_workers", "empty_figures")
+SOURCES = {path.stem: path.read_text("utf-8") for path in (ROOT / "experiments").glob("*.py")}
+EXPERIMENTS = sorted(name for name, text in SOURCES.items() if "lab.main(__doc__, " in text)
+QUICK = ["--quick", "--seeds", 1, "--steps", 2, "--test-equations", 2, "--validation-equations", 2]
+OWN = dict(sweep="--tasks max", nesting="--context 96", memorised="--test-equations 8")
+COSTLY = {"data_size", "difficulty", "moduli", "nesting"}  # even so: they get one width
 
 
 @pytest.fixture(scope="module")
-def ask(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("run")
-    runs.run(tiny(ops="max"), folder)
-    return ["experiments/ask.py", "--run", folder]
+def shared(tmp_path_factory):
+    """Scripts that share a folder share their runs."""
+    return tmp_path_factory.mktemp("runs")
 
 
-def test_ask_shows_the_right_steps_beside_the_models(ask):
-    right, model, mark = output_of(*ask, "max(3, min(7, 4))").splitlines()
-    assert right == "right  s(+3(-74))>(+34)>4=4e"
-    assert model.startswith("model  s(+3(-74))>")
-    assert "first wrong character" in mark
+def listed(out, name="sweep"):
+    return list(csv.DictReader((out / f"{name}.csv").read_text("utf-8").splitlines()))
 
 
-def test_ask_counts_every_row_of_a_file(ask, tmp_path):
-    rows = [
-        "2\t(+12)",
-        "9\t(+12)",
-        "2\t(*12)",
-        "1\t(+" + "1" * 70 + ")",
-        "1\t(+" + "(+11)" * 9 + ")",
-    ]
-    (path := tmp_path / "rows.tsv").write_text("\n".join(rows))
-    output = output_of(*ask, "--file", path)
-    assert "5 rows: 3 scored, 2 do not fit" in output
-    assert "1: the model has no token for prod" in output
-    assert "first is on line 2" in output
-    assert "1 are longer than the context" in output
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_a_script_trains_and_draws_and_then_redraws_from_the_records(name, shared, monkeypatch):
+    command = name, *QUICK, *OWN.get(name, "").split(), "--out", shared
+    if name in COSTLY:
+        command += "--widths", 4
+    elif name != "tasks":  # which compares protocols
+        output_of(*command, "--protocol", "paper", "--widths", 4, run=script)
+    said = output_of(*command, run=script)
+    assert (shared / f"{name}.txt").read_text("utf-8") in said and f"{name}.png" in said
+    assert {row["status"] for row in listed(shared, name)} == {"done"}
+    monkeypatch.delattr(executors, "in_parallel")
+    assert output_of(*command, "--redraw", run=script) == said
 
 
-def test_ask_scores_the_runs_own_test_set_as_the_record_does(ask):
-    record = records.read_record(ask[-1])
-    scores = " ".join(f"{record[key]:.3f}" for key in ("accuracy", "exact", "baseline"))
-    assert f"any {scores} 20" in " ".join(output_of(*ask, "--ops", "max", "--count", 20).split())
+@pytest.mark.parametrize("name, count", [("steps", 24), ("transplant", 10)])
+def test_a_dry_run_counts_the_runs_and_writes_nothing(name, count, tmp_path):
+    said = output_of(name, *QUICK, "--dry-run", "--out", tmp_path, run=script)
+    assert said.startswith(f"{count} runs") and not any(tmp_path.iterdir())
 
 
-def test_ask_makes_a_smaller_set_where_expressions_are_few(ask):
-    assert "100 rows: 100 scored" in output_of(*ask, "--ops", "sum", "--depth", 1)
+def test_a_redrawing_names_the_runs_that_are_missing(tmp_path):
+    command = "sweep", "--tasks", "max", *QUICK, "--out", tmp_path
+    assert_refused(script(*command, "--search", "--redraw"), "nothing to draw")
+    output_of(*command, "--widths", 4, run=script)
+    assert script(*command, "--redraw").returncode == 1
+    assert [row["status"] for row in listed(tmp_path)] == ["done", "missing", "missing"]
+
+
+def test_recorded_runs_in_a_new_folder_are_measured_from_their_weights(tmp_path, monkeypatch):
+    sizes = lab.script.QUICK | dict(width=4, seeds=3, keep_every=8)
+    recorded = lab.grid(**sizes, ops="sum", curriculum=list(forming.ARMS.values()))
+    monkeypatch.setattr("sys.argv", ["forming", "--recorded", "--out", str(tmp_path)])
+    with pytest.raises(SystemExit):
+        lab.main("", forming.FULL, recorded, forming.show)
+    assert re.search(r"\(\S+ to \S+\)", (tmp_path / "forming.txt").read_text("utf-8"))
+
+
+def test_a_copy_of_a_script_runs_anywhere_under_its_new_name(tmp_path):
+    shutil.copy(ROOT / "experiments/plateau.py", tmp_path / "mine.py")
+    output_of("mine.py", *QUICK, "--widths", 4, "--out", "out", "--format", "pdf", cwd=tmp_path)
+    assert (tmp_path / "out/mine.pdf").read_bytes().startswith(b"%PDF")
+    assert len(listed(tmp_path / "out", "mine")) == 1
 
 
 @pytest.mark.parametrize(
-    "arguments, cause",
+    "vary, names",
     [
-        ("(*12)", "no token for prod"),
-        ("(+12) --depth 3", "go with --ops"),
-        ("--ops max --depth 0", "depth"),
+        ("data_seed=none,7", ["data_seed=seed", "data_seed=7"]),
+        ("table-seed=0,1", ["table_seed=0", "table_seed=1"]),
+        ("layers=1,2", ["layers=1", "layers=2"]),
+        ("steps=4,6", ["steps=4", "steps=6"]),
+        ("tied=false,true", ["tied=False", "tied=True"]),
+        ("modulus=10,11", ["modulus=10", "modulus=11"]),
+        ("protocol=laptop,repeats", ["protocol=laptop", "protocol=repeats"]),
+        ("freeze=none;ln_f,head", ["freeze=None", "freeze=head ln_f"]),
+        ("curriculum=0:max,med;0:sum", ["curriculum=0:max,med", "curriculum=0:sum"]),
     ],
 )
-def test_ask_refuses_with_one_line(ask, arguments, cause):
-    assert_refused(python(*ask, *arguments.split()), cause)
+def test_each_value_of_a_varied_setting_gets_its_own_curve(shared, vary, names):
+    flags = "--quick", "--tasks", "max", "--widths", 4, "--out", shared, "--vary", vary
+    rows = output_of("sweep", *flags, run=script).split("\n\n")[0].splitlines()[1:]
+    found = [(row.split("  ")[0], row.split()[-1]) for row in rows]
+    assert found == [(f"max, {name}", "2") for name in names]
 
 
-def test_the_walkthrough_names_each_tensor_and_finds_no_error():
-    output = output_of("-m", "experiments.walkthrough")
-    assert all(name in output for name in ("blocks.1.attn.weights", "blocks.0.ffn.up.bias"))
-    assert "Every gradient is within" in output
+def test_vary_and_lists_in_python_give_the_same_runs(tmp_path):
+    flags = "--quick", "--vary", "ops=max;max,med", "--vary", "seed=7", "--vary", "width=10"
+    output_of("sweep", *flags, "--out", tmp_path, run=script)
+    trained, axes = contents(tmp_path), dict(ops=["max", "max,med"], seeds=[7], width=10)
+    with pytest.warns(UserWarning, match="2 of 2 runs"):
+        lab.sweep(**lab.script.QUICK | axes, out=tmp_path)
+    assert contents(tmp_path) == trained
 
 
-def test_the_demo_carries_on_in_a_folder_that_the_first_release_began(tmp_path):
-    released = {"width": 24, "heads": 4, "train_equations": 1_000, "evaluate_every": 8}
-    released |= {"validation_equations": 20, "test_equations": 20}
-    begun = runs.run(flags.resolve(**released, ops="sum", steps=16), tmp_path / "sum")
-    done = script("demo", "--quick", "--out", tmp_path)
-    assert done.returncode == 0, done.stderr
-    assert records.read_record(tmp_path / "sum") == begun
-    assert records.read_record(tmp_path / "all3")["steps"] == 32
-    assert (
-        records.read_record(tmp_path / "transfer")["settings"]["curriculum"] == "4:max,med 10:sum"
-    )
-
-
-def test_the_demo_runs_end_to_end(tmp_path):
-    output = output_of("experiments/demo.py", "--quick", "--out", tmp_path)
-    for name in "all3", "sum", "transfer":
-        assert f"{records.read_record(tmp_path / name)['accuracy']:.3f}" in output
-    assert "--protocol repeats" in output
-    assert (tmp_path / "learning.png").read_bytes().startswith(b"\x89PNG")
+@pytest.mark.parametrize(
+    "command, cause",
+    [
+        ("steps --recorded --widths 4", "--widths cannot"),
+        ("steps --recorded --weight-decay 0", "--weight-decay cannot"),
+        ("steps --no-steps", "--no-steps"),
+        ("random_tasks --table-seed 3", "--table-seed"),
+        ("memorised --widths 4,8", "one number for --widths"),
+        ("transfer --schedule stop-rule --switch 5", "--switch goes with"),
+        ("sweep --vary heads=1,2", "--tasks is required"),
+        ("sweep --tasks max --vary weight_dacay=0,1", "'weight_decay'"),
+        ("sweep --tasks max --vary heads", "NAME=V1,V2"),
+        ("sweep --tasks max --vary heads=1,two", "'two'"),
+        ("sweep --tasks max --vary heads=1,", "empty value"),
+        ("sweep --tasks max --vary heads=1 --vary heads=2", "twice"),
+        ("sweep --tasks max --vary heads=1,2 --heads 2", "with --heads"),
+        ("sweep --tasks max --vary ops=min", "with --tasks"),
+        ("sweep --tasks max --vary keep_every=1,2", "changes no result"),
+    ],
+)
+def test_bad_input_gets_one_line_and_no_folder(tmp_path, command, cause):
+    assert_refused(script(*command.split(), "--out", tmp_path / "out"), cause)
+    assert not (tmp_path / "out").exists()
