@@ -9,7 +9,7 @@ from scipy.special import expit
 from experiments import lab
 from experiments.lab import records
 
-WIDTHS = 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128
+WIDTHS = 3, 6, 8, 12, 16, 24, 32, 64, 128
 GUESSING = 0.1
 DIGITS = dict.fromkeys(["band", "band_centred", "order", "parity"], 0.0)
 

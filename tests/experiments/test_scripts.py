@@ -15,8 +15,8 @@ pytestmark = pytest.mark.usefixtures("no_workers", "empty_figures")
 SOURCES = {path.stem: path.read_text("utf-8") for path in (ROOT / "experiments").glob("*.py")}
 EXPERIMENTS = sorted(name for name, text in SOURCES.items() if "lab.main(__doc__, " in text)
 QUICK = ["--quick", "--seeds", 1, "--steps", 2, "--test-equations", 2, "--validation-equations", 2]
-OWN = dict(sweep="--tasks max", nesting="--context 96", memorised="--test-equations 8")
-COSTLY = {"data_size", "difficulty", "moduli", "nesting"}  # even so: they get one width
+# In place of --protocol paper, which these vary, or under which their long equations are slow.
+OWN = dict(tasks="", data_size="", nesting="--context 96", sweep="--tasks max")
 
 
 @pytest.fixture(scope="module")
@@ -29,13 +29,13 @@ def listed(out, name="sweep"):
     return list(csv.DictReader((out / f"{name}.csv").read_text("utf-8").splitlines()))
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
-def test_a_script_trains_and_draws_and_then_redraws_from_the_records(name, shared, monkeypatch):
-    command = name, *QUICK, *OWN.get(name, "").split(), "--out", shared
-    if name in COSTLY:
-        command += "--widths", 4
-    elif name != "tasks":  # which compares protocols
-        output_of(*command, "--protocol", "paper", "--widths", 4, run=script)
+@pytest.mark.parametrize(
+    "name, flags",
+    [(name, f"--widths 4 {OWN.get(name, '--protocol paper')}") for name in EXPERIMENTS]
+    + [("operations", "--seeds 3"), ("transfer", "--widths 4 --schedule stop-rule")],
+)
+def test_a_script_trains_and_draws_and_then_redraws(name, flags, shared, monkeypatch):
+    command = name, *QUICK, *flags.split(), "--out", shared
     said = output_of(*command, run=script)
     assert (shared / f"{name}.txt").read_text("utf-8") in said and f"{name}.png" in said
     assert {row["status"] for row in listed(shared, name)} == {"done"}
