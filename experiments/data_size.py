@@ -14,11 +14,11 @@ SHARED = dict(ops=ALL3, width=128, layers=2, evaluate_every=lab.BUDGET)  # scori
 
 def full(given: dict[str, Any]) -> list[dict[str, Any]]:
     first = slice(2 if given.get("quick") else None)
-    return [
-        dict(SHARED, train_equations=SIZES[first]),
-        dict(SHARED, context=CONTEXTS[first]),
-        dict(SHARED, context=[32, 64, 128, 256, 512][first], operands=5, depth=4),
-    ]
+    parts = [dict(SHARED, context=CONTEXTS[first])]
+    parts.append(dict(SHARED, context=[32, 64, 128, 256, 512][first], operands=5, depth=4))
+    if "train_equations" not in given:
+        parts.append(dict(SHARED, train_equations=SIZES[first]))
+    return parts
 
 
 FULL = full({})

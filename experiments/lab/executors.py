@@ -15,7 +15,6 @@ from contextlib import contextmanager
 from multiprocessing import resource_tracker
 from typing import Any
 
-import loky
 from tqdm import tqdm
 
 from experiments.lab.loop import available_cores
@@ -78,7 +77,7 @@ def _processes(count: int) -> Iterator[Submit]:
                 with lock:  # the next job gets a fresh process, as CUDA needs after a failure
                     if pool := pools.pop(me, None):
                         pool.shutdown(kill_workers=True)
-                if not isinstance(error, loky.BrokenProcessPool):
+                if not isinstance(error, futures.BrokenExecutor):
                     raise
         raise ChildProcessError(DIED)
 
@@ -94,6 +93,8 @@ def _processes(count: int) -> Iterator[Submit]:
 
 def _worker() -> Any:
     """A pool of one process, which leaves Ctrl-C to its driver and ends if that is killed."""
+    import loky  # here, so that a lone run and the GPU check do without it
+
     sys.warnoptions.append("ignore:resource_tracker")  # so that loky tidies up in silence
     pool = loky.ProcessPoolExecutor(1, initializer=_serve, initargs=[os.getpid()])
     sys.warnoptions.pop()

@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from numbers import Real
 from typing import Any, Self, get_args
 
@@ -171,7 +171,7 @@ class Settings:
 
     def departures(self) -> dict[str, Any]:
         """The settings that are not its protocol's."""
-        usual = Settings.under(self.protocol, seed=self.seed)
+        usual = _usual(self.protocol, seed=self.seed)
         names = (name for name in FLAGGED if name not in BOOKKEEPING - PATHS)
         return {n: getattr(self, n) for n in names if getattr(self, n) != getattr(usual, n)}
 
@@ -231,6 +231,7 @@ class Settings:
         return found
 
 
+_usual = cache(Settings.under)
 FIELDS = {each.name: each for each in fields(Settings)}
 TYPES: dict[str, Any] = {
     name: (get_args(each.type) or [each.type])[0] for name, each in FIELDS.items()
