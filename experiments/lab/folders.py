@@ -93,6 +93,7 @@ def save(state: State, before: State) -> None:
 
 def save_result(state: State, record: Record) -> None:
     """The record comes last, so a folder with a record always has its weights."""
+    save_model(state)  # again, since a slower sweep may have saved its own during the scoring
     if state.best_scored is not None:
         save_model(state, BEST, state.best_scored, record["at_best_point"]["step"])
     about = {"kind": records.RESULT_KIND, "format": records.FORMAT}
@@ -113,7 +114,7 @@ def save_model(
     state: State, name: str = MODEL, earlier: Array | None = None, step: int | None = None
 ) -> None:
     """Saves the run's weights, or those of an `earlier` step."""
-    if (state.folder / RESULT).exists():  # another sweep has put the final weights there
+    if not state.stopped and (state.folder / RESULT).exists():  # a faster sweep has ended it
         return
     model = minigpt.GPT(state.settings.config, dtype=state.settings.dtype)
     model.stack.buffer[0] = state.weights if earlier is None else earlier

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from experiments import lab
-from experiments.lab import batches, fingerprint, folders, records
+from experiments.lab import batches, evaluation, fingerprint, folders, loop, records
+from experiments.lab.display import Display
 from experiments.lab.state import first_state
 from listops import equations, operations
 from minigpt import adam, layers
@@ -142,6 +143,17 @@ def test_of_two_runs_that_start_in_one_folder_one_is_refused(tmp_path):
         folders.claim(starts[1 - winner])
     folders.claim(starts[winner])  # a slower sweep leaves the final weights
     assert contents(tmp_path) == before
+
+
+def test_a_slower_sweeps_weights_do_not_stay_beside_the_record(stored, tmp_path, monkeypatch):
+    slower, usual = first_state(tiny(ops="max,sum"), tmp_path), evaluation.records_of
+    with monkeypatch.context() as patch:  # it starts while the faster one is being scored
+        patch.setattr(evaluation, "records_of", lambda x: folders.claim(slower) or usual(x))
+        faster = train(tmp_path, ops="max,sum")
+    assert outcome(faster) == outcome(lab.load(stored / "finished"))
+    shutil.copy(stored / "begun/model.npz", tmp_path)  # or its write ends just after the record's
+    loop.loop([slower], Display(None, False))
+    assert outcome(lab.load(tmp_path)) == outcome(lab.load(stored / "finished"))
 
 
 @pytest.mark.parametrize("room", range(1, 9))
