@@ -1,9 +1,7 @@
 """Files of expressions, read one row at a time."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from typing import NamedTuple
 
@@ -12,14 +10,15 @@ from listops.digits import DIGIT, MODULUS, MOST, outside, value_of
 from listops.errors import BadInput, notice
 from listops.expressions import Expression
 from listops.parser import parse_with_answer
-from listops.tables import Lines
+from listops.tables import EMPTY_CELLS, at_line
 
 # What a header may call the two columns, in any letter case. The first of each outranks the rest.
 SOURCES = ("source", "expression", "equation", "input", "sequence", "text")
 TARGETS = ("target", "label", "answer", "result", "output")
-HEADER_LINES = 20  # more of them, if a quoted name has line breaks
+TITLE_LINES = 100  # at most
 LAYOUTS = (
-    "a file starts with an expression, a label and an expression, or the header Source, Target"
+    "a file starts with an expression, a label and an expression, or JSON with one object a line; "
+    "a title needs the header Source, Target below it"
 )
 LABEL_FIRST = re.compile(r'"? *+(?:[0-9][0-9.eE+]*+|[A-Z]) *+"? *+([\t,;])')
 LABEL_LAST = re.compile(rf'[])]"? *+[\t,;] *+"?[1-3]?{DIGIT}"?$')
@@ -36,7 +35,7 @@ class Row(NamedTuple):
 
 class Header(NamedTuple):
     separator: str
-    columns: int
+    names: list[str]
     source: int
     target: int | None
 
@@ -46,53 +45,62 @@ def read(path: str | PathLike[str], modulus: int | None = None) -> Iterator[Row]
 
     The modulus is that of `parse`, and holds for the labels too.
     """
-    lines, row = tables.lines(path), None
-    if first := next(lines, None):
-        number, line = first
-        for _, more in islice(lines, HEADER_LINES if line.count('"') % 2 else 0):
-            if (line := f"{line} {more}").count('"') % 2 == 0:
-                break
+    lines, header, row, labelled = tables.lines(path), None, None, None
+    above: list[BadInput] = []  # the faults of lines that are titles, if a header follows
+    for number, line in lines:
         with at_line(path, number):
-            header = _header(line)
-        if NUMBERED_COLUMNS.fullmatch(line.rstrip(tables.EMPTY_CELLS)):
-            notice(f"{path}, line {number} is read as an expression, but it may be a header")
-        labelled = LABEL_FIRST.match(line.rstrip(tables.EMPTY_CELLS).lstrip())
-        for number, line in lines if header else chain([first], lines):
-            with at_line(path, number, "" if row or header or labelled else f"; {LAYOUTS}"):
-                if header:
-                    text, label = _by_header(line, lines, header)
+            line = tables.whole(line, lines)
+        bare = line.strip(EMPTY_CELLS)
+        labelled = labelled if row else LABEL_FIRST.match(bare)
+        known = row or header or labelled or bare.startswith("{")
+        try:
+            with at_line(path, number, "" if known else f"; {LAYOUTS}"):
+                if bare.startswith("{"):
+                    text, label, header = _by_key(bare)
+                elif header and header.separator:
+                    text, label = _by_header(line, header)
                 else:
                     text, label = _by_place(line, labelled[1] if labelled else None)
-                row = _row(number, text, label, modulus)
-            yield row
-    if row is None:
-        raise BadInput(f"{path}: the file holds no expressions")
-
-
-@contextmanager
-def at_line(path: str | PathLike[str], number: int, hint: str = "") -> Iterator[None]:
-    """Adds the place to any bad input that is found inside."""
-    try:
-        yield
-    except tables.Unreadable:  # which has its own
-        raise
-    except BadInput as error:
-        raise BadInput(f"{path}, line {number}: {error}{hint}") from None
+                found = _row(number, text, label, modulus)
+        except BadInput as error:
+            if tables.COMMENT.match(bare):
+                continue
+            if row:
+                raise
+            with at_line(path, number):
+                new = _header(line)
+            header, above = new or header, [] if new else [*above, error]
+            if len(above) > TITLE_LINES:
+                break
+            continue
+        if above:
+            break
+        if not row and header and found.label is None:
+            _name_others(path, header)
+        if not (row or header) and NUMBERED_COLUMNS.fullmatch(bare) and next(lines, None):
+            cause = f"{bare!r} could be pandas' header, or a row"
+            raise BadInput(f"{path}, line {number}: {cause}; start with the header Source")
+        yield (row := found)
+    if above or not row:
+        raise above[0] if above else BadInput(f"{path}: the file holds no expressions")
 
 
 def _header(line: str) -> Header | None:
-    for separator in tables.SEPARATORS:
-        names = [name.lower().rstrip(tables.EMPTY_CELLS) for name in tables.cells(line, separator)]
-        if (source := _column(names, SOURCES, "expressions")) is not None:
-            if len(names) == 1:  # then any comma belongs to the expression
-                separator = "\t"
-            return Header(separator, len(names), source, _column(names, TARGETS, "labels"))
-    return None
+    found = (_columns(tables.cells(line, each), each) for each in tables.SEPARATORS)
+    return next(filter(None, found), None)
+
+
+def _columns(given: Iterable[str], separator: str = "") -> Header | None:
+    names = [name.rstrip(EMPTY_CELLS) for name in given]
+    if (source := _column(names, SOURCES, "expressions")) is None:
+        return None
+    return Header(separator, names, source, _column(names, TARGETS, "labels"))
 
 
 def _column(names: list[str], known: tuple[str, ...], what: str) -> int | None:
-    wanted = known[:1] if known[0] in names else known
-    found = [at for at, name in enumerate(names) if name in wanted]
+    singular = [name.lower().removesuffix("s") for name in names]
+    wanted = known[:1] if known[0] in singular else known
+    found = [at for at, name in enumerate(singular) if name in wanted]
     if len(found) > 1:
         first, second, *_ = (f"{at + 1} ({names[at]})" for at in found)
         raise BadInput(
@@ -102,9 +110,24 @@ def _column(names: list[str], known: tuple[str, ...], what: str) -> int | None:
     return found[0] if found else None
 
 
-def _by_header(line: str, following: Lines, header: Header) -> tuple[str, str | None]:
-    cells, source = tables.cells(line, header.separator, following), header.source
-    if len(cells) == header.columns + 1 and line[0] == '"' and cells[0].isdecimal():
+def _name_others(path: str | PathLike[str], header: Header) -> None:
+    if others := [name for at, name in enumerate(header.names) if name and at != header.source]:
+        passed = f"{', '.join(map(repr, others)):.200}"
+        notice(f"{path} has no column Target, so no label is checked; passed over: {passed}")
+
+
+def _by_key(line: str) -> tuple[str, str | None, Header]:
+    """A row of JSON Lines is its own header. An expression may be a list of tokens."""
+    given = tables.from_json(line)
+    if not (header := _columns(given)):
+        raise BadInput("the object has no key Source")
+    values = [" ".join(map(str, x)) if isinstance(x, list) else str(x) for x in given.values()]
+    return values[header.source], None if header.target is None else values[header.target], header
+
+
+def _by_header(line: str, header: Header) -> tuple[str, str | None]:
+    cells, source, columns = tables.cells(line, header.separator), header.source, len(header.names)
+    if len(cells) == columns + 1 and line[0] == '"' and cells[0].isdecimal():
         del cells[0]  # R numbers its rows, and gives that column no header
     if header.separator != ";":  # in max(1, 2) without quotes, the comma ends no cell
         depth, closing = 0, ORIGINAL_CLOSING if "[" in line else CLOSING
@@ -114,11 +137,9 @@ def _by_header(line: str, following: Lines, header: Header) -> tuple[str, str | 
                 cells[source : end + 1] = [header.separator.join(cells[source : end + 1])]
                 break
     filled = max((at + 1 for at, cell in enumerate(cells) if cell.strip(",;")), default=0)
-    if filled > header.columns:
-        raise BadInput(
-            f"more text than the header has columns: {filled} cells, not {header.columns}"
-        )
-    cells += [""] * header.columns
+    if filled > columns:
+        raise BadInput(f"more text than the header has columns: {filled} cells, not {columns}")
+    cells += [""] * columns
     if header.target is None:
         return cells[source], None
     if not cells[header.target]:
@@ -128,7 +149,7 @@ def _by_header(line: str, following: Lines, header: Header) -> tuple[str, str | 
 
 def _by_place(line: str, separator: str | None) -> tuple[str, str | None]:
     """Splits a row without a header: the expression alone, or a label and then the expression."""
-    line = line.rstrip(tables.EMPTY_CELLS)
+    line = line.rstrip(EMPTY_CELLS)
     if separator is None:
         if LABEL_LAST.search(line):
             raise BadInput("labels after the expressions need the header Source and Target")
@@ -157,5 +178,5 @@ def _label(word: str, modulus: int | None) -> int:
 
 
 def _bare(text: str) -> str:
-    text = text.rstrip(tables.EMPTY_CELLS).strip()
+    text = text.rstrip(EMPTY_CELLS).strip()
     return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' else text

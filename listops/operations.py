@@ -43,16 +43,20 @@ def _table(task: "Task", purpose: str) -> Table:
     return random_table(task.modulus, task.table_seed, purpose)
 
 
+def _modular(task: "Task", operator: Callable[[int, int], int]) -> Table:
+    return tabulated(task.modulus, lambda a, b: operator(a, b) % task.modulus)
+
+
 def _shuffled_sums(task: "Task") -> Table:
-    return shuffled(tabulated(task.modulus, add), task.table_seed, "uniform table")
+    return shuffled(_modular(task, add), task.table_seed, "uniform table")
 
 
 OPERATIONS = {
     "max": Operation("+", lambda task: largest(range(task.modulus))),
     "min": Operation("-", lambda task: smallest(range(task.modulus))),
     "med": Operation("/", lambda task: middle(range(task.modulus), task.median)),
-    "sum": Operation("%", lambda task: fold(tabulated(task.modulus, add))),
-    "prod": Operation("*", lambda task: fold(tabulated(task.modulus, mul))),
+    "sum": Operation("%", lambda task: fold(_modular(task, add))),
+    "prod": Operation("*", lambda task: fold(_modular(task, mul))),
     "max-random": Operation("+", lambda task: largest(_order(task, "max"))),
     "min-random": Operation("-", lambda task: smallest(_order(task, "min"))),
     "med-random": Operation("/", lambda task: middle(_order(task, "med"), task.median)),

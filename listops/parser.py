@@ -47,6 +47,7 @@ TOKENS = Notation(  # max_10,(,4,5,),=,5,<eos>: a name has the modulus, and comm
 )
 
 START = re.compile(r"\s*+s(?=\s*+(?:[(0-9]|[A-Z]\s*+[>=]))")
+SPACED_NUMBER = re.compile(rf"(?<=\s)[0-9]{{2,}}+(?!{DIGIT})|(?<!{DIGIT})[0-9]{{2,}}+(?=\s)")
 # What may follow the expression: a prompt's last character, or steps and an answer.
 ANSWER = rf"(?P<answer>[1-9][0-9]|{DIGIT})"
 ENDING = re.compile(rf"[>=]|(?:>[^>=a-z]++)*+=\s*+{ANSWER}\s*+e?")
@@ -70,6 +71,10 @@ def parse_with_answer(text: str, modulus: int | None = None) -> tuple[Expression
     start = opening.end() if (opening := START.match(text)) else 0
     end = mark.start() if (mark := re.search("[>=]", text)) else len(text)
     notation = _notation(text[start:end])
+    if notation is SYMBOLS and (modulus or MODULUS) > MODULUS:
+        for number in SPACED_NUMBER.finditer(text, start, end):
+            cause = f"{_shown(number[0])} could be one operand or several"
+            raise _syntax_error(f"{cause}; space all digits, or use letters from ten on", number)
     expression = _tree(text, start, end, notation, modulus)
     if end == len(text):
         return expression, None

@@ -6,6 +6,9 @@ from math import isqrt
 from random import Random
 from typing import TypeVar
 
+from listops.digits import outside
+from listops.errors import BadInput
+
 Item = TypeVar("Item")
 Rule = Callable[[Sequence[int]], int]  # the operands' digits -> the operation's value
 Order = Sequence[int]  # the M digits, smallest first
@@ -39,11 +42,16 @@ def alternating_sum(M: int) -> Rule:
 def fold(table: Table) -> Rule:
     """The rule that folds a table from the left: (a·b)·c."""
     M = isqrt(len(table))
+    for at, entry in enumerate(table):
+        if not 0 <= entry < M:
+            raise BadInput(
+                f"in an operation's table, {at // M}·{at % M} = {outside(str(entry), M)}"
+            )
     return lambda digits: reduce(lambda a, b: table[M * a + b], digits)
 
 
 def tabulated(M: int, entry: Callable[[int, int], int]) -> Table:
-    return [entry(a, b) % M for a in range(M) for b in range(M)]
+    return [entry(a, b) for a in range(M) for b in range(M)]
 
 
 def symmetric(table: Table) -> Table:

@@ -1,26 +1,33 @@
 """Lines and cells, as editors and spreadsheets save them."""
 
+import csv
 import gzip
+import json
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from listops.errors import BadInput
 from listops.expressions import MAX_LINE
 
 Lines = Iterator[tuple[int, str]]  # with their numbers
 SEPARATORS = "\t;,"
-EMPTY_CELLS = " \xa0\t\r\n,;"
-# Not the csv module: it takes a quote that never ends in silence, or else no space after a quote.
-QUOTED = re.compile(r'(?:[^"]++|"")*+')
-SPACES = {each: re.compile(rf"[^\S{each}]*+") for each in SEPARATORS}
+EMPTY_CELLS = " \t\r\n,;"
+CELL_LINES = 1_000  # at most, in a quoted cell
+OPENS = re.compile(r'(?:^|[\t;,]) *+"(?:[^"]++|"")*+$')
+CLOSES = re.compile(r'(?:[^"]++|"")*+" *+(?:[\t;,]|$)')
+# Not Excel's #N/A, nor a first cell such as #1.
+COMMENT = re.compile(r'"?(?:#(?![A-Z]++[/!?]|\S*[\t;,])|//|```|sep=.?$)')
+csv.field_size_limit(max(csv.field_size_limit(), 3 * MAX_LINE))
 
 
 class Unreadable(BadInput):
-    """A fault of the file as a whole, or of its text. The message has the place."""
+    """A fault of a file, whose message has the place."""
 
 
 def lines(path: str | PathLike[str]) -> Lines:
@@ -34,8 +41,8 @@ def lines(path: str | PathLike[str]) -> Lines:
                 if "\ufffd" in line or "\0" in line:
                     fault = "not UTF-8 text; save the file as UTF-8"
                     raise Unreadable(f"{path}, line {number}: {fault}")
-                if line.replace('""', "").strip().strip(EMPTY_CELLS):
-                    yield number, line.strip(" \xa0")
+                if (line := line.replace("\xa0", " ")).replace('""', "").strip().strip(EMPTY_CELLS):
+                    yield number, line.strip(" ")
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise Unreadable(f"{path} is damaged, or not a gzip file ({error})") from None
 
@@ -47,33 +54,37 @@ def _open(path: str | PathLike[str]) -> TextIO:
     return open(given, encoding="utf-8-sig", errors="replace", closefd=given != 0)
 
 
-def cells(line: str, separator: str, following: Lines | None = None) -> list[str]:
-    """A line's cells. A quoted one may hold the separator, and go on in the `following` lines.
-
-    Without such lines, a quote that is not closed is only a character.
-    """
-    found, at = [], 0
-    while at <= len(line):
-        at = _after(SPACES[separator], line, at)
-        quoted, end = "", _after(QUOTED, line, at + 1) if line.startswith('"', at) else at
-        if end > at and (end < len(line) or following):
-            quoted = line[at + 1 : end]
-            while end == len(line):
-                assert following is not None
-                _, line = next(following, (0, ""))
-                if not line or len(quoted) > MAX_LINE:
-                    raise BadInput("a quote opens here, and is never closed")
-                end = _after(QUOTED, line, 0)
-                quoted += " " + line[:end]
-                if line[end + 1 :].lstrip(" \xa0")[:1] not in ("", separator):
-                    raise BadInput("a quote opens here, and is never closed")
-            at = end + 1
-        end = line.find(separator, at) % (len(line) + 1)  # the line's end if there is none
-        found.append((quoted + line[at:end]).strip())
-        at = end + 1
-    return found
+@contextmanager
+def at_line(path: str | PathLike[str], number: int, hint: str = "") -> Iterator[None]:
+    """Adds the place to any bad input that is found inside."""
+    try:
+        yield
+    except Unreadable:
+        raise
+    except BadInput as error:
+        raise Unreadable(f"{path}, line {number}: {error}{hint}") from None
 
 
-def _after(pattern: re.Pattern[str], line: str, start: int) -> int:
-    match = pattern.match(line, start)
-    return match.end() if match else start
+def whole(line: str, following: Lines) -> str:
+    """The line, with those that a quoted cell in it goes on through."""
+    if not (line.count('"') % 2 and OPENS.search(line)):
+        return line
+    for _, more in islice(following, CELL_LINES):
+        line += f" {more}"
+        if (ends := more.count('"') % 2) and CLOSES.match(more):
+            return line
+        if ends or len(line) > MAX_LINE:
+            break
+    raise BadInput("a quote opens here, and is never closed")  # csv would take that in silence
+
+
+def cells(line: str, separator: str) -> list[str]:
+    row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip().strip('"') for cell in row]
+
+
+def from_json(text: str, **how: Any) -> Any:
+    try:
+        return json.loads(text, **how)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"not valid JSON: {error}") from None

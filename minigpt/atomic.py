@@ -2,11 +2,12 @@
 
 import errno
 import os
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 PathLike = str | os.PathLike[str]
 
@@ -27,11 +28,25 @@ def replacing(path: PathLike, exclusive: bool = False) -> Iterator[BinaryIO]:
         if exclusive:
             _create_exclusively(temporary, path)
         else:
-            temporary.replace(path)
+            _patiently(temporary.replace, path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove(path: Path) -> None:
+    _patiently(path.unlink, True)  # missing_ok
+
+
+def _patiently(action: Callable[[Any], object], argument: object) -> object:
+    """Windows refuses to replace or remove a file while a reader has it open."""
+    for wait in 0.01, 0.03, 0.1, 0.3, 1, 1:
+        try:
+            return action(argument)
+        except PermissionError:
+            time.sleep(wait)
+    return action(argument)
 
 
 def _create_exclusively(temporary: Path, path: Path) -> None:

@@ -11,7 +11,7 @@ from experiments.lab.records import BEST, CHECKPOINT, FORK, MODEL, RESULT, Recor
 from experiments.lab.settings import Settings
 from experiments.lab.state import Check, State
 from listops.errors import BadInput
-from minigpt import storage
+from minigpt import atomic, storage
 from minigpt.backend import Array
 
 SAVED = [field.name for field in fields(State) if field.name not in ("settings", "folder")]
@@ -73,7 +73,7 @@ def claim(state: State) -> None:
     with suppress(FileExistsError):
         save_checkpoint(state, CHECKPOINT, exclusive=True)
         if (state.folder / RESULT).exists():  # another has begun and ended since `find`
-            (state.folder / CHECKPOINT).unlink(missing_ok=True)
+            atomic.remove(state.folder / CHECKPOINT)
     find(state.folder, state.settings)
     save_model(state)
 
@@ -98,7 +98,7 @@ def save_result(state: State, record: Record) -> None:
         save_model(state, BEST, state.best_scored, record["at_best_point"]["step"])
     about = {"kind": records.RESULT_KIND, "format": records.FORMAT}
     records.write_json(state.folder / RESULT, about | record)
-    (state.folder / CHECKPOINT).unlink(missing_ok=True)
+    atomic.remove(state.folder / CHECKPOINT)
 
 
 def save_checkpoint(state: State, name: str, exclusive: bool = False) -> None:

@@ -19,7 +19,7 @@ from experiments.lab.settings import Settings, as_type
 from experiments.lab.training import note_coarser
 from listops import console
 from listops.errors import BadInput, notice
-from minigpt import backend, storage
+from minigpt import atomic, backend, storage
 
 
 def sweep(
@@ -145,7 +145,7 @@ class Sweep:
                 self.failures |= errors
                 for path, content in files.items():
                     records.write(self.out / path, content)
-                    (self.out / path).with_name(records.CHECKPOINT).unlink(missing_ok=True)
+                    atomic.remove((self.out / path).with_name(records.CHECKPOINT))
                 for name in job.runs:
                     del runs[name]
                     yield name

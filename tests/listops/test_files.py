@@ -123,6 +123,12 @@ def test_columns_are_found_by_their_headers(tmp_path_factory, delimiter, quoting
         ('"Source"\t"Target"\n"1"\t"[MAX 3 7 ]"\t7\n', 7),
         ('"My\nnote",Source,Target\nx,(+37),7\n', 7),
         ("7.000e+00;(+37)\n", 7),
+        ("Inputs,Answers\n(+37),7\n", 7),
+        ("Expressions\nof 2026 (draft), by me\nsep=;\nSource;Target\n(+37);7\n# the end\n", 7),
+        ("sep=,\n# max, mostly\n7,(+37)\n", 7),
+        ("#,Source,Target,Kind\n# 1,(+37),7,text\n", 7),
+        ('{"id": 1, "label": 7, "tokens": 4, "Source": "max(3, 7)"}\n', 7),
+        ('{"target": "7", "source": ["[MAX", 3, 7, "]"]}\n', 7),
     ],
 )
 def test_a_table_as_it_is_typed(tmp_path, content, label):
@@ -136,6 +142,11 @@ def test_a_table_as_it_is_typed(tmp_path, content, label):
         ("Source,Target\n(+12),2,5\n", "line 2: more text than the header has columns"),
         ('Source,Note\n(+12),"a\n(+34),b\n', "line 2: a quote"),
         ('Source,Note\n(+12),"a\n(+34),"b\n', "line 2: a quote"),
+        ("0\n(+12)\n", "line 1: '0' could be pandas' header"),
+        ("Source\n(+1\n(+12)\n", "line 2: unbalanced"),
+        ("Target,Source\n2,(+12)\n#N/A,(+34)\n", "line 3: a label is one digit"),
+        ('{"Source": "(+12)"}\n{"Source": \n', "line 2: not valid JSON"),
+        ('[\n{"Source": "(+12)"}\n]', "line 1: .*one object a line"),
         ("max_20,(,3,7,),=,7,<eos>\n", "line 1: unknown operator 'max_20'"),
     ],
 )
@@ -144,9 +155,10 @@ def test_what_is_ambiguous_is_named(tmp_path, content, message):
         read(tmp_path, content)
 
 
-def test_a_first_line_that_may_be_a_header_gets_a_notice(tmp_path):
-    with pytest.warns(UserWarning, match="line 1 .* may be a header"):
-        assert len(read(tmp_path, "0\n(+12)\n")) == 2
+@pytest.mark.parametrize("content", ["text,y\n(+12),7\n", '{"input": "(+12)", "y": 7}'])
+def test_other_columns_are_named_if_none_has_the_labels(tmp_path, content):
+    with pytest.warns(UserWarning, match="passed over: 'y'"):
+        assert read(tmp_path, content)[0].label is None
 
 
 def test_a_gz_file_is_read_and_a_cut_one_is_named(tmp_path):
@@ -164,7 +176,14 @@ def test_a_pipe_is_read_once(name):
     assert subprocess.check_output(command, input=b"(+12)\n(+34)", cwd=ROOT) == b"2\n4\n"
 
 
-PIECES = [*'0127 ()[]+-/%~*,;\t"\n\r=>.seX\xa0\0é٣', "max", "max_10", "[MED", "Source", "Target"]
+PIECES = [
+    *'0127 ()[]+-/%~*,;\t"\n\r=>.seX{}:#\xa0\0é٣',
+    "max",
+    "max_10",
+    "[MED",
+    "Source",
+    "Target",
+]
 TEXTS = st.lists(st.sampled_from([*PIECES, "(+12)", "<eos>", "Source,Target\n"])).map("".join)
 
 

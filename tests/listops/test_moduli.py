@@ -138,3 +138,10 @@ def test_what_is_generated_is_solved_with_labels_as_letters_or_numbers(tmp_path)
     (path := tmp_path / "rows").write_text("\n".join(map("{}\t{}".format, labels, lines)))
     done = python("-m", "listops", "solve", *flags, "--file", path)
     assert list(map(int, done.stdout.split())) == answers and "50 of 50" in done.stderr
+
+
+@pytest.mark.parametrize("text", ["(+ 14 3)", "(+14 3)", "(% 3 (+ 2 11))", "(+ 25 A)"])
+def test_spaced_symbols_with_a_number_of_two_digits_are_ambiguous(text):
+    with pytest.raises(ValueError, match="one operand or several"):
+        listops.parse(text, 16)
+    assert listops.parse(" ".join(text), 16) == listops.parse(text.replace(" ", ""), 16)

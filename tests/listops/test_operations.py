@@ -8,7 +8,7 @@ from hypothesis import find, given
 from hypothesis import strategies as st
 
 import listops
-from listops import Node, Task
+from listops import Node, Task, rules
 from listops.strategies import expressions
 
 ORACLES = {
@@ -146,3 +146,9 @@ def test_the_tokenizer_drops_no_character(character):
 def test_the_strategy_shrinks_to_a_small_case():
     smallest = find(expressions("sum", min_operands=2), lambda tree: str(tree).count("(") > 1)
     assert str(smallest) in ("(%0(%00))", "(%(%00)0)")
+
+
+@pytest.mark.parametrize("entry, place", [(lambda a, b: a | b, "1·2 = 3"), (int.__sub__, "0·1")])
+def test_a_rule_that_leaves_the_digits_is_refused(entry, place):
+    with pytest.raises(ValueError, match=place):
+        rules.fold(rules.tabulated(3, entry))

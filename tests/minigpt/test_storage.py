@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 import signal
 
@@ -116,3 +117,16 @@ minigpt.save(minigpt.load(sys.argv[1]), sys.argv[1])
 """
     assert python("-c", dying, path).returncode == -signal.SIGKILL
     assert path.read_bytes() == before
+
+
+def test_a_save_waits_for_a_reader_as_on_windows(path, monkeypatch):
+    usual, refusals = os.replace, [PermissionError(13, "Access is denied")] * 2
+
+    def replace(*paths):
+        if refusals:
+            raise refusals.pop()
+        usual(*paths)
+
+    monkeypatch.setattr(os, "replace", replace)
+    minigpt.save(rough_model(CONFIG), path, "second")
+    assert storage.load_with_notes(path)[1] == "second" and not refusals
