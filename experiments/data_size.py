@@ -9,7 +9,7 @@ from experiments import lab
 from experiments.lab import ALL3, plots
 
 SIZES, CONTEXTS = [500, 1_500, 5_000, 15_000, 45_000], [24, 32, 48, 64, 128, 256]
-SHARED = dict(ops=ALL3, width=128, layers=2, evaluate_every=lab.BUDGET)  # scoring is slow
+SHARED = dict(ops=ALL3, width=128, layers=2, evaluate_every=2_000)  # scoring is slow
 
 
 def full(given: dict[str, Any]) -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
 """Do transitions grow with operands + depth, and with the equations' length?
 
-The study's figures 10 and 11, on all3. The long context would swamp a count of parameters, so
+The study's figures 10 and 11, on all3. Long contexts would swamp a count of parameters, so
 embeddings are left out of it.
 """
 
@@ -15,7 +15,7 @@ from experiments import lab
 from experiments.lab import plots
 
 SHAPES = dict(ops=lab.ALL3, operands=[3, 4, 5], depth=[2, 3, 4])
-FULL = dict(SHAPES, context=512, evaluate_every=lab.BUDGET)  # long equations are slow to score
+FULL = dict(SHAPES, evaluate_every=2_000)  # long equations are slow to score
 RECORDED = lab.recorded(**SHAPES, context=256)
 
 

@@ -27,8 +27,8 @@ RECORDED = [run for part in FULL for run in lab.grid(**part, seeds=5)]
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
     parents = {run.settings.identity: run.settings.ops for run in runs}
-    sums = runs.where(ops="sum").by(lambda run: parents.get(run.settings.init_digest or "", "none"))
-    fresh = sums["none"].where(init_from=None).by("number_line")
+    sums = runs.where(ops="sum").by(lambda run: parents.get(f"{run.settings.init_digest}"[:16]))
+    fresh = sums[None].where(init_from=None).by("number_line")
     starts = {"nothing": fresh[None], "a number line": fresh[True]}
     starts |= {name: sums[REAL["ops"]].where(init_only=part) for name, part in PARTS.items()}
     starts["everything, wrong order"] = sums[WRONG["ops"]]

@@ -89,8 +89,7 @@ def draw_held_out(
     _check(count, depth, operands, split)
     weights = checked_weights(digit_weights, task.modulus)
     _require_distinct(task, weights, count, depth, operands)
-    draw = _expression_sampler("?", (1,), operands, stream(0, "shapes"))
-    sample = (shape for shape in iter(lambda: draw(depth), "") if depth == 1 or "(" in shape[1:])
+    sample = held_out_shapes(depth, operands)
     shapes_by_size = defaultdict(list)
     for shape in islice(sample, count):
         shapes_by_size[shape.count("(")].append(shape)
@@ -125,6 +124,13 @@ def draw_held_out(
             raise too_few from None
     # Shuffled, so that the start of the set is a fair sample of it.
     return sorted(found, key=lambda _: random())
+
+
+def held_out_shapes(depth: int, operands: int) -> Iterator[str]:
+    """Internal. The shapes, such as (?00(?00)), from the first of which a held-out set is made."""
+    _check(1, depth, operands, None)
+    draw = _expression_sampler("?", (1,), operands, stream(0, "shapes"))
+    return (shape for shape in iter(lambda: draw(depth), "") if depth == 1 or "(" in shape[1:])
 
 
 def _expected_count(shapes: list[str], task: Task, split: str) -> float:

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -9,3 +10,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def no_rehearsal(monkeypatch):
+    """For a test that watches training, and would see the fingerprint's tiny run too."""
+    monkeypatch.setattr("experiments.lab.fingerprint._rehearsed", lambda *_: {})

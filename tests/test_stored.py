@@ -98,7 +98,8 @@ def test_a_run_of_another_training_version_has_its_own_identity_and_is_not_train
 
 def test_the_fingerprint_that_stored_runs_hold_is_still_computed():
     stored, today = json.loads((STORED / "behaviour.json").read_bytes()), fingerprint.of(Settings())
-    assert set(stored) <= set(today) and fingerprint.changed(stored, today) == []
+    for parts in stored, fingerprint.RELEASED:
+        assert set(parts) <= set(today) and fingerprint.changed(parts, today) == []
 
 
 def test_every_committed_run_keeps_its_identity():

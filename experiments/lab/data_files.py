@@ -17,11 +17,21 @@ _READ: dict[str | None, list[str]] = {}  # by digest, since a pipe can be read o
 
 def digest_of(s: Settings) -> str:
     """Reads the file. A row that cannot be trained on as it stands is an error."""
-    found, task = [], s.task()
+    found, task = {}, s.task()
     for row in rows(str(s.data), task.modulus):
         with at_line(str(s.data), row.line):
-            found.append(_equation(row, task, s))
-    _READ[key := digest("\n".join(found).encode())] = found
+            found[row.line] = _equation(row, task, s)
+    line = max(found, key=lambda number: len(found[number]))
+    if s.batching == "rows" and (longest := len(found[line])) > s.context:
+        raise BadInput(
+            f"{s.data}, line {line}: the equation has {longest:,} tokens, more than the context of "
+            f"{s.context}; give --context {longest}, or use --batching windows"
+        )
+    return remember(list(found.values()))
+
+
+def remember(equations: list[str]) -> str:
+    _READ[key := digest("\n".join(equations).encode())] = equations
     return key
 
 
@@ -50,9 +60,4 @@ def _equation(row: listops.Row, task: listops.Task, s: Settings) -> str:
     equation = listops.equation(text, task, not s.no_steps)
     if row.label not in (None, answer := VALUES[equation[-2]]):
         raise BadInput(f"the label is {row.label}, but {task.name} gives {answer}")
-    if s.batching == "rows" and len(equation) > s.context:
-        raise BadInput(
-            f"the equation has {len(equation):,} tokens, more than the context of "
-            f"{s.context}; raise --context, or use --batching windows"
-        )
     return equation

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from importlib import metadata
 from itertools import chain
 
-from experiments.lab import fingerprint, score, stopping
+from experiments.lab import score, stopping
 from experiments.lab.data import IN_HISTORY
 from experiments.lab.digits import digit_measures
 from experiments.lab.records import Record, best_point
@@ -56,7 +56,6 @@ def records_of(states: Sequence[State]) -> Iterator[Record]:
             "outside_training": dict(outside.most_common()),
             "checks": [check._asdict() for check in state.checks],
             "history": state.history,
-            "behaviour": fingerprint.of(s),
             "device": s.device,
             "compiled": stacked([state]).compiles(s.batch),
             "versions": _versions(s.device),

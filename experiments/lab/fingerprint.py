@@ -4,31 +4,46 @@ They are in float64, so a refactor or another processor moves them by far less t
 and a changed formula by more. Stored runs hold them: a part may be added, but never redefined.
 """
 
-from collections.abc import Iterable, Mapping
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import listops
 from experiments.lab.batches import Batches
+from experiments.lab.editions import edition
+from experiments.lab.rehearsal import miniature, rehearse
 from experiments.lab.settings import Settings, digest
 from listops import Task
 from listops.digits import CHARACTERS, wrapped
+from listops.generator import RanOut
 from listops.rules import stream
 from minigpt import GPT, Adam, Config
 from minigpt.backend import Array
 from minigpt.kernels.comparison import scattered
-from minigpt.kernels.fast import edition
 from minigpt.layers import NO_TARGET
+from minigpt.stack import split
 
 TOLERANCE = 1e-8
 LENGTH = 70  # past one span of attention
+DEFAULTS = Settings()
+RELEASED = json.loads(Path(__file__).with_suffix(".json").read_bytes())  # of(DEFAULTS)
+NO_RESULT = "settings", "training_version", "compiled", "seconds", "step_seconds"  # in a record
+Parts = Mapping[str, Any]
 
 
 def of(settings: Settings) -> dict[str, Any]:
+    return of_formulas(settings) | _rehearsed(miniature(settings), edition())
+
+
+def of_formulas(settings: Settings) -> dict[str, Any]:
+    """Each formula alone, also at values that no tiny run meets, so that an edit can be named."""
     names = sorted(settings.operations)
     steps = np.linspace(0, settings.steps - 1, 5).astype(int).tolist()
     rates = [settings.schedule(step) / (settings.learning_rate or 1) for step in steps]
@@ -41,15 +56,64 @@ def of(settings: Settings) -> dict[str, Any]:
     }
 
 
-def changed(stored: Mapping[str, Any] | None, other: Mapping[str, Any] | None) -> list[str]:
+def edited(stored: Parts, settings: Settings, whole: bool = True) -> list[str]:
+    """The parts in which today's code differs from the code that stored these."""
+    take = of if whole else of_formulas
+    if "training" in stored:
+        return changed(stored, take(settings))
+    # An older run lacks some parts or all. For those, its code is taken to be the released code.
+    since = changed(RELEASED, take(DEFAULTS))
+    own = changed(stored, of_formulas(settings)) if stored else []
+    return own or (since if stored.keys().isdisjoint(since) else [])
+
+
+def changed(stored: Parts | None, other: Parts | None) -> list[str]:
     """The parts that differ. One that was not stored does not count."""
-    return [part for part, x in (other or {}).items() if not _same((stored or {}).get(part), x)]
+    return [part for part, x in (other or {}).items() if not same((stored or {}).get(part), x)]
 
 
-def _same(stored: Any, found: Any) -> bool:
-    if stored is None or isinstance(found, str):
-        return stored in (None, found)
-    return all(abs(a - b) <= TOLERANCE for a, b in zip(stored, found, strict=True))
+def key(part: str, s: Settings) -> tuple[Any, ...]:
+    """Of the runs on one curve, those with the same key should have the same part."""
+    if part in ("training", "scores"):
+        return part, s.past_stop, bool(s.init_from), s.layers * bool(s.freeze or s.init_only)
+    return part, {"operations": s.table_seed, "schedule": s.steps}.get(part, s.layers)
+
+
+def same(stored: Any, found: Any) -> bool:
+    if isinstance(stored, dict) and isinstance(found, dict):
+        return not changed(stored, found)
+    if isinstance(stored, list) and isinstance(found, list) and len(stored) == len(found):
+        return all(map(same, stored, found))
+    numbers = isinstance(stored, float) and isinstance(found, float)
+    return abs(stored - found) <= TOLERANCE if numbers else stored in (None, found)
+
+
+@lru_cache(maxsize=256)
+def _rehearsed(tiny: Settings, edition: int) -> dict[str, Any]:
+    """Scores go by name, so a record may gain a new one without outdating any run."""
+    try:
+        with np.errstate(all="ignore"):
+            state, record = rehearse(tiny)
+    except RanOut:  # its digit weights or held triples leave too few short expressions
+        if not (tiny.digit_weights or tiny.held_triples):
+            raise
+        return _rehearsed(replace(tiny, digit_weights=None, held_triples=None), edition)
+    by_name = defaultdict(list)
+    for name, number in _numbers({k: x for k, x in record.items() if k not in NO_RESULT}):
+        by_name[name].append(number)
+    return {
+        "training": _of_tensors(split(state.weights, tiny.config)),
+        "scores": {name: _few(np.array(numbers))[0] for name, numbers in by_name.items()},
+    }
+
+
+def _numbers(x: Any, name: str = "") -> Iterator[tuple[str, float]]:
+    if isinstance(x, Mapping):
+        yield from (found for key in sorted(x) for found in _numbers(x[key], key))
+    elif isinstance(x, list | tuple):
+        yield from (found for each in x for found in _numbers(each, name))
+    elif isinstance(x, int | float):
+        yield name, x
 
 
 def _small(config: Config) -> Config:

@@ -55,6 +55,9 @@ def of_settings(names: Collection[str] = FLAGGED) -> Flags:
             options["metavar"] = {int: "N", float: "X"}.get(kind)
         shown = default is not None and kind is not bool and name != "ops"
         found[flag_of(name)] = options | {"help": traits["about"] + f" (default {default})" * shown}
+    if "no_steps" in names:
+        about = "undo a parent run's --no-steps"
+        found["--with-steps"] = dict(dest="no_steps", action="store_false", help=about)
     return found
 
 

@@ -57,15 +57,15 @@ def _require_same(path: Path, stored: Any, settings: Settings) -> None:
     if parts := edited(path, stored, settings):
         raise BadInput(
             f"{path.parent} holds this run as other code made it: today's differs in the "
-            f"{' and the '.join(parts)}; choose another folder, or undo the change"
+            f"{parts[0]}; choose another folder, or undo the change"
         )
 
 
-def edited(path: Path, stored: Record, settings: Settings) -> list[str]:
+def edited(path: Path, stored: Record, settings: Settings, whole: bool = True) -> list[str]:
     """The parts of the code that have changed since this file was written."""
-    today = fingerprint.of(settings) if stored.get("behaviour") else None
     with records.damage(path):
-        return fingerprint.changed(stored.get("behaviour"), today)
+        parts = dict(stored.get("behaviour") or {})
+    return fingerprint.edited(parts, settings, whole)
 
 
 def claim(state: State) -> None:
@@ -97,7 +97,7 @@ def save_result(state: State, record: Record) -> None:
     if state.best_scored is not None:
         save_model(state, BEST, state.best_scored, record["at_best_point"]["step"])
     about = {"kind": records.RESULT_KIND, "format": records.FORMAT}
-    records.write_json(state.folder / RESULT, about | record)
+    records.write_json(state.folder / RESULT, about | record | label(state.settings))
     atomic.remove(state.folder / CHECKPOINT)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments.lab import data_files, settings
-from experiments.lab.records import MODEL, RESULT
+from experiments.lab.records import BEST, MODEL, RESULT
 from experiments.lab.run import PathLike, Stored, load_model
 from experiments.lab.settings import BOOKKEEPING, PATHS, BadKeyword, Settings, checked, is_list
 from listops import read_table
@@ -86,8 +86,12 @@ def _with_parent(own: dict[str, Any]) -> list[Settings]:
         own["table_seed"] = own["seed"]
     if not isinstance(changes := own.get("init_from"), Mapping):
         return [_with_sources(**own)]
-    *_, first = _with_parent(own | dict(init_from=None, init_only=None, freeze=None) | {**changes})
-    child = _with_sources(**own | {"init_from": first.name, "init_digest": first.identity})
+    alone = own | dict(init_from=None, init_only=None, freeze=None)
+    longest = max(_with_parent(x)[-1].context for x in (alone, alone | {**changes}))
+    own = {"context": longest} | own
+    *_, first = _with_parent(alone | {"context": own["context"]} | {**changes})
+    digest = first.identity + "-best" * first.constant_rate
+    child = _with_sources(**own | {"init_from": first.name, "init_digest": digest})
     if child.config != first.config:
         raise BadInput(f"init_from={changes} gives a parent of another shape, or other tokens")
     return [first, child]
@@ -117,24 +121,31 @@ def _with_sources(**given: Any) -> Settings:
     if given.get("init_from") is not None and "init_digest" not in given:
         (model, its, *_), digest = parent(given["init_from"])
         shape = asdict(model.config) | {"dtype": model.dtype}
-        task = ["table_seed", "median", "no_steps"]
+        task = ["table_seed", "median", "no_steps", "depth", "operands"]
         task += [] if given.get("modulus") or given.get("table") else ["modulus", "table_rows"]
         given = {name: getattr(its, name) for name in task} | given | {"init_digest": digest}
     s = Settings.under(**shape | given)
     for name, value in shape.items():
         if (needed := getattr(s.config, name, s.dtype)) != value:
             raise BadInput(f"{s.init_from} has {name} {value}, but this run needs {needed}")
+    if shape and "context" not in given and s.needed_context > s.context:
+        raise BadInput(
+            f"these equations need a context of {s.needed_context}, but {s.init_from} has "
+            f"{s.context}; to train on those that fit, give --context {s.context}"
+        )
     return replace(s, data_digest=data_files.digest_of(s)) if s.data is not None else s
 
 
 def parent(source: PathLike) -> tuple[Stored, str]:
-    """A parent's last weights, with their digest. A finished run's digest is its identity, so that
-    its children can be planned before it is trained."""
+    """A parent's weights, as `Run.model` has them, with their digest. That of a run's last weights
+    is its identity, so that its children can be planned before it is trained."""
     path = Path(checked("init_from", source))
     stored = load_model(path / MODEL if path.is_dir() else path)
     if path.is_dir() and stored.reach and not (stored.final or (path / RESULT).exists()):
         cause = f"is unfinished or diverged, at step {stored.step or 0:,}"
         raise BadInput(f"--init-from {path} {cause}; finish it, or name a model file in it")
+    if (path / BEST).exists() and (best := load_model(path / BEST)).step != stored.step:
+        stored = best
     return stored, stored.final or settings.digest(stored.model.stack.buffer.tobytes())
 
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from experiments.lab import folders, memory
+from experiments.lab import fingerprint, folders, memory
 from experiments.lab.curves import grouped
 from experiments.lab.display import Display
 from experiments.lab.loop import divergence, loop, stack_key
 from experiments.lab.records import RESULT
 from experiments.lab.settings import Settings
 from experiments.lab.state import State, first_state
-from listops.errors import notice
+from listops.errors import BadInput, notice
 from minigpt import backend
 from minigpt.backend import Array
 
@@ -30,6 +30,7 @@ class Job(NamedTuple):
     runs: dict[str, tuple[Settings, Array | None]]  # by folder, each with its parent's weights
     display: Display
     workers: int = 1  # that share the machine
+    code: fingerprint.Parts | None = None  # as the driver has it, for the first run
 
 
 def stacks(planned: Iterable[Settings]) -> list[list[Settings]]:
@@ -67,6 +68,9 @@ def work(job: Job) -> Result:
     """The worker settles the device `auto`, and how many runs fit in a stack."""
     left, errors = list(job.runs), dict[str, BaseException]()
     device = backend.choose((first := job.runs[left[0]][0]).device)
+    if parts := fingerprint.changed(job.code, fingerprint.of(first)):
+        cause = "it lacks an edit that was made here, or the edit is random and has no seed"
+        raise BadInput(f"a worker's code differs in the {parts[0]}: {cause}")
     size = most_at_once(replace(first, device=device), job.workers)
 
     def start(name: str) -> object:

@@ -2,11 +2,9 @@
 
 import os
 import time
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -15,13 +13,9 @@ from experiments.lab import evaluation, folders, stopping
 from experiments.lab.batches import Batches
 from experiments.lab.display import Display
 from experiments.lab.settings import Settings
-from experiments.lab.state import CHECK_EVERY, State, from_device, to_device
-from minigpt.backend import Array
+from experiments.lab.state import CHECK_EVERY, State
+from experiments.lab.stepping import take_steps
 from minigpt.kernels.fast import compare_afresh
-from minigpt.stack import Map
-
-# Tokens × width. In a smaller batch, threads spend what they gain on waiting for the GIL.
-LEAST_FOR_THREADS = 90_000
 
 
 @contextmanager
@@ -47,16 +41,8 @@ def loop(states: Sequence[State], display: Display, cores: int = 1) -> None:
         going = [state for state in unfinished if state.step == step]
         before = {state: copy(state) for state in going}
         origins = {states.index(state): state.origin for state in going}
-        with _timed(going, "seconds", "step_seconds"), _threads(s, cores) as map_for:
-            stack, adam = to_device(going)
-            losses, seen = [], np.zeros(len(going), int)
-            for tokens, targets, counts in batches.between(step, _next_pause(s, step), origins):
-                loss, gradient = stack.loss_and_gradient(tokens, targets, map_for(tokens))
-                adam.update(gradient)
-                losses.append(loss)  # nothing here waits for the device
-                seen += counts
-                display.step()
-            from_device(going, stack, adam, losses, seen)
+        with _timed(going, "seconds", "step_seconds"):
+            take_steps(going, batches, origins, _next_pause(s, step), cores, display.step)
         _pause(before, display)
 
 
@@ -101,15 +87,6 @@ def _timed(states: Sequence[State], *clocks: str) -> Iterator[None]:
     each = (time.perf_counter() - began) / len(states)
     for state in states:
         vars(state).update({clock: getattr(state, clock) + each for clock in clocks})
-
-
-@contextmanager
-def _threads(s: Settings, cores: int) -> Iterator[Callable[[Array], Map]]:
-    """Gives, for a batch's tokens, the `map` that should take its micro-batches."""
-    count = 1 if s.device == "gpu" else s.threads or cores
-    least = 0 if s.threads else LEAST_FOR_THREADS / s.width
-    with ThreadPoolExecutor(count, initializer=partial(np.seterr, all="ignore")) as pool:
-        yield lambda tokens: pool.map if count > 1 and tokens.size >= least else map
 
 
 def available_cores() -> int:

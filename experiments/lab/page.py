@@ -71,6 +71,8 @@ class Page:
             row["without embeddings"] = runs.transition(embeddings=False)
             if any(run.settings.stop_rule for run in self.runs):
                 row["as the study would score"] = runs.as_printed().transition()
+            if any(each.outside for each in curves.values()):
+                row["test equations outside training"] = runs.outside or "none"
             rows += [row | {"runs": len(runs)}] if runs else []
         self.table(rows)
 
@@ -162,4 +164,5 @@ def _caption(runs: Runs) -> str:
     least, most = (f(run.record["steps"] for run in runs) for f in (min, max))
     steps = f"{least:,} to " * (least < most) + f"{most:,} steps"
     steps += f", scored up to {BUDGET:,}" * any(run.budget and most > BUDGET for run in runs)
-    return f"Protocol {', '.join([s.protocol, *shared])}: {kind}, {steps}."
+    outside = f" Up to {runs.outside} test equations are outside training." * bool(runs.outside)
+    return f"Protocol {', '.join([s.protocol, *shared])}: {kind}, {steps}.{outside}"

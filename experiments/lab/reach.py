@@ -1,12 +1,15 @@
 """What a run's training covered, so that a score beyond it can say so."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 from experiments.lab.data import expression_of
 from experiments.lab.settings import Settings
 from listops import Task
 from listops.digits import VALUES
+
+ZEROS = str.maketrans(dict.fromkeys(VALUES, "0"))
 
 
 class Reach(NamedTuple):
@@ -15,12 +18,15 @@ class Reach(NamedTuple):
     fewest: int  # operands
     most: int
     positions: int | None  # None for windows, which use them all and start anywhere
+    digits: str
 
     def beyond(self, equation: str, task: Task) -> str:
         """The ways in which an equation is unlike all that the run trained on, if any."""
         depth, fewest, most = shape_of(expression_of(equation))
         new = (name for name in _operations(equation, task) if name not in self.operations)
+        digits = VALUES.keys() & expression_of(equation)
         ways = {f"the operation {name}": True for name in new} | {
+            f"digits other than {self.digits}": not digits <= {*self.digits},
             f"depth above {self.depth}": depth > self.depth,
             f"fewer than {self.fewest} operands": fewest < self.fewest,
             f"more than {self.most} operands": most > self.most,
@@ -35,13 +41,15 @@ class Reach(NamedTuple):
 def reach_of(s: Settings, equations: Sequence[str] = ()) -> Reach:
     """Without the training equations, this gives the most that they can cover."""
     operations = sorted({op for task in s.plan.tasks for op in task.split(",")})
-    shape = s.depth, 2, s.operands
-    if equations and s.data:
-        operations = _operations("".join(equations), s.task())
-        depths, fewest, most = zip(*(shape_of(expression_of(e)) for e in equations), strict=True)
+    shape, longest = (s.depth, 2, s.operands), _longest(s)
+    digits = "".join(compress(s.digits, s.digit_weights or s.digits))
+    if equations:
+        text, longest = " ".join(map(expression_of, equations)), max(map(len, equations))
+        operations = _operations(text, s.task()) if s.data else operations
+        depths, fewest, most = zip(*map(shape_of, {*text.translate(ZEROS).split()}), strict=True)
         shape = max(depths), min(fewest), max(most)
-    longest = max(map(len, equations)) if equations else _longest(s)
-    return Reach(operations, *shape, longest - 1 if s.batching == "rows" else None)
+        digits = "".join(digit for digit in s.digits if digit in text)
+    return Reach(operations, *shape, longest - 1 if s.batching == "rows" else None, digits)
 
 
 def shape_of(expression: str) -> tuple[int, int, int]:

@@ -52,6 +52,8 @@ def _check(record: Record) -> None:
         require_numbers(point, ["step", "tokens", "train_loss"])
         require_numbers(point["digits"], ["band", "band_centred", "order", "parity"])
     require_numbers(record, ["steps", "tokens", "seconds", "parameters"])
+    for counts in record.get("outside_training", {}), {"": record.get("beyond_context", 0)}:
+        require_numbers(counts, counts.keys())
     for row in (digits := record["digit_embeddings"]):
         require_numbers(row, range(s["width"]))
     texts = {type(record[key]) for key in ("identity", "device", "stopped")}

@@ -45,7 +45,7 @@ def _row(run: Run) -> Record:
         row[f"accuracy_{name}"] = best["by_task"].get(name, {}).get("accuracy")
     printed = run.read_as(printed=True).accuracy if run.settings.stop_rule else None
     more = dict(fitted_accuracy=run.accuracy, last_accuracy=record["accuracy"])
-    return row | more | {"printed_accuracy": printed}
+    return row | more | {"printed_accuracy": printed, "outside_training": run.outside}
 
 
 def write_csv(path: Path, runs: Iterable[Run], missing: Iterable[Settings] = ()) -> None:

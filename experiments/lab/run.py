@@ -44,8 +44,8 @@ def load_model(path: Path, device: str = "cpu") -> Stored:
         return Stored(model)
     with records.damage(path):
         s = Settings.of(notes)
-        reach = Reach(**notes["reach"]) if notes.get("reach") else reach_of(s)
-    for part in {"operations", "forward pass"} & {*folders.edited(path, notes, s)}:
+        reach = reach_of(s)._replace(**notes.get("reach") or {})
+    for part in {"operations", "forward pass"} & {*folders.edited(path, notes, s, whole=False)}:
         notice(f"{path} was trained by code that differs from today's in the {part}")
     return Stored(model, s, reach, notes.get("steps"), notes.get("stopped") and notes["identity"])
 
@@ -135,6 +135,12 @@ class Run:
         return bool(self.scores(self.of_model)["accuracy"] >= LEARNED)
 
     @property
+    def outside(self) -> int:
+        """How many test equations are unlike all that it trained on."""
+        longer = self.record.get("beyond_context", 0) * (self.settings.batching == "rows")
+        return int(sum(self.record.get("outside_training", {"if older": longer}).values()))
+
+    @property
     def weights(self) -> Path:
         """The file of its best weights if it kept them, and else of its last."""
         if self.folder.is_file():
@@ -160,7 +166,7 @@ class Run:
     def stored(self) -> Stored:
         self._final = self.finished or self.folder.is_file()
         found = load_model(self.weights, self.device)
-        if not self._final and found.step is not None:
+        if self.weights.name == MODEL and found.step is not None and not found.final:
             notice(f"{self.name} is unfinished, and its model stands at step {found.step:,}")
         return found
 

@@ -95,6 +95,12 @@ class Runs(list[Run]):
         return " ".join(f"{at['step']:,}" if at else f">{end['steps']:,}" for at, end in points)
 
     @property
+    def outside(self) -> str:
+        """How many test equations are unlike all training equations, at worst. Empty if none."""
+        run = max(self, key=lambda run: run.outside, default=None)
+        return f"{run.outside:,} of {run.record['count']:,}" if run and run.outside else ""
+
+    @property
     def baseline(self) -> float:
         """The accuracy of guessing. With random tables it differs from seed to seed."""
         return fmean([run.scores()["baseline"] for run in self] or [math.nan])
@@ -119,20 +125,22 @@ class Runs(list[Run]):
         return fitted(sizes, accuracy, self.baseline, sorted(self.by("seed")), one_depth)
 
     def _require_one_curve(self) -> None:
-        kinds = [kind(run.settings, POOLABLE | LIMIT if run.budget else POOLABLE) for run in self]
+        free = POOLABLE | ({"learning_rate"} if len(self.by("learning_rate")) == 1 else set())
+        kinds = [kind(run.settings, free | LIMIT if run.budget else free) for run in self]
         if mixed := {name for each in kinds for name, _ in each ^ kinds[0]}:
             raise BadInput(f"one fit cannot mix runs that differ in {flag_of(min(mixed))}")
-        for alike in self.by("layers", "steps", "table_seed").values():
-            _require_one_code(alike)
+        _require_one_code(self)
 
 
 def _require_one_code(runs: Runs) -> None:
-    first, *others = runs.where(lambda run: run.record.get("behaviour")) or runs
-    for run in others:
+    first: dict[Any, tuple[Run, Any]] = {}
+    for run in runs:
         with records.damage(run.folder):
-            parts = fingerprint.changed(first.record.get("behaviour"), run.record.get("behaviour"))
-        if parts:
-            raise BadInput(f"{first.name} and {run.name} come from code with another {parts[0]}")
+            parts = dict(run.record.get("behaviour") or {})
+        for part, value in parts.items():
+            other, theirs = first.setdefault(fingerprint.key(part, run.settings), (run, value))
+            if not fingerprint.same(theirs, value):
+                raise BadInput(f"the code of {other.name} and {run.name} differs in the {part}")
 
 
 def find(source: Source | None = None) -> Runs:
@@ -200,10 +208,13 @@ def fit(
 ) -> dict[str, Transition]:
     """The transition of each curve, by a name such as "max, learning_rate=0.001". `steps` scores
     runs at that budget, and `pool="layers"` puts all layer counts in one curve."""
-    found = {name: curve.transition() for name, curve in _curves(runs, steps, pool).items()}
+    groups = _curves(runs, steps, pool)
+    found = {name: curve.transition() for name, curve in groups.items()}
     if not any(found.values()):
         raise BadInput(f"{min(found)}: {TOO_FEW}")
     for name, each in found.items():
+        if outside := groups[name].outside:
+            notice(f"{name}: up to {outside} test equations are outside training")
         if not each:
             notice(f"left out: {name}: {TOO_FEW}")
         elif each.falls and each.falls > each.largest:  # pooled layer counts keep every size

@@ -7,7 +7,7 @@ import math
 import os
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from numbers import Real
@@ -15,6 +15,7 @@ from typing import Any, Self, get_args
 
 import numpy as np
 
+from experiments.lab import defaults
 from experiments.lab.curriculum import Curriculum
 from listops import Task
 from listops.digits import LEAST, MODULUS, MOST, VALUES, digits_of
@@ -60,7 +61,7 @@ class Settings:
     activation: str | None = _setting(None, "default relu", choices=ACTIVATIONS)
     tied: bool | None = _setting(None, "the token embedding is also the head")
     recurrent: bool | None = _setting(None, "one block, applied --layers times")
-    context: int = _setting(64, "most tokens that the model sees", least=1)
+    context: int = _setting(64, "tokens that the model sees; more if equations need it", least=1)
     vocab: int = _setting(20, "more if the task or the parent run has other tokens", derived=True)
     dtype: str = _setting("float32", "precision", choices=DTYPES)
     deviation: float = _setting(0.1, "standard deviation of the initial matrices", least=0)
@@ -91,7 +92,7 @@ class Settings:
     batching: str = _setting("rows", "one equation a row, or windows", choices=("rows", "windows"))
     batch: int = _setting(32, "rows in a batch", least=1)
     steps: int = _setting(12_000, "training steps, at most", least=1)
-    learning_rate: float = _setting(5e-3, "at its peak")
+    learning_rate: float = _setting(defaults.RATE, "at its peak; less above width 64")
     warmup: int = _setting(100, "steps of rising learning rate")
     cooldown: float = _setting(0.4, "last share of the steps, over which the rate falls to 0")
     decay: float = _setting(1.0, "share of the rate left at the end of an exponential fall")
@@ -142,7 +143,10 @@ class Settings:
     @classmethod
     def under(cls, protocol: str = "laptop", **given: Any) -> Self:
         """A protocol's defaults, and over them what is given."""
-        return cls(protocol=protocol, **PROTOCOLS[checked("protocol", protocol)] | given)
+        s = cls(protocol=protocol, **PROTOCOLS[checked("protocol", protocol)] | given)
+        own: dict[str, Any] = {} if "learning_rate" in given else {"learning_rate": s.usual_rate}
+        own |= {} if "context" in given else {"context": max(s.context, s.needed_context)}
+        return s if own.items() <= vars(s).items() else replace(s, **own)
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Self:
@@ -171,9 +175,18 @@ class Settings:
 
     def departures(self) -> dict[str, Any]:
         """The settings that are not its protocol's."""
-        usual = _usual(self.protocol, seed=self.seed)
+        usual = vars(_usual(self.protocol, seed=self.seed)) | {"learning_rate": self.usual_rate}
         names = (name for name in FLAGGED if name not in BOOKKEEPING - PATHS)
-        return {n: getattr(self, n) for n in names if getattr(self, n) != getattr(usual, n)}
+        return {name: getattr(self, name) for name in names if getattr(self, name) != usual[name]}
+
+    @property
+    def usual_rate(self) -> float:
+        """The protocol's learning rate at this width."""
+        return float(PROTOCOLS[self.protocol].get("learning_rate") or defaults.rate(self.width))
+
+    @property
+    def needed_context(self) -> int:
+        return defaults.context(self.depth, self.operands, self.no_steps)
 
     @property
     def config(self) -> Config:
@@ -222,7 +235,8 @@ class Settings:
         names, found = tensor_shapes(self.config), []
         for pattern in getattr(self, setting) or ():
             given = f"{flag_of(setting)} {pattern!r}"
-            if self.tied and pattern in ("head", "head.*", "head*", "head.weight"):
+            head, norm = (fnmatchcase(f"{x}.weight.", f"{pattern}.*") for x in ("head", "ln_f"))
+            if self.tied and head and not norm:
                 raise BadInput(f"{given}: a tied head is token_embedding and head.bias; name those")
             if not (matches := [n for n in names if fnmatchcase(f"{n}.", f"{pattern}.*")]):
                 like = "token_embedding and blocks.0.attn.qkv.weight"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from experiments.lab import executors, folders, grids, jobs, memory, progress, records
+from experiments.lab import executors, fingerprint, folders, grids, jobs, memory, progress, records
 from experiments.lab.curves import grouped
 from experiments.lab.display import Display
 from experiments.lab.loop import available_cores
@@ -115,7 +115,7 @@ class Sweep:
                 bar.update()
                 if display.lines:
                     print(f"{ended:,} of {len(left):,} runs have ended", file=sys.stderr)
-        return self.survey(planned)[0]  # which also notices a cluster's worker with other code
+        return self.survey(planned)[0]
 
     def _wave(self, wave: list[Settings], bar: Any, display: Display) -> Iterator[str]:
         """Trains runs that do not wait for each other, and yields each one's name as it ends."""
@@ -128,7 +128,10 @@ class Sweep:
         stacks = [[*map(self.name, x)] for x in jobs.stacks(s for s, _ in runs.values())]
         count = min(self.count(wave[0]), len(stacks))
         work, sharing = (jobs.work_elsewhere, 1) if self.scheduler else (jobs.work, count)
-        every = [jobs.Job(self.out, {n: runs[n] for n in x}, display, sharing) for x in stacks]
+        every = []
+        for names in stacks:
+            code = fingerprint.of(runs[names[0]][0])
+            every.append(jobs.Job(self.out, {n: runs[n] for n in names}, display, sharing, code))
 
         def tick() -> None:
             steps = []

@@ -4,6 +4,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from experiments import lab
 from experiments.lab import executors
+from tests.experiments.tiny import interrupted_at, train
 
 
 @pytest.fixture
@@ -29,3 +30,12 @@ def empty_figures():
         patch.setattr(Figure, "savefig", lambda *_, **__: None)
         patch.setattr(ConstrainedLayoutEngine, "execute", lambda *_: None)
         yield patch
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    """A finished run and an unfinished one."""
+    train((out := tmp_path_factory.mktemp("runs")) / "finished", ops="max,sum")
+    with interrupted_at(25):
+        train(out / "begun", ops="max,sum", checkpoint_every=10)
+    return out

@@ -108,7 +108,7 @@ def test_a_row_that_cannot_be_trained_on_is_refused_at_its_line(tmp_path, row, c
 @pytest.mark.parametrize(
     "own",
     [
-        dict(width=128, layers=3),
+        dict(width=128, layers=3, dtype="float64"),  # on NumPy, since what C takes is not traced
         dict(batch=3_000),
         dict(data="rows.txt", context=100_000, heads=2),
         dict(depth=4, operands=5, context=1_024, validation_equations=100),

@@ -224,3 +224,13 @@ def test_the_table_is_tidy_and_a_frame_of_it_stands_for_its_runs(committed):
     part = frame[(frame.ops == "min,med") & (frame.protocol == "laptop")]
     assert lab.fit(part) == lab.fit(part.folder) == lab.fit(part.to_dict("records"))
     assert lab.table(rows[0]) == rows[:1]
+
+
+def test_a_rate_that_follows_the_width_is_one_curve_and_a_fixed_rate_another():
+    own, fixed = (
+        planted.curve("max", 2e5, protocol="laptop", **x) for x in ({}, {"learning_rate": 5e-3})
+    )
+    assert list(lab.fit(own)) == list(lab.fit(fixed)) == ["max"]
+    both = lab.fit(own + fixed)
+    assert both["max, learning_rate=usual_rate"] == own.transition()
+    assert both["max, learning_rate=0.005"] == fixed.transition()

@@ -1,84 +1,24 @@
-"""A folder's run is reused only whole, with its own settings, and by the code that made it."""
+"""A folder's run is reused only whole, and with its own settings."""
 
 import errno
 import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from experiments import lab
-from experiments.lab import batches, evaluation, fingerprint, folders, loop, records
+from experiments.lab import evaluation, folders, loop, records
 from experiments.lab.display import Display
 from experiments.lab.state import first_state
-from listops import equations, operations
-from minigpt import adam, layers
 from tests.commands import assert_refused, script
 from tests.experiments.tiny import TINY_FLAGS, contents, interrupted_at, outcome, tiny, train
 
 pytestmark = pytest.mark.usefixtures("empty_figures")
 TRAIN = "train", "--ops", "max,sum", *TINY_FLAGS, "--out"
-OTHER_SUM = operations.Operation("%", lambda task: lambda x: (sum(x) + (len(x) > 4)) % 10)
-
-
-@pytest.fixture(scope="module")
-def stored(tmp_path_factory):
-    """A finished run and an unfinished one."""
-    train((out := tmp_path_factory.mktemp("runs")) / "finished", ops="max,sum")
-    with interrupted_at(25):
-        train(out / "begun", ops="max,sum", checkpoint_every=10)
-    return out
-
-
-@pytest.fixture
-def edit(monkeypatch):
-    """Like an edit to the source and a new process, which remembers nothing."""
-    caches = fingerprint._model, fingerprint._operation, fingerprint._batches
-    caches += operations._rules, equations._flat_values
-
-    def forget():
-        for cache in caches:
-            cache.cache_clear()
-
-    def change(place, name, value):
-        monkeypatch.setitem(place if isinstance(place, dict) else vars(place), name, value)
-        forget()
-
-    yield change
-    monkeypatch.undo()
-    forget()
-
-
-@pytest.mark.parametrize(
-    "place, name, value, part",
-    [
-        (layers, "relu_forward", lambda x: x.clip(0, 20), "forward pass"),
-        (layers, "EPSILON", 1e-6, "forward pass"),
-        (layers, "relu_backward", lambda dy, y: dy, "backward pass"),
-        (batches, "LENGTH_GROUPS", 2, "batches"),
-        (adam, "BETA2", 0.99, "optimiser"),
-        (adam, "EPSILON", 1e-9, "optimiser"),
-        (operations.OPERATIONS, "sum", OTHER_SUM, "operations"),
-    ],
-)
-def test_a_changed_formula_is_noticed(stored, edit, place, name, value, part):
-    before = contents(stored)
-    edit(place, name, value)
-    for folder in stored.iterdir():
-        assert_refused(script(*TRAIN, folder), folder, part)
-    asked = script("ask", "--run", stored / "finished", "(+12)")
-    assert (part in asked.stderr) == (part in ("forward pass", "operations"))
-    assert asked.returncode == 0 and contents(stored) == before
-
-
-def test_a_refactor_and_an_edit_to_another_task_pass(stored, edit):
-    edit(layers, "sum_tokens", lambda x: x[..., ::-1].sum(axis=-1))
-    edit(layers, "relu_forward", lambda x: (x + abs(x)) / 2)
-    edit(operations.OPERATIONS, "min", OTHER_SUM._replace(symbol="-"))
-    done = script(*TRAIN, stored / "finished")
-    assert done.returncode == 0 and "reused" in done.stderr
 
 
 def test_a_folder_with_other_settings_is_refused_and_left_alone(stored):
@@ -148,7 +88,8 @@ def test_of_two_runs_that_start_in_one_folder_one_is_refused(tmp_path):
 def test_a_slower_sweeps_weights_do_not_stay_beside_the_record(stored, tmp_path, monkeypatch):
     slower, usual = first_state(tiny(ops="max,sum"), tmp_path), evaluation.records_of
     with monkeypatch.context() as patch:  # it starts while the faster one is being scored
-        patch.setattr(evaluation, "records_of", lambda x: folders.claim(slower) or usual(x))
+        patch.setattr(loop, "evaluation", SimpleNamespace(**vars(evaluation)))
+        loop.evaluation.records_of = lambda x: folders.claim(slower) or usual(x)
         faster = train(tmp_path, ops="max,sum")
     assert outcome(faster) == outcome(lab.load(stored / "finished"))
     shutil.copy(stored / "begun/model.npz", tmp_path)  # or its write ends just after the record's

@@ -148,3 +148,24 @@ def test_a_model_from_outside_a_run_can_be_asked(tmp_path, notes):
 )
 def test_a_bad_question_gets_one_line(run, flags, cause):
     assert_refused(script("ask", "--run", run.folder, *flags.split()), cause)
+
+
+def test_a_sweeps_table_counts_the_equations_with_a_digit_of_weight_0(tmp_path, no_workers):
+    flags = "--tasks", "max", "--quick", "--digit-weights", "1,1,1,0,1,1,1,1,1,1", "--out", tmp_path
+    text, rows = (
+        output_of("sweep", *flags, "--train-equations", 900, run=script),
+        lab.table(tmp_path),
+    )
+    count = sum("3" in each for each in listops.held_out("max", 8))
+    assert {row["outside_training"] for row in rows} == {count} and f"{count} of 8" in text
+    with pytest.warns(Notice, match="digits other than 012456789"):
+        lab.load(rows[0]["folder"]).ask("max(3, 4)")
+
+
+def test_a_child_takes_its_parents_equations_and_is_refused_longer_ones(tmp_path):
+    parent = train(tmp_path, depth=3, operands=2, no_steps=True)
+    child = tiny(init_from=parent)
+    assert (child.depth, child.operands, child.no_steps) == (3, 2, True)
+    flags = "--ops", "max", "--init-from", tmp_path, "--with-steps", "--out", tmp_path / "child"
+    assert_refused(script("train", *flags), "context of 192", "--context 64")
+    assert tiny(init_from=parent, no_steps=False, context=64).context == 64

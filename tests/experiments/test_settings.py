@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from experiments import lab
+from experiments.lab import data
 from experiments.lab.settings import FIELDS, TYPES, Settings
 from tests.experiments.tiny import tiny
 
@@ -119,3 +120,22 @@ def test_a_mistake_raises_and_leaves_no_folder(tmp_path, function, given, error,
 def test_a_grid_that_makes_no_sense_is_refused(tmp_path, given, cause):
     with pytest.raises(ValueError, match=cause):
         lab.sweep(ops="max", out=tmp_path, **given)
+
+
+@pytest.mark.parametrize("depth, operands, no_steps", [(2, 4, False), (4, 3, False), (4, 5, True)])
+def test_the_default_context_just_holds_the_equations(depth, operands, no_steps):
+    s = tiny(depth=depth, operands=operands, no_steps=no_steps, validation_equations=5_000)
+    longest = max(map(len, data.held_out(s, s.ops, "validation")))
+    assert 64 < longest <= s.context < longest + 128
+    assert tiny(depth=depth, operands=operands, context=64).context == 64
+
+
+def test_only_laptops_own_rate_falls_above_width_64():
+    assert [tiny(width=w).learning_rate for w in (8, 64, 96, 256)] == [5e-3, 5e-3, 2.2e-3, 3.1e-4]
+    assert tiny(width=256, learning_rate=5e-3).learning_rate == 5e-3
+    assert tiny(width=256, protocol="paper").learning_rate == 5e-4
+
+
+def test_a_planned_parent_has_a_context_that_holds_its_childs_equations():
+    parent, child = lab.grid(ops="max", depth=3, init_from=dict(depth=2), width=4, seeds=1)
+    assert (parent.depth, parent.context, child.context) == (2, 256, 256)

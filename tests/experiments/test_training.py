@@ -43,7 +43,7 @@ PAPER |= dict(steps=1500, evaluate_every=10_000)
 
 
 @pytest.fixture
-def updates(monkeypatch):
+def updates(monkeypatch, no_rehearsal):
     """The steps that are taken after the fingerprint's three."""
     taken, usual = [], minigpt.Adam.update
 
@@ -101,7 +101,7 @@ def test_a_resumed_run_trains_only_the_rest_and_a_finished_one_not_at_all(tmp_pa
     assert updates == [*range(3, 25), *range(20, 30)] and contents(tmp_path) == before
 
 
-def test_the_last_weights_are_saved_before_they_are_scored(tmp_path, monkeypatch):
+def test_the_last_weights_are_saved_before_they_are_scored(tmp_path, monkeypatch, no_rehearsal):
     whole = train(tmp_path / "whole")
     monkeypatch.setattr(score, "attempts", lambda *_: sys.exit())
     with pytest.raises(SystemExit):
@@ -193,7 +193,9 @@ def test_the_best_weights_are_those_of_the_run_that_ends_there_and_are_the_model
     asked = [output_of("ask", "--run", x, "(%1(%23))", run=script) for x in (run.folder, *files)]
     assert asked[0] == asked[1] == asked[2] != asked[3]
     parents = [tiny(init_from=x).init_digest for x in (run, files[2], files[1])]
-    assert parents[0] == parents[1] != parents[2]  # a child starts from the last
+    assert parents[0] == parents[2] != parents[1]
+    child = train(tmp_path / "child", init_from=run, dtype="float64", learning_rate=1e-300, steps=1)
+    assert weights(child.weights) == weights(files[1])
 
     with interrupted_at(58):
         train(tmp_path / "resumed", **JUMPY, checkpoint_every=57)

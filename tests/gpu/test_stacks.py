@@ -69,7 +69,7 @@ def runs_of(count):
 
 
 @pytest.fixture
-def updates(on_double, without_kernels, monkeypatch):
+def updates(no_rehearsal, on_double, without_kernels, monkeypatch):
     """The size of the stack in each step. Past three steps, more than `room` runs do not fit."""
     seen, usual = SimpleNamespace(sizes=[], room=99), Adam.update
 

@@ -1,0 +1,76 @@
+"""A run in miniature: its own settings at a tiny size, through the real training and scoring."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import listops
+from experiments.lab import data_files, evaluation, score, stopping
+from experiments.lab.batches import Batches
+from experiments.lab.records import Record
+from experiments.lab.settings import Settings
+from experiments.lab.state import Check, State, first_state, stacked
+from experiments.lab.stepping import take_steps
+
+STEPS = 4_000  # past where the stop rule can first fire
+# Stored runs hold what these give, so they must never change. Widths and seeds share a miniature.
+TINY: dict[str, Any] = dict(width=4, heads=1, vocab=20, dtype="float64", deviation=0.3)
+TINY |= dict(seed=0, data_seed=0, table_seed=0, batch=16, steps=STEPS, learning_rate=0.01)
+TINY |= dict(train_equations=32, validation_equations=3, test_equations=3)
+TINY |= dict(protocol="laptop", device="cpu", threads=None, table=None, data_digest=None)
+TINY |= dict(init_digest=None, evaluate_every=1, checkpoint_every=1, keep_every=None, operands=3)
+
+
+def miniature(s: Settings) -> Settings:
+    """Sizes shrink, and whatever is turned on stays on."""
+    tasks = (task for _, task in s.plan.points[:10])
+    return replace(
+        s,
+        **TINY,
+        layers=s.layers if s.freeze or s.init_only else 1,  # those may name any block
+        depth=2 + (s.depth > 2),
+        context=16 if s.batching == "windows" else 256,
+        warmup=min(s.warmup, 100),
+        weight_decay=min(s.weight_decay, 1),
+        curriculum=s.curriculum and " ".join(f"{300 * n}:{x}" for n, x in enumerate(tasks, 1)),
+        data=s.data and "rows",
+        init_from=s.init_from and "parent",
+    )
+
+
+def rehearse(s: Settings) -> tuple[State, Record]:
+    """Takes a miniature's steps only here and there, so that a few dozen reach to its end."""
+    if s.data:
+        texts = listops.generate(task := s.task(), s.train_equations)
+        rows = [listops.equation(text, task, not s.no_steps) for text in texts]
+        s = replace(s, data_digest=data_files.remember(rows))
+    state = first_state(s, Path(), np.sin(np.arange(s.parameters())) if s.init_from else None)
+    state.data.others.update({name: x[:3] for name, x in state.data.others.items()})
+    batches = Batches([s], [state.data.train])
+    every = 100 if s.stop_rule or s.curriculum else 1_000
+    for step in 1, 2, 50, *range(every, STEPS + 1, every):
+        # The steps in between get a rising loss, which makes a stop rule fire.
+        state.losses = np.append(state.losses, np.arange(state.step, step - 1) / 1_000)
+        take_steps([state], batches, {0: state.origin}, step)
+        if (fired := stopping.check([state])) or state.stopped or step == 2:
+            evaluation.evaluate([state], fired)
+        if state.stopped:
+            break
+    (record,) = evaluation.records_of([state])
+    return state, record | dict(_out_of_reach(state))
+
+
+def _out_of_reach(state: State) -> Iterator[tuple[str, Any]]:
+    """So tiny a model is never right and never overfits, so these cases are made up."""
+    right = (equations := state.data.test[state.settings.ops])[0]
+    (tried,) = score.attempts(stacked([state]), [{"": equations[:1]}])[0][""]
+    yield "written", listops.encode(tried.written)
+    near = right, right[:-1], right[:-2] + "=" + right[-2:], right[:-3] + "0" + right[-3:]
+    yield "near", [score.scores([score.Attempt(right, x)]) for x in near]
+    if state.checks:
+        walks = np.random.default_rng(0).normal(-0.0003, 0.002, (10, 40, 2)).cumsum(axis=1)
+        checks = [[Check(0, *losses) for losses in walk] for walk in walks.tolist()]
+        yield "rule", [len(stopping.reason(x[:n]) or "") for x in checks for n in range(40)]
