@@ -1,11 +1,13 @@
 """The two defaults that follow from a run's other settings."""
 
 import math
+from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
 
 from listops import equation
 from listops.errors import BadInput
+from listops.expressions import MAX_LINE
 from listops.generator import held_out_shapes
 
 RATE, WIDEST = 5e-3, 64  # laptop's learning rate, and the greatest width that it suits
@@ -24,7 +26,9 @@ def context(depth: int, operands: int, no_steps: bool) -> int:
     lengths: dict[str, int] = {}
     for shape in islice(held_out_shapes(depth, operands), SHAPES):
         if shape not in lengths:
-            lengths[shape] = len(equation(shape.replace("?", "+"), "max", not no_steps))
+            lengths[shape] = MAX_LINE
+            with suppress(BadInput):  # it is longer still
+                lengths[shape] = len(equation(shape.replace("?", "+"), "max", not no_steps))
         if lengths[shape] > LONGEST:
             cause = f"at depth {depth} with {operands} operands, equations pass {LONGEST:,} tokens"
             raise BadInput(f"{cause}; give --context, and train on those that fit")

@@ -18,10 +18,10 @@ from experiments.lab.stepping import take_steps
 STEPS = 4_000  # past where the stop rule can first fire
 # Stored runs hold what these give, so they must never change. Widths and seeds share a miniature.
 TINY: dict[str, Any] = dict(width=4, heads=1, vocab=20, dtype="float64", deviation=0.3)
-TINY |= dict(seed=0, data_seed=0, table_seed=0, batch=16, steps=STEPS, learning_rate=0.01)
-TINY |= dict(train_equations=32, validation_equations=3, test_equations=3)
+TINY |= dict(seed=1, data_seed=2, table_seed=3, batch=16, steps=STEPS, learning_rate=1e-3)
+TINY |= dict(train_equations=32, validation_equations=4, test_equations=8)
 TINY |= dict(protocol="laptop", device="cpu", threads=None, table=None, data_digest=None)
-TINY |= dict(init_digest=None, evaluate_every=1, checkpoint_every=1, keep_every=None, operands=3)
+TINY |= dict(init_digest=None, evaluate_every=1, checkpoint_every=1, keep_every=None)
 
 
 def miniature(s: Settings) -> Settings:
@@ -32,7 +32,8 @@ def miniature(s: Settings) -> Settings:
         **TINY,
         layers=s.layers if s.freeze or s.init_only else 1,  # those may name any block
         depth=2 + (s.depth > 2),
-        context=16 if s.batching == "windows" else 256,
+        operands=3 + (s.operands > 3),
+        context=16 if s.batching == "windows" else 512,
         warmup=min(s.warmup, 100),
         weight_decay=min(s.weight_decay, 1),
         curriculum=s.curriculum and " ".join(f"{300 * n}:{x}" for n, x in enumerate(tasks, 1)),
@@ -66,8 +67,8 @@ def rehearse(s: Settings) -> tuple[State, Record]:
 def _out_of_reach(state: State) -> Iterator[tuple[str, Any]]:
     """So tiny a model is never right and never overfits, so these cases are made up."""
     right = (equations := state.data.test[state.settings.ops])[0]
-    (tried,) = score.attempts(stacked([state]), [{"": equations[:1]}])[0][""]
-    yield "written", listops.encode(tried.written)
+    tried = score.attempts(stacked([state]), [{"": equations}])[0][""]
+    yield "written", [listops.encode(attempt.written) for attempt in tried]
     near = right, right[:-1], right[:-2] + "=" + right[-2:], right[:-3] + "0" + right[-3:]
     yield "near", [score.scores([score.Attempt(right, x)]) for x in near]
     if state.checks:
