@@ -5,7 +5,7 @@ from functools import cache
 from itertools import chain
 from typing import Any
 
-OURS = "experiments.lab.", "listops.", "minigpt."
+OURS = "experiments.lab", "listops", "minigpt"
 _SEEN: dict[tuple[int, ...], tuple[int, list[object]]] = {}  # kept, so that no id is used again
 
 

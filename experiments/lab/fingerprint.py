@@ -22,7 +22,6 @@ from experiments.lab.rehearsal import miniature, rehearse
 from experiments.lab.settings import Settings, digest
 from listops import Task
 from listops.digits import CHARACTERS, wrapped
-from listops.generator import RanOut
 from listops.rules import stream
 from minigpt import GPT, Adam, Config
 from minigpt.backend import Array
@@ -91,13 +90,8 @@ def same(stored: Any, found: Any) -> bool:
 @lru_cache(maxsize=256)
 def _rehearsed(tiny: Settings, edition: int) -> dict[str, Any]:
     """Scores go by name, so a record may gain a new one without outdating any run."""
-    try:
-        with np.errstate(all="ignore"):
-            state, record = rehearse(tiny)
-    except RanOut:  # its digit weights or held triples leave too few short expressions
-        if not (tiny.digit_weights or tiny.held_triples):
-            raise
-        return _rehearsed(replace(tiny, digit_weights=None, held_triples=None), edition)
+    with np.errstate(all="ignore"):
+        state, record = rehearse(tiny)
     by_name = defaultdict(list)
     for name, number in _numbers({k: x for k, x in record.items() if k not in NO_RESULT}):
         by_name[name].append(number)

@@ -14,12 +14,13 @@ from experiments.lab.records import Record
 from experiments.lab.settings import Settings
 from experiments.lab.state import Check, State, first_state, stacked
 from experiments.lab.stepping import take_steps
+from listops.generator import RanOut
 
 STEPS = 4_000  # past where the stop rule can first fire
 # Stored runs hold what these give, so they must never change. Widths and seeds share a miniature.
 TINY: dict[str, Any] = dict(width=4, heads=1, vocab=20, dtype="float64", deviation=0.3)
 TINY |= dict(seed=1, data_seed=2, table_seed=3, batch=16, steps=STEPS, learning_rate=1e-3)
-TINY |= dict(train_equations=32, validation_equations=4, test_equations=8)
+TINY |= dict(train_equations=400, validation_equations=4, test_equations=8)
 TINY |= dict(protocol="laptop", device="cpu", threads=None, table=None, data_digest=None)
 TINY |= dict(init_digest=None, evaluate_every=1, checkpoint_every=1, keep_every=None)
 
@@ -44,13 +45,11 @@ def miniature(s: Settings) -> Settings:
 
 def rehearse(s: Settings) -> tuple[State, Record]:
     """Takes a miniature's steps only here and there, so that a few dozen reach to its end."""
-    if s.data:
-        texts = listops.generate(task := s.task(), s.train_equations)
-        rows = [listops.equation(text, task, not s.no_steps) for text in texts]
-        s = replace(s, data_digest=data_files.remember(rows))
-    state = first_state(s, Path(), np.sin(np.arange(s.parameters())) if s.init_from else None)
-    state.data.others.update({name: x[:3] for name, x in state.data.others.items()})
-    batches = Batches([s], [state.data.train])
+    try:
+        state = _start(s)
+    except RanOut:  # it has few digits, or keeps most expressions out
+        state = _start(replace(s, repeats=True, flat_share=None))
+    batches = Batches([state.settings], [state.data.train])
     every = 100 if s.stop_rule or s.curriculum else 1_000
     for step in 1, 2, 50, *range(every, STEPS + 1, every):
         # The steps in between get a rising loss, which makes a stop rule fire.
@@ -64,11 +63,22 @@ def rehearse(s: Settings) -> tuple[State, Record]:
     return state, record | dict(_out_of_reach(state))
 
 
+def _start(s: Settings) -> State:
+    if s.data:
+        texts = listops.generate(task := s.task(), s.train_equations)
+        rows = [listops.equation(text, task, not s.no_steps) for text in texts]
+        s = replace(s, data_digest=data_files.remember(rows))
+    state = first_state(s, Path(), np.sin(np.arange(s.parameters())) if s.init_from else None)
+    state.data.others.update({name: x[:3] for name, x in state.data.others.items()})
+    return state
+
+
 def _out_of_reach(state: State) -> Iterator[tuple[str, Any]]:
     """So tiny a model is never right and never overfits, so these cases are made up."""
-    right = (equations := state.data.test[state.settings.ops])[0]
-    tried = score.attempts(stacked([state]), [{"": equations}])[0][""]
-    yield "written", [listops.encode(attempt.written) for attempt in tried]
+    right = min(state.data.test[state.settings.ops], key=len)
+    (stack := stacked([state])).weights["head.bias"][:, score.END] = -99  # so that it writes on
+    (tried,) = score.attempts(stack, [{"": [right]}])[0][""]
+    yield "written", listops.encode(tried.written)
     near = right, right[:-1], right[:-2] + "=" + right[-2:], right[:-3] + "0" + right[-3:]
     yield "near", [score.scores([score.Attempt(right, x)]) for x in near]
     if state.checks:

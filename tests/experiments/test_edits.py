@@ -87,6 +87,10 @@ def decaying(usual):
     return lambda stack, rate, decay, **more: usual(stack, rate, 1.01 * decay, **more)
 
 
+def always_unique(usual):
+    return lambda *given, **more: usual(*given, **more | {"unique": True})
+
+
 def by_last_answer(_):
     return property(lambda x: x.written.rpartition("=")[2][:1] == x.equation[-2])
 
@@ -99,6 +103,7 @@ def by_last_answer(_):
         (dict(weight_decay=0.01), state, "Adam", decaying),
         (dict(held_triples=0.3), triples, "held", lambda f: lambda s: set(sorted(f(s))[::2])),
         (dict(flat_share=0.5), data, "shuffled", lambda _: lambda x, *_: x[::-1]),
+        (dict(repeats=True), data.listops, "generate", always_unique),
         (dict(stop_rule=True), stopping, "GAIN", lambda x: 1.2 * x),
         (dict(stop_rule=True), stopping, "FIRST_CHECK", lambda x: x + 100),
         ({}, score.Attempt, "correct", by_last_answer),
