@@ -13,7 +13,8 @@ from listops.expressions import MAX_LINE
 from listops.operations import Rows
 from listops.table_labels import Line, by_number, in_digits
 
-BETWEEN_LISTS = re.compile(r"\]\s*+,?\s*+\[")  # as NumPy and Python print rows on one line
+# What stands before, between and after the rows in T = [[0, 1], [1, 0]];
+AROUND_ROWS = re.compile(r"^[^[]*+\[\s*+\[|\]\s*+,?\s*+\[|\]\s*+\].*")
 SIZES = f"a table has {LEAST} to {MOST} rows"
 
 
@@ -42,7 +43,7 @@ def read_table(path: str | PathLike[str], modulus: int | None = None) -> Rows:
 
 def _of_text(text: dict[int, str]) -> Iterator[Line]:
     for number, line in text.items():
-        for row in BETWEEN_LISTS.split(line.replace("|", " ").replace('""', "")):
+        for row in AROUND_ROWS.split(line.replace("|", " ").replace('""', "")):
             row = row.strip(tables.EMPTY_CELLS + "[]")
             if row.strip("-=:+` "):  # else it is drawn under the labels, or around the table
                 separator = next((each for each in tables.SEPARATORS if each in row), "")

@@ -147,7 +147,7 @@ class Run:
             return self.folder
         return self.folder / (BEST if (self.folder / BEST).exists() else MODEL)
 
-    @property
+    @cached_property
     def edited(self) -> list[str]:
         """The parts of the code that have changed since the run was trained."""
         return folders.edited(self.folder / RESULT, self.record, self.settings)

@@ -141,6 +141,11 @@ def _require_one_code(runs: Runs) -> None:
             other, theirs = first.setdefault(fingerprint.key(part, run.settings), (run, value))
             if not fingerprint.same(theirs, value):
                 raise BadInput(f"the code of {other.name} and {run.name} differs in the {part}")
+    # An older run lacks some parts or all, so it can only be compared by way of today's code.
+    ages = runs.by(lambda run: len(run.record.get("behaviour") or ()))
+    if len(ages) > 1 and len(sides := runs.by(lambda run: bool(run.edited))) > 1:
+        (run, *_), (other, *_) = sides[True], sides[False]
+        raise BadInput(f"the code of {other.name} and {run.name} differs in the {run.edited[0]}")
 
 
 def find(source: Source | None = None) -> Runs:

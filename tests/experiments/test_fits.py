@@ -199,10 +199,11 @@ def test_one_fit_never_mixes_budgets_contexts_or_protocols(change):
 
 
 @pytest.mark.parametrize("seeds", [[0], [1]], ids=["the same runs", "more seeds"])
-def test_runs_from_edited_code_are_refused(tmp_path, seeds):
+@pytest.mark.parametrize("older", [False, True])
+def test_runs_from_edited_code_are_refused(tmp_path, seeds, older):
     for code, own in ("before", [0]), ("after", seeds):
         for run in planted.curve("max", 4e3, seeds=2).where(seed=own):
-            run.record["behaviour"] = {"generator": code}
+            run.record["behaviour"] = None if older and code == "before" else {"generator": code}
             run.write(tmp_path / code)
     with pytest.raises(ValueError, match="generator"):
         lab.fit(lab.find(tmp_path / "before") + lab.find(tmp_path / "after"))

@@ -39,6 +39,8 @@ def read(folder, text, modulus=None):
         saved_by_numpy(header="a table of 3"),
         saved_by_numpy(delimiter=",", fmt="%d"),
         str(np.array(ROWS)),
+        repr(np.array(ROWS, np.int8)),
+        f"T := {json.dumps(ROWS)};",
         json.dumps(ROWS),
         json.dumps(ROWS, indent=2),
         json.dumps({"name": "mine", "size": 3, "inner": {"rows": ROWS}}, indent=1),
