@@ -82,7 +82,9 @@ class Stack:
         losses, p = cross_entropy_forward(logits, one_hot_targets)
         dlogits = cross_entropy_backward(dlosses, p, one_hot_targets)
         dw = backward(dlogits, self.weights, self.config, kept)
-        gradient = np.concatenate([dw[name].reshape(R, -1) for name in self.weights], axis=1)
+        gradient = np.empty_like(self.buffer)
+        for name, part in split(gradient, self.config).items():
+            part[...] = dw[name]
         return (losses * dlosses).sum(axis=1), gradient
 
     def _one_hot(self, targets: Array) -> Array:

@@ -53,11 +53,11 @@ def heads_backward(dy: Array, attended: Any) -> Any:
 
 
 def thread_layout(name: str, D: int) -> tuple[int, int]:
-    """G and Q of attention.cu: as few threads for a token as can hold it in their registers."""
-    if name == "to_keys":  # it holds four vectors of each token, and with more they would spill
-        return min(8, 1 << (blocks(D, 12) - 1).bit_length()), 1
-    G = 1 << (blocks(D, 16) - 1).bit_length()
-    return G, min(G, 2)
+    """G and Q of attention.cu, for heads up to each width: the fastest on an H100."""
+    layouts = {16: (1, 1), 48: (2, 1), 128: (8, 2)}
+    if name == "to_keys":  # it holds four vectors of each token, and so needs more registers
+        layouts = {8: (1, 1), 32: (2, 1), 48: (4, 1), 64: (8, 2), 128: (8, 1)}
+    return next(layout for widest, layout in layouts.items() if widest >= D)
 
 
 def _launch(name: str, kept: Kept, *arguments: Any) -> None:

@@ -3,12 +3,13 @@
 import operator
 import sys
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from minigpt import adam, attention, backend, heads, kernels, layers, stack, transformer, variants
 from minigpt.backend import Array
 from minigpt.config import Config
-from minigpt.kernels import comparison, compiler
+from minigpt.kernels import comparison, compiler, graphs
+from minigpt.kernels.attention import WIDEST
 from minigpt.kernels.step import Compiled, suits
 from minigpt.stack import Map, Part, Stack
 
@@ -45,11 +46,22 @@ class Fast(Compiled):
         return path.token_losses(self, tokens, targets)
 
     def loss_and_gradient(self, tokens: Array, targets: Array, map: Map = map) -> Part:
+        # Only kernels are recorded: the formulas read constants that may leave their cache.
+        head = self.config.width // self.config.heads * self.buffer.itemsize
+        if self.device == "gpu" and head <= WIDEST and self._verified():
+            step, key = partial(_on_kernels, self.config), (self.config, edition())
+            loss, gradient = graphs.replayed(step, key, self.buffer, tokens, targets)
+            return loss, gradient
         path = Compiled if self.compiles(tokens.shape[1]) else Stack
         return path.loss_and_gradient(self, tokens, targets, map)
 
     def _verified(self) -> bool:
         return _verdict(self.config, self.dtype, self.device, self.say, edition())
+
+
+def _on_kernels(config: Config, buffer: Array, tokens: Array, targets: Array) -> Part:
+    backend.KERNELS.set(kernels)
+    return Stack(config, buffer).loss_and_gradient(tokens, targets)
 
 
 def edition() -> int:

@@ -85,19 +85,16 @@ def split_k_size(M: int, N: int, K: int) -> int:
 
 
 def token_tiles(M: int, K: int) -> Tiles:
-    return (
-        Tiles(_tile_size(M, 32), 128, 8, 4, 4)
-        if M <= 32
-        else Tiles(_tile_size(M, 128), 128, 8, 8, 8)
-    )
+    """These and the gradients' tiles were among the fastest on an H100, at widths 8 to 128."""
+    if K > 24:
+        return Tiles(_tile_size(M, 64), 128, 16, 8, 4)
+    return Tiles(_tile_size(M, 64), 128, 8, 8, 8 if M > 24 else 4)
 
 
 def gradient_tiles(M: int, N: int) -> Tiles:
-    return (
-        Tiles(32, 32, 32, 4, 4)
-        if min(M, N) <= 32
-        else Tiles(_tile_size(M, 128), _tile_size(N, 128), 16, 8, 8)
-    )
+    if min(M, N) >= 64:
+        return Tiles(_tile_size(M, 128), _tile_size(N, 128), 16, 8, 4)
+    return Tiles(_tile_size(M, 64), _tile_size(N, 64), 32, 4, 4)
 
 
 def _tile_size(size: int, most: int) -> int:

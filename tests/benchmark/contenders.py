@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 import minigpt
-from minigpt import backend, kernels
+from minigpt import backend
 from minigpt.kernels.fast import Fast
 from minigpt.stack import Stack
 
@@ -49,10 +49,7 @@ def problem(shape):
 
 def fast(config, buffer):
     """Never falls back on the formulas, which would be timed under the wrong name."""
-    if backend.device_of(buffer) == "cpu":
-        return Fast(config, buffer, say=sys.exit)
-    backend.KERNELS.set(kernels)
-    return Stack(config, buffer)
+    return Fast(config, buffer, say=sys.exit)
 
 
 def ours(shape, device, stacked=True, kind=fast):

@@ -33,7 +33,7 @@ def parts():
         f"timing of {GPU_STACKS[0]}, without peers": partial(timing, GPU_STACKS[0]),
         **namesakes.named(namesakes.QUICK),
         **{f"timing of {s}": partial(timing, s, OTHERS) for s in (*GPU_STACKS, *GPU_SHAPES)},
-        **{c.__name__: c for c in (*parity.CHECKS, parity.an_edited_formula_takes_effect)},
+        **{c.__name__: c for c in (*parity.CHECKS, *parity.ON_A_GPU_ONLY)},
         **namesakes.named(namesakes.THOROUGH),
     }
 

@@ -114,11 +114,16 @@ def _raw_kernel(source, name, options=()):
     return lambda *arguments: calls.append(name) or launch(*arguments)
 
 
+def _no_stream(non_blocking):
+    raise RuntimeError("the double cannot record a graph")
+
+
 def module():
     cupy = ModuleType("cupy")
     cupy.__version__ = "double"
     cupy.is_available = lambda: True
     cupy.cuda = SimpleNamespace(Device=lambda: SimpleNamespace(mem_info=(2**33, 2**33)))
+    cupy.cuda.Stream = _no_stream
     cupy.asarray = lambda x: x if isinstance(x, DeviceArray) else _uploaded(np.array(x))
     cupy.arange = lambda count: _call(np.arange, (count,), {})
     cupy.empty = lambda shape, dtype: DeviceArray(np.full(shape, np.nan, dtype))

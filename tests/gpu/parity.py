@@ -12,7 +12,9 @@ from experiments import lab
 from experiments.lab import grids, jobs
 from experiments.lab.display import Display
 from minigpt import adam, layers
-from minigpt.backend import KERNELS, to_host
+from minigpt.backend import KERNELS, to_device, to_host
+from minigpt.kernels import graphs
+from minigpt.stack import Stack
 
 CONFIG = minigpt.Config(vocab=20, context=16, width=12, layers=2, heads=3)
 TINY = {"ops": "all3", "width": 8, "steps": 10, "warmup": 2, "weight_decay": 0.1}
@@ -71,6 +73,21 @@ def an_edited_formula_takes_effect():
             logits_gradients_and_adam_match_the_cpu(kernels=False)
 
 
+def a_replayed_step_gives_the_bits_of_its_calls():
+    """Graphs of several shapes take turns in one arena, on weights and tokens that change."""
+    random, (_, model) = np.random.default_rng(0), both("float32")
+    graphs._steps.clear()
+    found, expected = [], []
+    for length in 3 * [16, 5, 9]:
+        batch = to_device(random.integers(20, size=(2, 1, 4, length)), "gpu")
+        found += model.stack.loss_and_gradient(*batch)
+        expected += Stack.loss_and_gradient(model.stack, *batch)
+        model.stack.buffer -= 0.1 * found[-1]
+    assert [step.__name__ for step in graphs._steps.values()] == 3 * ["replay"]
+    for pair in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(*map(to_host, pair))
+
+
 def a_model_moves_between_devices_through_a_file():
     cpu, gpu = both()
     with tempfile.TemporaryDirectory() as folder:
@@ -110,3 +127,4 @@ CHECKS = [
     a_model_moves_between_devices_through_a_file,
     stacked_runs_match_each_run_alone_on_the_cpu,
 ]
+ON_A_GPU_ONLY = [an_edited_formula_takes_effect, a_replayed_step_gives_the_bits_of_its_calls]

@@ -1,7 +1,7 @@
 import json
 import sys
 from dataclasses import replace
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -12,6 +12,7 @@ from experiments.lab import grids, loop
 from experiments.lab.display import Display
 from experiments.lab.state import first_state
 from minigpt import adam, backend, kernels, layers
+from minigpt.kernels import graphs
 from tests.gpu import check, double, namesakes, parity
 
 
@@ -25,9 +26,7 @@ def test_on_the_double(on_double, without_kernels, case):
     case()
 
 
-@pytest.mark.parametrize(
-    "case", [*parity.CHECKS, parity.an_edited_formula_takes_effect, every_kernel]
-)
+@pytest.mark.parametrize("case", [*parity.CHECKS, *parity.ON_A_GPU_ONLY, every_kernel])
 def test_on_a_real_gpu(case):
     if obstacle := backend._no_gpu():
         pytest.skip(obstacle)
@@ -63,6 +62,14 @@ def test_a_kernel_that_misses_an_edit_gives_way_to_the_formulas(
     monkeypatch.setattr(module, "EPSILON", usual * 1.01)
     parity.logits_gradients_and_adam_match_the_cpu(kernels=False)
     assert "formulas are used" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("factor, replays", [(2, 3), (3, 1)])
+def test_a_graph_is_kept_only_if_it_gives_what_its_calls_gave(monkeypatch, factor, replays):
+    replay = Mock(side_effect=lambda x: (factor * x,))
+    monkeypatch.setattr(graphs, "_recorded", lambda step, given: replay)
+    found = [graphs.replayed(lambda x: (x + x,), replay, np.full(1, n))[0] for n in (1, 2, 3)]
+    assert (found, replay.call_count) == ([2, 4, 6], replays)
 
 
 def test_the_check_saves_after_each_part_and_goes_on_past_a_failure(tmp_path):

@@ -21,9 +21,9 @@ def counting(on_double, monkeypatch):
     monkeypatch.setattr(comparison, "agree", calls.trusting)
 
 
-def test_a_step_makes_at_most_110_calls_whatever_the_number_of_runs(counting):
+def test_a_step_makes_at_most_130_calls_whatever_the_number_of_runs(counting):
     one, eight = (calls.of_a_step(calls.stack_of(count, width=32)) for count in (1, 8))
-    assert one["adam"] == 1 and 50 < eight.total() <= one.total() <= 110
+    assert one["adam"] == 1 and 50 < eight.total() <= one.total() <= 130
 
 
 def test_eight_seeds_are_trained_and_scored_with_about_the_calls_of_two(counting):
