@@ -29,7 +29,7 @@ def numbers(text: str) -> list[int]:
 OUT: Flags = {"--out": dict(required=True, type=Path, metavar="DIR")}
 FORMAT: Flags = {"--format": dict(choices=plots.FORMATS, default="png", help="default png")}
 WORKERS: Flags = {
-    "--workers": dict(type=positive, metavar="N", help="default: all cores, or one on a GPU"),
+    "--workers": dict(type=positive, metavar="N", help="default: all cores; at most 4 on a GPU"),
     "--scheduler": dict(metavar="ADDRESS", help="of a Dask cluster"),
 }
 

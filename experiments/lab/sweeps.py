@@ -21,6 +21,8 @@ from listops import console
 from listops.errors import BadInput, notice
 from minigpt import atomic, backend, storage
 
+ON_ONE_GPU = 4  # workers: while one draws its data or scores, the others keep the device busy
+
 
 def sweep(
     *,
@@ -89,8 +91,8 @@ class Sweep:
 
     def count(self, s: Settings) -> int:
         """How many such runs train side by side."""
-        usual = 1 if s.device == "gpu" else max(1, available_cores() // (s.threads or 1))
-        return self.workers or usual
+        usual = max(1, available_cores() // (s.threads or 1))
+        return self.workers or (min(usual, ON_ONE_GPU) if s.device == "gpu" else usual)
 
     def train(self, planned: Iterable[Settings]) -> Runs:
         """Trains the runs that are missing, in their order, and gives all that are finished."""

@@ -8,7 +8,7 @@ from minigpt.kernels.launch import blocks, by_run, dense, empty, for_each, kerne
 from minigpt.layers import Hook
 
 # A gradient is a small matrix with a long sum. Cut into parts, it has work for the whole device.
-MOST_PARTS, SHORTEST_PART = 64, 256
+MOST_PARTS, SHORTEST_PART = 64, 128
 
 
 class Tiles(NamedTuple):
