@@ -5,7 +5,6 @@ modulus. docs/moduli.md has the rules.
 """
 
 import math
-from statistics import fmean
 
 import numpy as np
 
@@ -46,15 +45,11 @@ def misses(sizes: dict[Cell, int], fits: Fits) -> list[dict[Cell, float]]:
 
 
 def test_law(page: lab.Page, fits: Fits, KC: dict[Cell, int], how: str) -> dict[Cell, lab.Estimate]:
-    """At least the cells whose intervals lie apart are off, and at most all that are not inside."""
     fitted = lab.PowerLaw({cell: KC[cell] for cell in KNOWN}, fits)
     law = {cell: fitted.predict(KC[cell]) for cell in CELLS}
     if all(fits.values()) and fitted:
-        apart = fmean(fits[c].log.high < law[c].low or fits[c].log.low > law[c].high for c in NEW)
-        inside = (law[c].low <= fits[c].log.value <= law[c].high and fits[c].midpoint for c in NEW)
-        outside = fmean(not each for each in inside)
-        off = lab.Estimate((apart + outside) / 2, apart, outside)
-        page.claim(None, f"the share of new cells off the law, {how} embeddings", off, below=0.15)
+        off = lab.off_the_law({cell: law[cell] for cell in NEW}, fits)
+        page.claim(None, f"new cells off the law, {how} embeddings", off, below=2.5)
     return law
 
 
@@ -84,14 +79,11 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     page.text(f"Fitted afterwards to all cells, KC = {lab.PowerLaw(KC, fits)}.")
     figure, (ax,) = plots.panels(size=(6, 4.4))
     if all(predicted.values()):
-        y, low, high = np.exp(sorted((x.value, x.low, x.high) for x in predicted.values())).T
-        ax.fill_betweenx(y, low, high, color="0.9")
-        ax.plot(y, y, c="0.4", lw=1)
+        plots.prediction(ax, predicted.values())
         for M, marker in MARKERS.items():
             own = {task: math.exp(predicted[task, M].value) for task, _ in CELLS}
             plots.against(ax, own, {t: fits[t, M] for t in own}, None, marker, M == 16, log=True)
             ax.plot([], [], marker, c="0.4", label=f"modulus {M}")
-    ax.set_ylabel("predicted from KC (grey: 95% interval)")
     plots.legend(ax)
     page.figure(figure)
     if all(fits.values()):

@@ -5,7 +5,7 @@ from experiments.lab.estimate import hours
 from experiments.lab.executors import in_parallel
 from experiments.lab.grids import grid
 from experiments.lab.intervals import Estimate, difference, mean, weighted_sum
-from experiments.lab.laws import PowerLaw, across_tasks, forecast, misses
+from experiments.lab.laws import PowerLaw, across_tasks, forecast, misses, off_the_law
 from experiments.lab.page import BUDGET, Page
 from experiments.lab.records import COMMITTED
 from experiments.lab.rows import table, write_csv
@@ -27,7 +27,7 @@ __all__ = ["Run", "Runs", "find", "fit", "load", "plot", "sweep", "table", "trai
 __all__ += ["Page", "Settings", "grid", "main", "probe", "recorded", "replication"]
 __all__ += ["ALL3", "BUDGET", "COMMITTED", "LEARNED", "TASKS", "plots", "probes"]
 __all__ += ["Estimate", "Transition", "difference", "mean", "weighted_sum"]
-__all__ += ["PowerLaw", "across_tasks", "forecast", "misses"]
+__all__ += ["PowerLaw", "across_tasks", "forecast", "misses", "off_the_law"]
 # For other commands.
 __all__ += ["Sweep", "asking", "flags", "hours", "in_parallel", "runs_for"]
 __all__ += ["as_text", "claims", "score_table", "write_csv", "write_report"]

@@ -61,6 +61,15 @@ class PowerLaw:
         return f"{self.coefficient:.3g}·n^b, b = {self.exponent}, {fit}"
 
 
+def off_the_law(predicted: Mapping[Any, Estimate], fits: Fits) -> Estimate:
+    """How many tasks are off: at least those whose interval lies apart from the predicted one,
+    and at most all whose transition is not inside it."""
+    pairs = [(law, fits[task]) for task, law in predicted.items()]
+    apart = sum(fit.log.high < law.low or fit.log.low > law.high for law, fit in pairs)
+    outside = sum(not (fit.midpoint and law.low <= fit.log.value <= law.high) for law, fit in pairs)
+    return Estimate((apart + outside) / 2, apart, outside)
+
+
 def forecast(x: Mapping[Any, float], fits: Fits, slope: float | None = None) -> dict[Any, float]:
     """Log n for every task of x, from a line through those in `fits`, by maximum likelihood.
     Without bounds that is least squares; a bound counts with the chance of lying beyond it."""

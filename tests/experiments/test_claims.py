@@ -209,6 +209,14 @@ def test_the_law_extends_to_other_moduli_unless_primes_are_harder(primes, verdic
     assert (law.verdict, harder) == (verdict, primes > 1)
 
 
+@pytest.mark.parametrize("off, verdict", [(1, "supported"), (2, "undecided"), (3, "contradicted")])
+def test_the_law_passes_with_one_task_off_and_fails_with_three(off, verdict):
+    sizes = on_a_law(lab.TASKS, "revised", 0.5)
+    sizes["med"] *= 1.1  # so that the law has an interval
+    sizes |= {task: 5 * sizes[task] for task in ["min", "max,min", "med,sum"][:off]}
+    assert [part.verdict for part in parts_of("law", curves(sizes))] == [verdict]
+
+
 def test_a_pilot_is_confirmed_or_refuted_by_its_own_runs():
     arms = [easy_sums.DATA[name] for name in ("more zeros", "more sevens")]
     runs = [run(**arm, width=24, seed=seed, protocol="laptop") for arm in arms for seed in SEEDS]

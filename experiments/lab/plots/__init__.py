@@ -1,6 +1,13 @@
 """What several scripts draw. A function that takes axes draws on them, and others give a figure."""
 
-from experiments.lab.plots.sizes import accuracy, accuracy_and_loss, against, by_size, power_law
+from experiments.lab.plots.sizes import (
+    accuracy,
+    accuracy_and_loss,
+    against,
+    by_size,
+    power_law,
+    prediction,
+)
 from experiments.lab.plots.steps import learning, learning_curves, through_training
 from experiments.lab.plots.style import (
     FORMATS,
@@ -15,5 +22,5 @@ from experiments.lab.plots.style import (
 )
 
 __all__ = ["FORMATS", "SERIES", "colour", "dots", "heat_map", "legend", "log_scale", "panels"]
-__all__ += ["accuracy", "accuracy_and_loss", "against", "by_size", "power_law"]
+__all__ += ["accuracy", "accuracy_and_loss", "against", "by_size", "power_law", "prediction"]
 __all__ += ["learning", "learning_curves", "save", "through_training"]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from experiments.lab.curves import grouped
+from experiments.lab.intervals import Estimate
 from experiments.lab.laws import PowerLaw
 from experiments.lab.plots.style import SERIES, colour, dots, legend, log_scale, panels
 from experiments.lab.transitions import Transition
@@ -126,6 +127,14 @@ def power_law(
         ax.plot(x, ends, c="0.3", lw=1, label=f"ours: {a:.3g}·n^{b:.2f}")
     against(ax, kc, fits, log=True)
     legend(ax)
+
+
+def prediction(ax: Axes, logs: Iterable[Estimate]) -> None:
+    """The line on which transitions would equal a law's predictions, with their intervals."""
+    y, low, high = np.exp(sorted((x.value, x.low, x.high) for x in logs)).T
+    ax.fill_betweenx(y, low, high, color="0.9")
+    ax.plot(y, y, c="0.4", lw=1)
+    ax.set_ylabel("predicted from KC (grey: 95% interval)")
 
 
 def _label(ax: Axes, points: Sequence[tuple[str, float, float]]) -> None:

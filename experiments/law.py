@@ -1,0 +1,43 @@
+"""Fitted to four tasks, does the power law predict the transitions of the other 11?
+
+docs/replication.md has the rules.
+"""
+
+import math
+from statistics import fmean
+
+import kc
+from experiments import lab
+from experiments.lab import ALL3, TASKS, plots
+
+KNOWN = ["max", "med", ALL3, "sum"]
+NEW = [task for task in TASKS if task not in KNOWN]
+FULL = dict(ops=TASKS)
+RECORDED = lab.replication(TASKS)
+
+
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    tasks = runs.by("ops")
+    fits = {task: tasks[task].transition() for task in TASKS}
+    KC = {task: kc.complexity(runs[0].settings.task(task), "revised") for task in TASKS}
+    law = lab.PowerLaw({task: KC[task] for task in KNOWN}, fits)
+    predicted = {task: law.predict(KC[task]) for task in NEW}
+    figure, (ax,) = plots.panels(size=(6, 4.4))
+    if law:
+        own = {task: math.exp(x.value) for task, x in predicted.items()}
+        plots.prediction(ax, predicted.values())
+        plots.against(ax, own, fits, log=True)
+    page.figure(figure)
+    page.text(f"Fitted to max, med, all3 and sum, KC = {law}.")
+    page.table(
+        {"": task, "KC": KC[task], "predicted": predicted[task].exp(""), "measured": fits[task]}
+        for task in NEW
+    )
+    if law and all(fits.values()):
+        page.claim(None, "new tasks off the law", lab.off_the_law(predicted, fits), below=2)
+        errors = lab.misses({t: predicted[t].value for t in NEW}, {t: fits[t] for t in NEW})
+        page.text(f"On average it misses by a factor of {math.exp(fmean(errors.values())):.2f}.")
+
+
+if __name__ == "__main__":
+    lab.main(__doc__, FULL, RECORDED, show)
