@@ -4,6 +4,7 @@ docs/replication.md has the rules.
 """
 
 import math
+from dataclasses import replace
 from statistics import fmean
 
 import kc
@@ -20,7 +21,9 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     tasks = runs.by("ops")
     fits = {task: tasks[task].transition() for task in TASKS}
     KC = {task: kc.complexity(runs[0].settings.task(task), "revised") for task in TASKS}
-    law = lab.PowerLaw({task: KC[task] for task in KNOWN}, fits)
+    # Only the scatter about the line counts: one open interval would let every prediction pass.
+    exact = {task: replace(x, low=x.midpoint, high=x.midpoint) for task, x in fits.items()}
+    law = lab.PowerLaw({task: KC[task] for task in KNOWN}, exact)
     predicted = {task: law.predict(KC[task]) for task in NEW}
     figure, (ax,) = plots.panels(size=(6, 4.4))
     if law:

@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from experiments import difficulty, lab, moduli, operations, steps
+from experiments import difficulty, lab, law, moduli, operations, steps
 from experiments.lab import executors
 from experiments.lab.search import searched
 from tests.commands import ROOT, assert_refused, output_of, script
@@ -87,12 +87,18 @@ def table_of(experiment, committed):
     return next(block for block in page.blocks if isinstance(block, list))
 
 
-# The tolerance in the next two is for what another build of zlib does to KC.
+# The tolerance in the next three is for what another build of zlib does to KC.
 def test_the_predictions_for_other_moduli_are_those_in_the_docs(committed):
     rows = dict(zip(moduli.CELLS, table_of(moduli, committed), strict=True))
     for cell, numbers in zip(moduli.NEW, stated("moduli.md"), strict=True):
         n = rows[cell]["predicted"]
         assert numbers[:4] == pytest.approx([rows[cell]["KC"], n.value, n.low, n.high], rel=0.06)
+
+
+def test_the_predictions_for_the_other_tasks_are_those_in_the_docs(committed):
+    for row, numbers in zip(table_of(law, committed), stated("replication.md"), strict=True):
+        n = row["predicted"]
+        assert numbers == pytest.approx([row["KC"], n.value, n.low, n.high], rel=0.06)
 
 
 def test_the_predictions_of_difficulty_are_those_in_the_docs(committed):
