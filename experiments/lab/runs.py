@@ -238,8 +238,20 @@ def _curves(source: Source, steps: int | None, pool: str | Iterable[str]) -> Gro
         raise BadInput(f"pool takes {', '.join(sorted(POOLABLE))}, but not {min(others)!r}")
     for twins in runs.by("identity").values():
         _require_one_code(twins)
+    if steps is None and (steps := _own_budget(runs, pooled)):
+        notice(f"all runs are scored at step {steps:,}, where those with --past-stop end")
     if steps is not None:
         runs = runs.at(checked("steps", steps))
         if short := runs.where(lambda run: run.record["steps"] < steps):
             notice(f"{len(short):,} runs ended before step {steps:,}; their best scores stand in")
     return runs.curves(pooled)
+
+
+def _own_budget(runs: Runs, pooled: list[str]) -> int | None:
+    """The limit of runs with --past-stop is a budget, and that of the stop rule only a cap. So
+    where the cap is higher, both kinds make one curve."""
+    every = [run.settings for run in runs]
+    least = min(s.steps for s in every)
+    apart = (s.steps == least if s.past_stop else s.stop_rule and s.steps > least for s in every)
+    joined = len(curves(every, {*pooled, *LIMIT})) < len(curves(every, pooled))
+    return least if joined and all(apart) and all(s.constant_rate for s in every) else None
