@@ -26,8 +26,9 @@ RECORDED = [run for part in FULL for run in lab.grid(**part, seeds=5)]
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
-    parents = {run.settings.identity: run.settings.ops for run in runs}
-    sums = runs.where(ops="sum").by(lambda run: parents.get(f"{run.settings.init_digest}"[:16]))
+    # A child's init_digest is its parent's identity, with "-best" if it took the best weights.
+    parents = {r.settings.identity + end: r.settings.ops for r in runs for end in ("", "-best")}
+    sums = runs.where(ops="sum").by(lambda run: parents.get(run.settings.init_digest or ""))
     fresh = sums[None].where(init_from=None).by("number_line")
     starts = {"nothing": fresh[None], "a number line": fresh[True]}
     starts |= {name: sums[REAL["ops"]].where(init_only=part) for name, part in PARTS.items()}

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 PathLike = str | os.PathLike[str]
 
@@ -28,7 +28,7 @@ def replacing(path: PathLike, exclusive: bool = False) -> Iterator[BinaryIO]:
         if exclusive:
             _create_exclusively(temporary, path)
         else:
-            _patiently(temporary.replace, path)
+            _patiently(lambda: temporary.replace(path))
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
@@ -36,17 +36,17 @@ def replacing(path: PathLike, exclusive: bool = False) -> Iterator[BinaryIO]:
 
 
 def remove(path: Path) -> None:
-    _patiently(path.unlink, True)  # missing_ok
+    _patiently(lambda: path.unlink(missing_ok=True))
 
 
-def _patiently(action: Callable[[Any], object], argument: object) -> object:
+def _patiently(action: Callable[[], object]) -> object:
     """Windows refuses to replace or remove a file while a reader has it open."""
     for wait in 0.01, 0.03, 0.1, 0.3, 1, 1:
         try:
-            return action(argument)
+            return action()
         except PermissionError:
             time.sleep(wait)
-    return action(argument)
+    return action()
 
 
 def _create_exclusively(temporary: Path, path: Path) -> None:

@@ -82,7 +82,7 @@ class Stack:
         losses, p = cross_entropy_forward(logits, one_hot_targets)
         dlogits = cross_entropy_backward(dlosses, p, one_hot_targets)
         dw = backward(dlogits, self.weights, self.config, kept)
-        gradient = np.empty_like(self.buffer)
+        gradient = np.empty_like(self.buffer)  # not `concatenate`: its uploads do not suit a graph
         for name, part in split(gradient, self.config).items():
             part[...] = dw[name]
         return (losses * dlosses).sum(axis=1), gradient

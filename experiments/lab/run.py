@@ -137,8 +137,10 @@ class Run:
     @property
     def outside(self) -> int:
         """How many test equations are unlike all that it trained on."""
-        longer = self.record.get("beyond_context", 0) * (self.settings.batching == "rows")
-        return int(sum(self.record.get("outside_training", {"if older": longer}).values()))
+        if "outside_training" in self.record:
+            return int(sum(self.record["outside_training"].values()))
+        # An older record counts only those that are too long.
+        return int(self.record.get("beyond_context", 0)) if self.settings.batching == "rows" else 0
 
     @property
     def weights(self) -> Path:

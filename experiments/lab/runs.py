@@ -252,6 +252,8 @@ def _own_budget(runs: Runs, pooled: list[str]) -> int | None:
     where the cap is higher, both kinds make one curve."""
     every = [run.settings for run in runs]
     least = min(s.steps for s in every)
-    apart = (s.steps == least if s.past_stop else s.stop_rule and s.steps > least for s in every)
-    joined = len(curves(every, {*pooled, *LIMIT})) < len(curves(every, pooled))
-    return least if joined and all(apart) and all(s.constant_rate for s in every) else None
+    for s in every:
+        suits = s.steps == least if s.past_stop else s.stop_rule and s.steps > least
+        if not (suits and s.constant_rate):
+            return None
+    return least if len(curves(every, {*pooled, *LIMIT})) < len(curves(every, pooled)) else None
