@@ -11,6 +11,7 @@ One legend for every shape:
 """
 
 from minigpt.adam import Adam
+from minigpt.check import check_gradients
 from minigpt.config import Config
 from minigpt.decode import generate
 from minigpt.lens import to_transformer_lens
@@ -18,4 +19,5 @@ from minigpt.model import GPT
 from minigpt.schedule import Schedule
 from minigpt.storage import load, save
 
-__all__ = ["GPT", "Adam", "Config", "Schedule", "generate", "load", "save", "to_transformer_lens"]
+__all__ = ["GPT", "Adam", "Config", "Schedule", "generate", "load", "save"]
+__all__ += ["check_gradients", "to_transformer_lens"]

@@ -1,8 +1,9 @@
 """A model's sizes, and the tensors that follow from them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral
+from typing import Any, Literal, get_args, get_origin
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from minigpt.errors import BadInput
 
 Shapes = dict[str, tuple[int, ...]]
 SIZES = ("vocab", "context", "width", "layers", "heads")
-ACTIVATIONS = ("relu", "gelu")
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class Config:
     width: int
     layers: int
     heads: int = 1
-    # See variants.py for these three. Their defaults give the plain model.
-    activation: str = "relu"
+    # The switches: see variants.py. Their defaults give the plain model.
+    activation: Literal["relu", "gelu"] = "relu"
     tied: bool = False  # the token embedding is also the head's weight
     recurrent: bool = False  # one block, applied `layers` times
 
@@ -33,15 +33,11 @@ class Config:
             object.__setattr__(self, name, int(size))
         if self.width % self.heads:
             raise BadInput(f"{self.heads} heads do not divide the width {self.width}")
-        if not isinstance(self.activation, str) or self.activation not in ACTIVATIONS:
-            raise BadInput(
-                f"activation must be {' or '.join(ACTIVATIONS)}, not {self.activation!r}"
-            )
-        for name in "tied", "recurrent":
-            switch = getattr(self, name)
-            if not isinstance(switch, bool | np.bool_):
-                raise BadInput(f"{name} must be True or False, not {switch!r}")
-            object.__setattr__(self, name, bool(switch))
+        for name, values in SWITCHES.items():
+            given = getattr(self, name)
+            if not isinstance(given, str | bool | np.bool_) or given not in values:
+                raise BadInput(f"{name} must be {' or '.join(map(str, values))}, not {given!r}")
+            object.__setattr__(self, name, values[values.index(given)])
 
     @property
     def blocks(self) -> int:
@@ -52,6 +48,14 @@ class Config:
     def parameter_count(self) -> int:
         outside = _embeddings(self) | _output(self)
         return _size(outside) + self.blocks * _size(_block(self))
+
+
+# Each switch is a bool or a Literal, so that the tests and the walkthrough can find its values.
+SWITCHES: dict[str, tuple[Any, ...]] = {
+    each.name: (False, True) if each.type is bool else get_args(each.type)
+    for each in fields(Config)
+    if each.type is bool or get_origin(each.type) is Literal
+}
 
 
 def tensor_shapes(config: Config) -> Shapes:

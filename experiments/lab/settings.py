@@ -25,7 +25,7 @@ from listops.operations import full_name, symbols_of
 from listops.tokens import vocabulary_size
 from minigpt import Config, Schedule
 from minigpt.backend import DEVICES
-from minigpt.config import ACTIVATIONS, tensor_shapes
+from minigpt.config import SWITCHES, tensor_shapes
 from minigpt.model import DTYPES
 
 _WINDOWS = dict(batching="windows", context=128, deviation=0.02, steps=50_000, warmup=0, cooldown=0)
@@ -58,7 +58,7 @@ class Settings:
     width: int = _setting(24, "features for each token", least=1)
     layers: int = _setting(2, "transformer blocks", least=1)
     heads: int = _setting(1, "attention heads", least=1)
-    activation: str | None = _setting(None, "default relu", choices=ACTIVATIONS)
+    activation: str | None = _setting(None, "default relu", choices=SWITCHES["activation"])
     tied: bool | None = _setting(None, "the token embedding is also the head")
     recurrent: bool | None = _setting(None, "one block, applied --layers times")
     context: int = _setting(64, "tokens that the model sees; more if equations need it", least=1)
@@ -190,8 +190,8 @@ class Settings:
 
     @property
     def config(self) -> Config:
-        sizes = self.vocab, self.context, self.width, self.layers, self.heads
-        return Config(*sizes, self.activation or "relu", bool(self.tied), bool(self.recurrent))
+        given = {each.name: getattr(self, each.name, None) for each in fields(Config)}
+        return Config(**{name: x for name, x in given.items() if x is not None})
 
     @property
     def schedule(self) -> Schedule:

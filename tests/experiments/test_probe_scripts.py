@@ -9,6 +9,7 @@ import pytest
 import scipy
 
 import listops
+import minigpt
 from experiments import lab
 from experiments.lab import probes
 from experiments.lab.probes import measures, trace
@@ -105,6 +106,15 @@ def test_the_walkthrough_shows_a_models_own_numbers_and_checks_them(run, monkeyp
     assert re.search(rf"^{re.escape(TOKENS[logits.argmax()])} +{logits.max():.3f} ", said, re.M)
     monkeypatch.setattr(trace, "slope", lambda *_: 7.0)
     assert script("walkthrough", "--run", run.folder).returncode == 1
+
+
+def test_the_walkthrough_checks_the_model_that_was_asked_for(tmp_path, monkeypatch):
+    minigpt.save(minigpt.GPT(minigpt.Config(20, 64, 8, 1, activation="gelu")), tmp_path / "m.npz")
+    monkeypatch.setattr("minigpt.variants.gelu_backward", lambda dy, _: dy)
+    assert script("walkthrough", "--tied").returncode == 0
+    for flags in ["--activation", "gelu"], ["--run", tmp_path / "m.npz"]:
+        assert (done := script("walkthrough", *flags)).returncode == 1
+        assert "ffn.up.bias is wrong" in done.stdout
 
 
 @pytest.fixture(scope="module")

@@ -8,16 +8,15 @@ import pytest
 from hypothesis import strategies as st
 
 from minigpt import GPT, Config
+from minigpt.config import SWITCHES
 
 seeds = st.integers(0, 2**31)
 
 
 def combinations(config):
-    """Of the three variants. The plain model comes first."""
-    return [
-        replace(config, activation=activation, tied=tied, recurrent=recurrent)
-        for activation, tied, recurrent in product(("relu", "gelu"), (False, True), (False, True))
-    ]
+    """Of every switch that Config has. The plain model comes first."""
+    every = product(*SWITCHES.values())
+    return [replace(config, **dict(zip(SWITCHES, each, strict=True))) for each in every]
 
 
 def each_variant_of(config):
@@ -25,7 +24,7 @@ def each_variant_of(config):
     return pytest.mark.parametrize(
         "config",
         combinations(config)[1:],
-        ids=lambda each: each.activation + "-tied" * each.tied + "-recurrent" * each.recurrent,
+        ids=lambda each: "-".join(f"{name}={getattr(each, name)}" for name in SWITCHES),
     )
 
 

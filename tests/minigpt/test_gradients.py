@@ -1,14 +1,18 @@
 """Every backward pass against central differences, in float64, along random directions."""
 
+from dataclasses import fields
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import minigpt
-from minigpt import heads, layers
+from minigpt import heads, layers, transformer, variants
 from minigpt.check import slope
-from tests.minigpt.models import batch_for, configs, rough_model, seeds
+from minigpt.config import SIZES, SWITCHES
+from tests.minigpt.models import combinations, configs, seeds
 
 sizes = st.integers(1, 4)
 
@@ -99,13 +103,57 @@ def test_cross_entropy(R, V, N, seed):
     assert_gradients(lambda: forward()[0], dlosses, [(logits, dlogits)], random)
 
 
-@given(configs(), sizes, seeds)
-def test_whole_model(config, rows, seed):
-    model, batch = rough_model(config, seed), batch_for(config, seed, rows)
-    _, gradients = model.loss_and_gradients(*batch)
-    pairs = [(tensor, gradients[name]) for name, tensor in model.parameters.items()]
-    random = np.random.default_rng(seed)
-    assert_gradients(lambda: model.loss_and_gradients(*batch)[0], 1.0, pairs, random)
+@given(configs())
+def test_whole_model(config):
+    assert minigpt.check_gradients(model := minigpt.GPT(config)).keys() == model.parameters.keys()
+
+
+def test_every_field_is_a_size_or_a_switch_whose_values_are_known():
+    assert {each.name for each in fields(minigpt.Config)} == {*SIZES, *SWITCHES}
+
+
+@pytest.mark.parametrize("config", combinations(minigpt.Config(7, 8, 6, 3, 2)), ids=str)
+def test_every_combination_of_switches(config):
+    before = (model := minigpt.GPT(config)).stack.buffer.copy()
+    assert max(minigpt.check_gradients(model).values()) < 1e-6
+    assert model.config == config and model.stack.buffer.tobytes() == before.tobytes()
+
+
+@pytest.mark.parametrize(
+    "place, name, result, factor, switches, wrong",
+    [
+        (transformer, "norm_backward", 0, 0.5, {}, "blocks.1.ffn.down.bias"),
+        (transformer, "norm_backward", 1, 0, {}, "ln_f.weight"),
+        (transformer, "linear_backward", 0, 1.001, {}, "blocks.1.ln1.bias"),
+        (transformer, "embedding_backward", 1, np.nan, {}, "position_embedding"),
+        (heads, "attention_backward", 1, 0.9, {}, "blocks.1.attn.qkv.weight"),
+        (heads, "attention_backward", 1, 0.9, {"recurrent": True}, "blocks.0.attn.qkv.weight"),
+        (variants, "gelu_ffn_backward", 2, -1, {"activation": "gelu"}, "blocks.1.ffn.up.bias"),
+    ],
+)
+def test_a_slip_is_named_where_it_begins(monkeypatch, place, name, result, factor, switches, wrong):
+    def slipped(*given, right=getattr(place, name)):
+        return [x * factor if at == result else x for at, x in enumerate(right(*given))]
+
+    monkeypatch.setattr(place, name, slipped)
+    with pytest.raises(AssertionError, match=f"of {wrong} is wrong"):
+        minigpt.check_gradients(minigpt.GPT(minigpt.Config(20, 16, 8, 2, **switches)))
+
+
+def test_a_kink_is_no_slip(monkeypatch):
+    def on_a_kink():
+        first, relu = [], layers.relu_forward
+
+        def shifted(x):  # so that the first pass has its first feature at exactly 0
+            first.append(x[:, :1].copy())
+            return relu(x - first[0])
+
+        with patch.object(layers, "relu_forward", shifted):
+            return minigpt.check_gradients(minigpt.GPT(minigpt.Config(20, 16, 8, 1)))
+
+    assert max(on_a_kink().values()) < 1e-6
+    monkeypatch.setattr("minigpt.check.TRIES", 1)
+    pytest.raises(AssertionError, on_a_kink)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -48,15 +48,6 @@ def test_gelu_is_relu_far_from_0_and_never_overflows(dtype):
     np.testing.assert_array_equal(dx, x > 0)
 
 
-@each_variant
-def test_the_whole_models_gradients(config):
-    model, batch = rough_model(config), batch_for(config, length=7)
-    _, gradients = model.loss_and_gradients(*batch)
-    pairs = [(tensor, gradients[name]) for name, tensor in model.parameters.items()]
-    random = np.random.default_rng(0)
-    assert_gradients(lambda: model.loss_and_gradients(*batch)[0], 1.0, pairs, random)
-
-
 @pytest.mark.parametrize(
     "variant, count",
     [  # by hand: a block has 12C² + 10C = 49,792, and the rest 6,804, of which the head 1,280
