@@ -1,6 +1,7 @@
 """ListOps: nested operations on digits. docs/data.md describes the language and its files."""
 
 from listops.equations import equation, prompt_of, steps
+from listops.exhaustive import every
 from listops.expressions import Expression, Node, evaluate
 from listops.files import Row, read
 from listops.generator import generate, held_out, split_of
@@ -18,6 +19,7 @@ __all__ = [
     "encode",
     "equation",
     "evaluate",
+    "every",
     "generate",
     "held_out",
     "parse",
