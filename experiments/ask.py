@@ -3,9 +3,10 @@
 python experiments/ask.py --run runs/all3 'max(3, sum(7, 4))'
 python experiments/ask.py --run runs/all3 --file mine.tsv
 python experiments/ask.py --run runs/all3 --ops sum --depth 3
+python experiments/ask.py --run runs/add 12+34=
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import Any
 
@@ -17,7 +18,7 @@ from listops.errors import BadInput
 
 FLAGS = {
     "--run": dict(required=True, help="a run's folder, or a model file"),
-    "expression": dict(nargs="?", help="in any notation"),
+    "expression": dict(nargs="?", help="in any notation; a prompt, if trained on --examples"),
     "--file": dict(help="score the expressions of this file; - is standard input"),
     "--ops": dict(metavar="TASK", help="score a fresh test set of this task"),
     **{f"--{name}": dict(type=int, help="of that set") for name in ("depth", "operands", "count")},
@@ -39,13 +40,28 @@ def print_scores(tried: list[asking.Attempt], which: str) -> None:
     print(lab.score_table(f"{which}depth", depths))
 
 
-def from_file(path: str, task: listops.Task) -> list[listops.Expression]:
+def from_file(path: str, task: listops.Task) -> dict[int, listops.Expression]:
     rows = list(asking.rows(path, task.modulus))
     wrong = [x.line for x in rows if x.label not in (None, listops.evaluate(x.expression, task))]
     if wrong:
         print(f"{len(wrong):,} labels differ from the right answer, which is what is", end=" ")
         print(f"scored; the first is on line {wrong[0]}")
-    return [row.expression for row in rows]
+    return {row.line: row.expression for row in rows}
+
+
+def print_failures(lines: Iterable[int], tried: list[asking.Attempt]) -> None:
+    for line, (right, written) in zip(lines, tried, strict=True):
+        if written != right:
+            print(f"line {line}: wrote {written.strip()} for {right.strip()}")
+
+
+def on_examples(run: lab.Run, given: dict[str, Any]) -> None:
+    if "expression" in given:
+        print(run.ask(given["expression"]))
+    else:
+        lines = asking.lines(run, given["file"])
+        print_failures(lines, tried := asking.attempts(run, [*lines.values()]))
+        print(lab.score_table("file", {given["file"]: asking.scores(tried)}))
 
 
 def main() -> None:
@@ -56,6 +72,9 @@ def main() -> None:
     if sizes and "ops" not in given:
         raise BadInput("--depth, --operands and --count go with --ops")
     run = lab.load(given["run"], given.get("device", "cpu"))
+    if run.settings.examples and "ops" not in given:
+        on_examples(run, given)
+        return
     context, task = run.model.config.context, run.task
     if "expression" in given:
         (attempt,) = asking.attempts(run, [asking.equation(run, given["expression"])])
@@ -63,8 +82,10 @@ def main() -> None:
         return
 
     task = run.settings.task(given["ops"]) if "ops" in given else task
-    rows = asking.fresh(run, task, **sizes) if "ops" in given else from_file(given["file"], task)
-    equations, unfit = asking.fitting(run, rows, task)
+    lines = from_file(given["file"], task) if "file" in given else {}
+    rows = [*lines.values()] or asking.fresh(run, task, **sizes)
+    fit, unfit = asking.fitting(run, rows, task)
+    equations = [*fit.values()]
     print(f"{len(rows):,} rows: {len(equations):,} scored, {unfit.total():,} do not fit")
     for cause, count in unfit.most_common():
         print(f"  {count:,}: {cause}")
@@ -73,6 +94,8 @@ def main() -> None:
     if longer := sum(len(equation) > context for equation in equations):
         print(f"{longer:,} are {SLIDING}")
     tried = asking.attempts(run, equations)
+    if lines:
+        print_failures((line for at, line in enumerate(lines) if at in fit), tried)
     causes = {equation: asking.outside(run, equation, task) for equation in equations}
     if inside := [attempt for attempt in tried if not causes[attempt.equation]]:
         print_scores(inside, "")

@@ -3,6 +3,7 @@
 python experiments/sweep.py --tasks max med --widths 4,8,12,16 --seeds 3 --out runs/sweep
 python experiments/sweep.py --tasks max --widths 4,6,8 --vary weight_decay=0,0.1 --out runs/decay
 python experiments/sweep.py --tasks max med sum --search --out runs/search
+python experiments/sweep.py --examples add.txt reversed.txt --out runs/addition
 """
 
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ from listops.errors import BadInput
 VARY = "a curve for each value of any setting; repeatable. Use ; if a value has commas"
 FLAGS = {
     "--tasks": dict(nargs="+", metavar="TASK", help="as max,med sum"),
+    "--examples": dict(action="extend", nargs="+", metavar="FILE", help="tasks of your own"),
     "--vary": dict(action="append", default=[], metavar="NAME=V1,V2", help=VARY),
 }
 
@@ -29,9 +31,9 @@ def full(given: dict[str, Any]) -> dict[str, Any]:
             raise BadInput(f"--vary {name} cannot be used with --{flag.replace('_', '-')}")
         if names.count(name) > 1:
             raise BadInput(f"--vary {name} is given twice")
-    if "tasks" not in given and "ops" not in names:
-        raise BadInput("--tasks is required (see --help)")
-    return {"ops": given.get("tasks")}  # what --vary gives is laid over this, like any flag
+    if {"tasks", "ops", "examples"}.isdisjoint([*given, *names]):
+        raise BadInput("--tasks is required, or else --examples (see --help)")
+    return {"ops": given["tasks"]} if "tasks" in given else {}  # other flags are laid over this
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:

@@ -1,6 +1,7 @@
 """Train one model. The same command resumes a run that was killed.
 
 python experiments/train.py --ops max,med,sum --width 24 --out runs/all3
+python experiments/train.py --examples add.txt --width 24 --out runs/add
 python experiments/train.py --extend runs/all3 --steps 24000 --out runs/all3-longer
 """
 

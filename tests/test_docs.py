@@ -1,13 +1,15 @@
 import re
 import runpy
+import shutil
 import sys
 
 import pytest
 
 import listops
 from experiments import lab
-from tests.commands import ROOT, output_of
+from tests.commands import ROOT, output_of, python
 from tests.experiments.conftest import no_workers  # noqa: F401
+from tests.experiments.tiny import TINY_FLAGS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FILES = {path.name for path in ROOT.glob("[a-z]*/**/*.py")}
@@ -20,8 +22,36 @@ def snippets(name):
 def test_the_tutorial_runs_as_one_script(tmp_path):
     code = [f"import sys; sys.path.insert(0, {str(ROOT)!r})", *snippets("tutorial.md")]
     (tmp_path / "tutorial.py").write_text("\n".join(code))
-    assert "max, learning_rate=0.01 " in output_of("tutorial.py", cwd=tmp_path)
-    assert (tmp_path / "runs/tutorial/rates.pdf").exists()
+    said = output_of("tutorial.py", cwd=tmp_path)
+    assert "max, learning_rate=0.01 " in said and "reversed.txt " in said
+    assert {x.stem for x in tmp_path.glob("runs/tutorial/*.pdf")} == {"rates", "addition"}
+
+
+def test_a_layer_is_added_as_the_docs_say(tmp_path):
+    for package in "minigpt", "experiments":
+        shutil.copytree(
+            ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("results")
+        )
+    page, (pair,) = (ROOT / "docs/backward.md").read_text("utf-8"), snippets("backward.md")
+    switch, setting = re.findall(r"`(rms: .*?)`", page)
+
+    def edit(name, old, new):
+        text, count = re.subn(old, new, (tmp_path / name).read_text("utf-8"))
+        assert count and (tmp_path / name).write_text(text, "utf-8")
+
+    edit("minigpt/config.py", "(    recurrent: .*)", rf"\1\n    {switch}")
+    edit("minigpt/variants.py", r"\Z", pair)
+    edit(
+        "minigpt/transformer.py", r"norm_(\w+)\(", r"(variants.rms_\1 if config.rms else norm_\1)("
+    )
+    edit("minigpt/transformer.py", r"block_backward\(", "block_backward(config, ")
+    walkthrough = "-m", "experiments.walkthrough", "--rms"
+    assert python(*walkthrough, cwd=tmp_path).stdout.split("differences: ")[1][:-2] in page
+    edit("minigpt/variants.py", r"dx \* 0.5", "dx")
+    edit("experiments/lab/settings.py", "(    recurrent: .*)", rf"\1\n    {setting}")
+    assert "Every gradient is" in output_of(*walkthrough, cwd=tmp_path)
+    output_of("-m", "experiments.train", "--ops=max", "--rms", *TINY_FLAGS, "--out=x", cwd=tmp_path)
+    assert b'"rms": true' in (tmp_path / "x/result.json").read_bytes()
 
 
 def test_the_lesson_runs_and_draws_its_pictures(tmp_path):

@@ -7,7 +7,7 @@ from experiments.lab.grids import grid
 from experiments.lab.intervals import Estimate, difference, mean, weighted_sum
 from experiments.lab.laws import PowerLaw, across_tasks, forecast, misses, off_the_law
 from experiments.lab.page import BUDGET, Page
-from experiments.lab.records import COMMITTED
+from experiments.lab.records import COMMITTED, write_json
 from experiments.lab.rows import table, write_csv
 from experiments.lab.run import LEARNED, Run, load
 from experiments.lab.runs import Runs, find, fit, plot, recorded, replication
@@ -30,4 +30,4 @@ __all__ += ["Estimate", "Transition", "difference", "mean", "weighted_sum"]
 __all__ += ["PowerLaw", "across_tasks", "forecast", "misses", "off_the_law"]
 # For other commands.
 __all__ += ["Sweep", "asking", "flags", "hours", "in_parallel", "runs_for"]
-__all__ += ["as_text", "claims", "score_table", "write_csv", "write_report"]
+__all__ += ["as_text", "claims", "score_table", "write_csv", "write_json", "write_report"]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import listops
-from experiments.lab import data, memory, progress, score
+from experiments.lab import alphabets, data, examples, memory, progress, score
 from experiments.lab.data_files import EVEN_MEDIAN, rows
 from experiments.lab.reach import shape_of
 from experiments.lab.records import Record
@@ -20,14 +20,15 @@ from listops.errors import BadInput, notice
 from listops.expressions import in_symbols, with_plain_medians
 from listops.generator import RanOut
 from listops.operations import STANDARD_NAMES
+from listops.tables import at_line
 from listops.tokens import TOKENS
-from minigpt import GPT
+from minigpt import GPT, generate
 
 if TYPE_CHECKING:
     from experiments.lab.run import Run
 
 __all__ = ["OUTSIDE", "Attempt", "attempts", "equation", "fitting", "fresh", "outside"]
-__all__ += ["rows", "scores", "shape_of"]
+__all__ += ["lines", "rows", "scores", "shape_of"]
 
 OUTSIDE = "outside what the model was trained on"
 
@@ -45,10 +46,10 @@ def equation(run: Run, expression: str | Expression) -> str:
 
 def fitting(
     run: Run, expressions: Iterable[str | Expression], task: Task
-) -> tuple[list[str], Counter[str]]:
-    """The equations whose prompts the model can read, and a count of the others by cause."""
-    equations, unfit, config = [], Counter[str](), run.stored.model.config
-    for each in progress.bar("solving", expressions):
+) -> tuple[dict[int, str], Counter[str]]:
+    """The equations that the model can read, by index, and a count of the others by cause."""
+    equations, unfit, config = {}, Counter[str](), run.stored.model.config
+    for at, each in enumerate(progress.bar("solving", expressions)):
         text = each if isinstance(each, str) else str(with_plain_medians(each, task))
         if isinstance(each, int):
             unfit["a digit alone leaves nothing to work out"] += 1
@@ -59,7 +60,7 @@ def fitting(
         elif len(text) + 2 > config.context:
             unfit[f"the prompt is longer than the model's context of {config.context}"] += 1
         else:
-            equations.append(listops.equation(text, task, not run.settings.no_steps))
+            equations[at] = listops.equation(text, task, not run.settings.no_steps)
     return equations, unfit
 
 
@@ -72,7 +73,8 @@ def attempts(run: Run, equations: Sequence[str]) -> list[Attempt]:
     """An equation that outruns the trained positions gets a window that slides over only those."""
     model, reach = run.model, run.stored.reach
     long = dict.fromkeys(filter(reach.too_long, equations) if reach else ())
-    tried = score.attempts(model.stack, [{"": [e for e in equations if e not in long]}])[0][""]
+    others = [{"": [each for each in equations if each not in long]}]
+    tried = score.attempts(model.stack, others, run.settings.alphabet)[0][""]
     if reach and reach.positions and long:
         config = replace(model.config, context=reach.positions)
         short = GPT(config, device=model.device, dtype=model.dtype)
@@ -81,6 +83,25 @@ def attempts(run: Run, equations: Sequence[str]) -> list[Attempt]:
         tried += score.attempts(short.stack, [{"": [*long]}])[0][""]
     by_equation = {attempt.equation: attempt for attempt in tried}
     return [by_equation[each] for each in equations]
+
+
+def completed(run: Run, text: str) -> str:
+    """The line as a model of a user's examples writes it, from the text up to its first =."""
+    prompt, alphabet = text.strip().partition("=")[0] + "=", run.settings.alphabet
+    if (room := (context := run.model.config.context) - len(prompt)) < 1:
+        raise BadInput(f"the prompt leaves no room in the model's context of {context}")
+    (tokens,) = generate(run.model, [run.encode(prompt)], room, alphabets.end(alphabet))
+    return prompt + alphabets.decode(tokens, alphabet).removesuffix(alphabets.NEWLINE)
+
+
+def lines(run: Run, path: str) -> dict[int, str]:
+    """A file's examples by line, if the model can read them all."""
+    if not (found := dict(examples.read(path, run.model.config.context))):
+        raise BadInput(f"{path} holds no examples")
+    for number, example in found.items():
+        with at_line(path, number):
+            run.encode(example)
+    return found
 
 
 def fresh(run: Run, task: Task, count: int | None = None, **shape: Any) -> list[str]:
@@ -97,8 +118,8 @@ def fresh(run: Run, task: Task, count: int | None = None, **shape: Any) -> list[
 
 
 def test_scores(run: Run, task: Task, **sizes: Any) -> Record:
-    equations, unfit = fitting(run, fresh(run, task, **sizes), task)
-    if not equations:
+    fit, unfit = fitting(run, fresh(run, task, **sizes), task)
+    if not (equations := [*fit.values()]):
         raise BadInput(f"no equation fits this model: {min(unfit)}")
     causes = Counter(filter(None, (outside(run, each, task) for each in equations)))
     if unfit:

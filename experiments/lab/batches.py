@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from experiments.lab.alphabets import encode
 from experiments.lab.data import Equations
 from experiments.lab.settings import Settings
-from listops.tokens import encode_bytes
 from minigpt import backend
 from minigpt.backend import Array
 from minigpt.layers import NO_TARGET
@@ -32,11 +32,10 @@ class Batch(NamedTuple):
     counts: Array  # (R,), on the host: the targets of each run
 
 
-def join(equations: Sequence[str]) -> tuple[Array, Array, Array]:
+def join(equations: Sequence[str], alphabet: str | None = None) -> tuple[Array, Array, Array]:
     """The equations as one array of tokens, with the start and the length of each."""
     lengths = np.array([len(equation) for equation in equations])
-    text = np.frombuffer(encode_bytes("".join(equations)), np.int8)
-    return text, np.cumsum(lengths) - lengths, lengths
+    return encode("".join(equations), alphabet), np.cumsum(lengths) - lengths, lengths
 
 
 def cut(text: Array, starts: Array, lengths: Array, longest: int) -> tuple[Array, Array]:
@@ -58,7 +57,7 @@ class Batches:
         for settings, each in zip(runs, sets, strict=True):
             self.pools.append([])
             for equations in each.values():
-                text, starts, lengths = join(equations)
+                text, starts, lengths = join(equations, settings.alphabet)
                 order = np.argsort(lengths, kind="stable")
                 self.pools[-1].append(Pool(offset + starts[order], lengths[order]))
                 # A window that starts near the end wraps around to the first equations.

@@ -1,6 +1,7 @@
 """Sorting runs into curves. A curve's runs differ only in width and seed."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable
+from pathlib import Path
 from typing import Any, TypeVar
 
 from experiments.lab.settings import Settings
@@ -13,7 +14,7 @@ SIZE_AND_SEED = {"width", "layers", "seed", *OWN_SEEDS}
 POOLABLE = {*SIZE_AND_SEED, "init_digest", "vocab"}  # all that may differ within one fit
 LIMIT = {"steps", "past_stop"}  # under a constant rate, these only say where a history ends
 # These say the most, or stand for others, so a curve is named by them first.
-TELLING = ["ops", "protocol", "data", "table", "init_from", "modulus"]
+TELLING = ["ops", "protocol", "data", "examples", "table", "init_from", "modulus"]
 LAST = "context", *OWN_SEEDS  # these may only follow from others
 USUAL = {"activation": "relu", "modulus": 10, "digit_weights": "equal"}  # stored as None
 
@@ -32,14 +33,14 @@ def kind(s: Settings, free: Collection[str] = SIZE_AND_SEED) -> frozenset[tuple[
 
 
 def curves(runs: Iterable[Settings], pooled: Collection[str] = ()) -> dict[str, list[Settings]]:
-    """Each curve is named by its task, and by what else tells it from the others. The `pooled`
-    settings may differ within it."""
+    """Each curve is named by its task or its file, and by what else tells it from the others. The
+    `pooled` settings may differ within it."""
     free = {"width", "seed", *pooled}
     groups = list(grouped(runs, lambda s: kind(s, {*free, *FOLLOWS})).values())
     for name in (name for name in FOLLOWS if name not in free):
         groups = [part for group in groups for part in _parted(group, name)]
     others = sorted({name for group in groups for name in group[0].essentials} - {*LAST})
-    names = [group[0].ops for group in groups]
+    names = [Path(group[0].examples or group[0].ops).name for group in groups]
     for setting in (name for name in [*TELLING, *others, *LAST] if name not in free):
         values = [{getattr(s, setting) for s in group} for group in groups]
         off = False if any(x is True for each in values for x in each) else USUAL.get(setting)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import listops
-from experiments.lab import data_files, progress, triples
+from experiments.lab import data_files, examples, progress, triples
 from experiments.lab.settings import Settings
 from listops import Task
 from listops.errors import BadInput
@@ -41,7 +41,7 @@ def load(s: Settings) -> Data:
     scored = dict.fromkeys([s.ops, *s.operations])
     # First, since it is the soonest to run short of expressions at a small modulus.
     test = {task: held_out(s, task, "test") for task in scored}
-    drawn = {task: _from_file(s) if s.data else _draw(s, task) for task in s.plan.tasks}
+    drawn = {task: _from_file(s) if s.data_digest else _draw(s, task) for task in s.plan.tasks}
     others = {("file", "held out"): drawn[s.ops].rest} if s.data else {}
     for task in scored if s.held_triples else ():
         others |= triples.test_sets(s, task, test[task])
@@ -64,7 +64,7 @@ def load(s: Settings) -> Data:
         # The draws are independent, so the first ones are a random sample.
         study_test={task: sets[task][: s.test_equations] for task in scored if s.study_validation},
         others=others,
-        facts={task: _facts(s.task(task), each) for task, each in drawn.items()},
+        facts={task: _facts(s, task, each) for task, each in drawn.items()},
     )
 
 
@@ -72,13 +72,13 @@ def expression_of(equation: str) -> str:
     return listops.prompt_of(equation)[1:-1]
 
 
-def _facts(task: Task, drawn: Drawn) -> dict[str, Any]:
-    expressions = list(map(expression_of, drawn.train))
-    text, count = "".join(expressions), len(expressions)
-    symbols = zip(task.operations, task.symbols, strict=True)
-    return {
-        "equations": count,
-        "distinct": len(set(expressions)),
+def _facts(s: Settings, name: str, drawn: Drawn) -> dict[str, Any]:
+    sizes = {"equations": (count := len(drawn.train)), "distinct": len(set(drawn.train))}
+    if s.examples:
+        return sizes
+    expressions, task = list(map(expression_of, drawn.train)), s.task(name)
+    text, symbols = "".join(expressions), zip(task.operations, task.symbols, strict=True)
+    return sizes | {
         "flat_share": sum(each.count("(") == 1 for each in expressions) / count,
         "too_long_share": drawn.too_long / (drawn.too_long + count + len(drawn.rest)),
         "per_equation": {name: text.count(symbol) / count for name, symbol in symbols},
@@ -131,6 +131,8 @@ def _with_flat_share(task: Task, count: int, share: float, how: dict[str, Any]) 
 
 
 def _from_file(s: Settings) -> Drawn:
+    if s.examples:
+        return Drawn(held_out(s, s.ops, "train"), (), 0)
     train: list[str] = []
     rest: list[str] = []
     for equation in data_files.equations(s):
@@ -143,6 +145,8 @@ def _from_file(s: Settings) -> Drawn:
 def held_out(s: Settings, task: str, split: str, count: int | None = None) -> Equations:
     """A task's validation or test set, as a run with these settings has it."""
     count = count or getattr(s, f"{split}_equations")
+    if s.examples:
+        return examples.of_split(data_files.equations(s), split)[:count]
     try:
         return _held_out(s.task(task), count, split, s.depth, s.operands, not s.no_steps)
     except RanOut as error:

@@ -1,9 +1,9 @@
-"""A user's file of expressions, as equations to train on."""
+"""A user's file of expressions or examples, as equations to train on."""
 
 from collections.abc import Iterator
 
 import listops
-from experiments.lab import progress
+from experiments.lab import examples, progress
 from experiments.lab.settings import Settings, digest
 from listops.digits import VALUES
 from listops.errors import BadInput
@@ -17,6 +17,8 @@ _READ: dict[str | None, list[str]] = {}  # by digest, since a pipe can be read o
 
 def digest_of(s: Settings) -> str:
     """Reads the file. A row that cannot be trained on as it stands is an error."""
+    if s.examples is not None:
+        return remember(examples.shuffled(s.examples, s.context))
     found, task = {}, s.task()
     for row in rows(str(s.data), task.modulus):
         with at_line(str(s.data), row.line):
@@ -37,7 +39,7 @@ def remember(equations: list[str]) -> str:
 
 def equations(s: Settings) -> list[str]:
     if s.data_digest not in _READ and digest_of(s) != s.data_digest:
-        raise BadInput(f"{s.data} has changed since this run was planned")
+        raise BadInput(f"{s.data or s.examples} has changed since this run was planned")
     return _READ[s.data_digest]
 
 

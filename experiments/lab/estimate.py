@@ -24,7 +24,8 @@ def hours(planned: Iterable[Settings]) -> float:
     total = 0.0
     for stack in stacks(planned):
         s, size = stack[0], min(len(stack), most_at_once(stack[0]))
-        key = s.config, s.dtype, s.batch, s.batching, s.depth, s.operands, s.no_steps, size
+        lengths = s.batching, s.depth, s.operands, s.no_steps, s.data_digest
+        key = s.config, s.dtype, s.batch, lengths, size
         step, drawing, scoring = measured[key] = measured.get(key) or _measure(s, size)
         for s in stack:
             points = min(data.IN_HISTORY, s.validation_equations) * -(-s.steps // s.evaluate_every)

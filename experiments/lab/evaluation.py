@@ -27,7 +27,8 @@ def evaluate(states: Sequence[State], fired: Mapping[State, str]) -> None:
         state.at_stop = scores | {"stopped": fired[state]}
     for state, scores in zip(states, _scores(states, test=False), strict=True):
         point = {"step": state.step, "tokens": state.tokens, "train_loss": state.train_loss}
-        state.history += (point | scores | {"digits": digit_measures(_digits(state))},)
+        digits = None if state.settings.examples else digit_measures(_digits(state))
+        state.history += (point | scores | {"digits": digits},)
         # A rate that never falls can end a run in a spike, so such a run keeps its best weights.
         if state.settings.constant_rate and best_point(state.history) is state.history[-1]:
             state.best_scored = state.weights
@@ -38,8 +39,7 @@ def records_of(states: Sequence[State]) -> Iterator[Record]:
     best = _with_weights(states, "best_scored")
     at_best = dict(zip(best, _scores([*best.values()], test=True), strict=True))
     for state, scores in zip(states, _at_the_end(states), strict=True):
-        s, reach, task = state.settings, state.reach, state.settings.task()
-        outside = Counter(filter(None, (reach.beyond(e, task) for e in state.data.test[s.ops])))
+        s = state.settings
         if state in best:
             at_best[state]["step"] = best_point(state.history)["step"]
             at_best[state]["digit_embeddings"] = _as_written(_digits(best[state]))
@@ -53,7 +53,7 @@ def records_of(states: Sequence[State]) -> Iterator[Record]:
             "at_stop": state.at_stop,
             "at_best_point": at_best.get(state),
             "training_data": state.data.facts,
-            "outside_training": dict(outside.most_common()),
+            "outside_training": {} if s.examples else _outside(state),
             "checks": [check._asdict() for check in state.checks],
             "history": state.history,
             "device": s.device,
@@ -103,8 +103,9 @@ def _scores(states: Sequence[State], test: bool) -> Iterator[Record]:
         to_read.append(study | {"rows": (data.validation if test else data.history)[ops]})
         if test and study:
             to_read[-1]["windows"] = ("".join(data.validation[ops]),)
-    stack = stacked(states)
-    written, read = score.attempts(stack, to_write), score.losses(stack, to_read)
+    stack, alphabet = stacked(states), states[0].settings.alphabet
+    written = score.attempts(stack, to_write, alphabet)
+    read = score.losses(stack, to_read, alphabet)
     for state, tried, losses in zip(states, written, read, strict=True):
         s = state.settings
         by_task = {t: score.scores(tried[t], s.context if test else None) for t in state.data.test}
@@ -115,7 +116,13 @@ def _scores(states: Sequence[State], test: bool) -> Iterator[Record]:
         found = by_task[s.ops] | losses["rows"] | {"by_task": by_task}
         if "windows" in losses:
             found["validation_loss_windows"] = losses["windows"]["validation_loss"]
-        yield found | _unseen(tried[s.ops], state) if test else found
+        yield found | _unseen(tried[s.ops], state) if test and not s.examples else found
+
+
+def _outside(state: State) -> dict[str, int]:
+    s, reach, task = state.settings, state.reach, state.settings.task()
+    causes = Counter(filter(None, (reach.beyond(e, task) for e in state.data.test[s.ops])))
+    return dict(causes.most_common())
 
 
 def _unseen(tried: Sequence[score.Attempt], state: State) -> Record:

@@ -43,12 +43,12 @@ def of(settings: Settings) -> dict[str, Any]:
 
 def of_formulas(settings: Settings) -> dict[str, Any]:
     """Each formula alone, also at values that no tiny run meets, so that an edit can be named."""
-    names = sorted(settings.operations)
+    tasks = [] if settings.examples else map(settings.task, sorted(settings.operations))
     steps = np.linspace(0, settings.steps - 1, 5).astype(int).tolist()
     rates = [settings.schedule(step) / (settings.learning_rate or 1) for step in steps]
     return {
-        "operations": _digest(_operation(settings.task(name)) for name in names),
-        "generator": _generator(),
+        "operations": _digest(map(_operation, tasks)),
+        "generator": None if settings.examples else _generator(),
         "batches": _batches(settings.batching),
         **_model(_small(settings.config), edition()),
         "schedule": _few(np.array(rates)),

@@ -8,7 +8,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from experiments.lab import data_files, settings
+from experiments.lab import data_files, examples, settings
 from experiments.lab.records import BEST, MODEL, RESULT
 from experiments.lab.run import PathLike, Stored, load_model
 from experiments.lab.settings import BOOKKEEPING, PATHS, BadKeyword, Settings, checked, is_list
@@ -91,8 +91,9 @@ def _with_parent(own: dict[str, Any]) -> list[Settings]:
     own = {"context": longest} | own
     *_, first = _with_parent(alone | {"context": own["context"]} | {**changes})
     digest = first.identity + "-best" * first.constant_rate
-    child = _with_sources(**own | {"init_from": first.name, "init_digest": digest})
-    if child.config != first.config:
+    inherited = {"init_from": first.name, "init_digest": digest, "alphabet": first.alphabet}
+    child = _with_sources(**own | inherited)
+    if (child.config, child.alphabet) != (first.config, first.alphabet):
         raise BadInput(f"init_from={changes} gives a parent of another shape, or other tokens")
     return [first, child]
 
@@ -115,25 +116,41 @@ def with_table(given: dict[str, Any]) -> dict[str, Any]:
 
 def _with_sources(**given: Any) -> Settings:
     """Settings with what only files know: a parent's shape and task, and the data's digest."""
+    if given.get("examples") is not None:
+        given = {"ops": settings.EXAMPLES} | given
     if "ops" not in given:
-        raise BadKeyword("ops is required: the task, such as max,med,sum")
+        raise BadKeyword("ops is required: the task, such as max,med,sum; or give examples")
     shape: dict[str, Any] = {}
     if given.get("init_from") is not None and "init_digest" not in given:
         (model, its, *_), digest = parent(given["init_from"])
         shape = asdict(model.config) | {"dtype": model.dtype}
-        task = ["table_seed", "median", "no_steps", "depth", "operands"]
+        if bool(its.examples) != bool(given.get("examples")):
+            raise BadInput("--init-from cannot go between ListOps and --examples: tokens differ")
+        task = ["table_seed", "median", "no_steps", "depth", "operands", "alphabet"]
         task += [] if given.get("modulus") or given.get("table") else ["modulus", "table_rows"]
         given = {name: getattr(its, name) for name in task} | given | {"init_digest": digest}
     s = Settings.under(**shape | given)
     for name, value in shape.items():
         if (needed := getattr(s.config, name, s.dtype)) != value:
             raise BadInput(f"{s.init_from} has {name} {value}, but this run needs {needed}")
-    if shape and "context" not in given and s.needed_context > s.context:
+    if shape and not s.examples and "context" not in given and s.needed_context > s.context:
         raise BadInput(
             f"these equations need a context of {s.needed_context}, but {s.init_from} has "
             f"{s.context}; to train on those that fit, give --context {s.context}"
         )
-    return replace(s, data_digest=data_files.digest_of(s)) if s.data is not None else s
+    if s.data is not None or s.examples is not None:
+        s = replace(s, data_digest=data_files.digest_of(s))
+    return _with_examples(s, "train_equations" in given) if s.examples else s
+
+
+def _with_examples(s: Settings, capped: bool) -> Settings:
+    """A run trains on all of its train split unless `capped`, and a child keeps its alphabet."""
+    lines = data_files.equations(s)
+    characters, count = {*"".join(lines)} - {"\n"}, len(examples.of_split(lines, "train"))
+    if s.alphabet and (new := characters - {*s.alphabet}):
+        raise BadInput(f"{s.init_from} has no token for {min(new)!r}, which is in {s.examples}")
+    count = min(count, s.train_equations) if capped else count
+    return replace(s, alphabet=s.alphabet or "".join(sorted(characters)), train_equations=count)
 
 
 def parent(source: PathLike) -> tuple[Stored, str]:

@@ -47,7 +47,7 @@ def _without_padding(group: list[Settings]) -> list[list[Settings]]:
     if len(group) == 1 or s.batching == "windows":
         return [group]
     by_seed = grouped(group, lambda each: each.seed)
-    tokens = s.batch * min(s.context, memory.sampled(s.depth, s.operands, s.no_steps).mean)
+    tokens = s.batch * min(s.context, memory.lengths_of(s).mean)
     operations = 6 * s.parameters() * tokens * len(group) / len(by_seed)
     return list(by_seed.values()) if operations >= BUSY else [group]
 

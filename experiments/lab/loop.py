@@ -77,7 +77,7 @@ def _periods(s: Settings) -> tuple[int, ...]:
 def stack_key(s: Settings) -> Hashable:
     """Runs with equal keys can share the loop. Their tasks, data and seeds may differ."""
     optimiser = s.schedule, s.clip, s.weight_decay, s.freeze
-    return s.config, s.dtype, s.device, s.batch, optimiser, _periods(s)
+    return s.config, s.dtype, s.device, s.alphabet, s.batch, optimiser, _periods(s)
 
 
 @contextmanager

@@ -70,7 +70,7 @@ def data_bytes(s: Settings, lengths: Lengths) -> int:
     tasks = len({s.ops, *s.operations})
     count = s.train_equations * len(s.plan.tasks)
     kept = min(lengths.mean, s.context) if s.batching == "rows" else lengths.mean
-    if s.data:  # a fifth of it is scored
+    if s.data_digest:  # a fifth of it is scored
         count, kept = len(own := data_files.equations(s)), 4 * fmean(map(len, own))
     scored = s.validation_equations + tasks * s.test_equations * (2 if s.study_validation else 1)
     return int(count * (200 + 3 * kept)) + scoring_bytes(s.config, scored, lengths.mean)
@@ -104,8 +104,8 @@ def lengths_of(s: Settings, sets: data.Data | None = None) -> Lengths:
         every = sets.train, sets.validation, sets.history, sets.others
         longest = max(len(line) for each in every for line in chain(*each.values()))
         return Lengths(fmean(map(len, sets.validation[s.ops])), longest)
-    drawn = sampled(s.depth, s.operands, s.no_steps)
-    own = map(len, data_files.equations(s) if s.data else ())
+    own = [*map(len, data_files.equations(s))] if s.data_digest else []
+    drawn = Lengths(fmean(own), 0) if s.examples else sampled(s.depth, s.operands, s.no_steps)
     return drawn._replace(longest=max([drawn.longest, *own]))
 
 

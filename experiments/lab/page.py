@@ -161,6 +161,7 @@ def _caption(runs: Runs) -> str:
     names = own[0].keys() - {"ops", "steps", "past_stop", *SIZE_AND_SEED}
     shared = sorted(f"{n}={own[0][n]}" for n in names if all(x.get(n) == own[0][n] for x in own))
     kind = "equations with repeats" if s.repeats else "distinct equations"
+    kind = "examples from a file" if s.examples else kind
     least, most = (f(run.record["steps"] for run in runs) for f in (min, max))
     steps = f"{least:,} to " * (least < most) + f"{most:,} steps"
     steps += f", scored up to {BUDGET:,}" * any(run.budget and most > BUDGET for run in runs)

@@ -8,8 +8,10 @@ from experiments.lab.data import expression_of
 from experiments.lab.settings import Settings
 from listops import Task
 from listops.digits import VALUES
+from listops.tokens import TOKENS
 
 ZEROS = str.maketrans(dict.fromkeys(VALUES, "0"))
+DOTS = str.maketrans({x: "." if x in VALUES else None for x in TOKENS if x not in "()"})
 
 
 class Reach(NamedTuple):
@@ -40,6 +42,8 @@ class Reach(NamedTuple):
 
 def reach_of(s: Settings, equations: Sequence[str] = ()) -> Reach:
     """Without the training equations, this gives the most that they can cover."""
+    if s.examples:
+        return Reach([], 0, 0, 0, None, "")
     operations = sorted({op for task in s.plan.tasks for op in task.split(",")})
     shape, longest = (s.depth, 2, s.operands), _longest(s)
     digits = "".join(compress(s.digits, s.digit_weights or s.digits))
@@ -64,6 +68,11 @@ def shape_of(expression: str) -> tuple[int, int, int]:
                 depth = max(depth, len(open_counts))
                 open_counts.append(0)
     return depth, min(counts), max(counts)
+
+
+def layout_of(expression: str) -> str:
+    """Where the brackets stand, as in (.(..))."""
+    return expression.translate(DOTS)
 
 
 def _operations(text: str, task: Task) -> list[str]:

@@ -50,14 +50,15 @@ def _check(record: Record) -> None:
             require_numbers(own, [*SHARES, *own.keys() & {"study_accuracy", "study_baseline"}], 1)
     for point in history:
         require_numbers(point, ["step", "tokens", "train_loss"])
-        require_numbers(point["digits"], ["band", "band_centred", "order", "parity"])
+        if not s.get("examples"):
+            require_numbers(point["digits"], ["band", "band_centred", "order", "parity"])
     require_numbers(record, ["steps", "tokens", "seconds", "parameters"])
     for counts in record.get("outside_training", {}), {"": record.get("beyond_context", 0)}:
         require_numbers(counts, counts.keys())
     for row in (digits := record["digit_embeddings"]):
         require_numbers(row, range(s["width"]))
     texts = {type(record[key]) for key in ("identity", "device", "stopped")}
-    if len(digits) != (s.get("modulus") or MODULUS) or texts != {str}:
+    if len(digits) != (0 if s.get("examples") else s.get("modulus") or MODULUS) or texts != {str}:
         raise ValueError("its identity, device, end or digits are not those of a run")
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import listops
-from experiments.lab import data_files, evaluation, score, stopping
+from experiments.lab import alphabets, data_files, evaluation, score, stopping
 from experiments.lab.batches import Batches
 from experiments.lab.records import Record
 from experiments.lab.settings import Settings
@@ -39,6 +39,8 @@ def miniature(s: Settings) -> Settings:
         weight_decay=min(s.weight_decay, 1),
         curriculum=s.curriculum and " ".join(f"{300 * n}:{x}" for n, x in enumerate(tasks, 1)),
         data=s.data and "rows",
+        examples=s.examples and "lines",
+        alphabet="0123456789=",
         init_from=s.init_from and "parent",
     )
 
@@ -68,6 +70,8 @@ def _start(s: Settings) -> State:
         texts = listops.generate(task := s.task(), s.train_equations)
         rows = [listops.equation(text, task, not s.no_steps) for text in texts]
         s = replace(s, data_digest=data_files.remember(rows))
+    if s.examples:
+        s = replace(s, data_digest=data_files.remember([f"{n}={n * n}\n" for n in range(200)]))
     state = first_state(s, Path(), np.sin(np.arange(s.parameters())) if s.init_from else None)
     state.data.others.update({name: x[:3] for name, x in state.data.others.items()})
     return state
@@ -75,10 +79,11 @@ def _start(s: Settings) -> State:
 
 def _out_of_reach(state: State) -> Iterator[tuple[str, Any]]:
     """So tiny a model is never right and never overfits, so these cases are made up."""
-    right = min(state.data.test[state.settings.ops], key=len)
-    (stack := stacked([state])).weights["head.bias"][:, score.END] = -99  # so that it writes on
-    (tried,) = score.attempts(stack, [{"": [right]}])[0][""]
-    yield "written", listops.encode(tried.written)
+    right, alphabet = min(state.data.test[state.settings.ops], key=len), state.settings.alphabet
+    stack = stacked([state])
+    stack.weights["head.bias"][:, alphabets.end(alphabet)] = -99  # so that it writes on
+    (tried,) = score.attempts(stack, [{"": [right]}], alphabet)[0][""]
+    yield "written", alphabets.encode(tried.written, alphabet).tolist()
     near = right, right[:-1], right[:-2] + "=" + right[-2:], right[:-3] + "0" + right[-3:]
     yield "near", [score.scores([score.Attempt(right, x)]) for x in near]
     if state.checks:

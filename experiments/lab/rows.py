@@ -32,7 +32,7 @@ def _settings(s: Settings) -> Record:
             row[name] = bool(row[name])
         elif kind not in (int, float, str):
             row[name] = " ".join(x if isinstance(x, str) else f"{x:g}" for x in row[name] or ())
-    return row | {"activation": s.config.activation, "modulus": len(s.digits)}
+    return row | {"activation": s.config.activation, "modulus": len(s.digits) or None}
 
 
 def _row(run: Run) -> Record:

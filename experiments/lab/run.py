@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from matplotlib.figure import Figure
 
-from experiments.lab import asking, folders, plots, records
+from experiments.lab import alphabets, asking, data, folders, plots, records
 from experiments.lab.reach import Reach, reach_of
 from experiments.lab.records import BEST, CHECKPOINT, MODEL, RESULT, Record
 from experiments.lab.settings import Settings, checked, require_known
@@ -188,14 +188,24 @@ class Run:
             raise BadInput(f"{self.name} has no learning curves yet: its checkpoint has no scores")
         return plots.learning_curves(Settings.of(so_far), so_far["history"])
 
+    def encode(self, text: str) -> list[int]:
+        """The tokens that its model takes for this text."""
+        return [int(token) for token in alphabets.encode(text, self.settings.alphabet)]
+
     def ask(self, expression: str | Expression) -> str:
-        """The whole equation as the model writes it, for an expression in any notation."""
+        """The whole line as the model writes it, for an expression in any notation or a prompt."""
+        if self.settings.examples:
+            return asking.completed(self, str(expression))
         return asking.attempts(self, [asking.equation(self, expression)])[0].written
 
     def score(self, ops: str | Sequence[str] | None = None, **sizes: int | None) -> Record:
         """Scores like the record's, on a test set. The keywords are depth, operands and count, and
         each default is the run's own."""
         require_known(sizes, ["ops", "depth", "operands", "count"])
+        if self.settings.examples and ops is None and sizes.keys() <= {"count"}:
+            count = checked("test_equations", sizes.get("count") or self.settings.test_equations)
+            test = data.held_out(self.settings, self.settings.ops, "test", count)
+            return asking.scores(asking.attempts(self, test))
         task = self.settings.task(None if ops is None else checked("ops", ops))
         return asking.test_scores(self, task, **sizes)
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import listops
-from experiments.lab import progress
+from experiments.lab import alphabets, progress
+from experiments.lab.alphabets import NEWLINE, prompt_of
 from experiments.lab.batches import cut, join
 from experiments.lab.data import expression_of
 from minigpt import backend
@@ -20,7 +20,6 @@ from minigpt.backend import Array
 from minigpt.decode import generate_in_stack
 from minigpt.stack import Stack
 
-(END,) = listops.encode("e")
 LOSS_TOKENS = 2**15  # at a time, for each model; the losses do not depend on it
 Sets = Mapping[Any, Sequence[str]]  # name -> equations
 
@@ -34,9 +33,14 @@ class Attempt(NamedTuple):
         return self.written == self.equation
 
     @property
+    def answer(self) -> str:
+        """One digit, or the whole completion of a user's example."""
+        return self.equation.partition("=")[2].removesuffix("e")
+
+    @property
     def correct(self) -> bool:
-        """Whether the first character after the first = is the answer."""
-        return self.written.partition("=")[2][:1] == self.equation[-2]
+        """Whether the answer follows the first =."""
+        return self.written.partition("=")[2].startswith(self.answer)
 
     def __str__(self) -> str:
         right, written = self
@@ -48,15 +52,19 @@ class Attempt(NamedTuple):
         return f"{lines}{' ' * wrong}^ first wrong character; the answer is {answer}"
 
 
-def attempts(stack: Stack, sets: Sequence[Sets]) -> list[dict[Any, list[Attempt]]]:
+def attempts(
+    stack: Stack, sets: Sequence[Sets], alphabet: str | None = None
+) -> list[dict[Any, list[Attempt]]]:
     """Decodes greedily, up to twice the length of what a model should write, plus 8."""
-    asked = [[(e, listops.prompt_of(e)) for e in chain(*own.values())] for own in sets]
-    prompts = [[listops.encode(prompt) for _, prompt in pairs] for pairs in asked]
+    asked = [[(e, prompt_of(e)) for e in chain(*own.values())] for own in sets]
+    prompts = [[alphabets.encode(p, alphabet).tolist() for _, p in pairs] for pairs in asked]
     limits = [np.array([2 * (len(e) - len(p)) + 8 for e, p in pairs], int) for pairs in asked]
+    end = alphabets.end(alphabet)
     with progress.bar("scoring, tokens at most", total=int(sum(map(np.sum, limits)))) as bar:
-        written, found = generate_in_stack(stack, prompts, limits, END, tick=bar.update), []
+        written, found = generate_in_stack(stack, prompts, limits, end, tick=bar.update), []
     for own, pairs, tokens in zip(sets, asked, written, strict=True):
-        tried = (Attempt(e, p + listops.decode(x)) for (e, p), x in zip(pairs, tokens, strict=True))
+        texts = (alphabets.decode(x, alphabet) for x in tokens)
+        tried = (Attempt(e, p + text) for (e, p), text in zip(pairs, texts, strict=True))
         found.append({name: list(islice(tried, len(each))) for name, each in own.items()})
     return found
 
@@ -66,10 +74,10 @@ def scores(tried: Sequence[Attempt], context: int | None = None) -> dict[str, An
     found: dict[str, Any] = {
         "accuracy": sum(attempt.correct for attempt in tried) / len(tried),
         "exact": sum(attempt.exact for attempt in tried) / len(tried),
-        "baseline": max(Counter(attempt.equation[-2] for attempt in tried).values()) / len(tried),
+        "baseline": max(Counter(attempt.answer for attempt in tried).values()) / len(tried),
         "count": len(tried),
     }
-    if context:
+    if context and not tried[0].equation.endswith(NEWLINE):
         sizes: dict[int, list[Attempt]] = {}
         for attempt in tried:
             sizes.setdefault(expression_of(attempt.equation).count("("), []).append(attempt)
@@ -78,9 +86,11 @@ def scores(tried: Sequence[Attempt], context: int | None = None) -> dict[str, An
     return found
 
 
-def losses(stack: Stack, sets: Sequence[Sets]) -> list[dict[Any, dict[str, float]]]:
+def losses(
+    stack: Stack, sets: Sequence[Sets], alphabet: str | None = None
+) -> list[dict[Any, dict[str, float]]]:
     """The mean loss on every token, on the generated part, and on the answer alone."""
-    text, starts, lengths = join([each for own in sets for each in chain(*own.values())])
+    text, starts, lengths = join([x for own in sets for x in chain(*own.values())], alphabet)
     owners = np.repeat(np.arange(len(sets)), [sum(map(len, own.values())) for own in sets])
     token_losses = _token_losses(stack, text, starts, lengths, owners)
     found: list[dict[Any, dict[str, float]]] = [{} for _ in sets]
@@ -90,11 +100,12 @@ def losses(stack: Stack, sets: Sequence[Sets]) -> list[dict[Any, dict[str, float
             of_set, token_losses = np.split(token_losses, [mine.sum()])
             ends = np.cumsum(mine)
             place = np.arange(len(of_set)) - np.repeat(ends - mine, mine)
-            prompts = np.repeat([len(listops.prompt_of(each)) for each in equations], mine)
+            prompts = np.repeat([len(prompt_of(each)) for each in equations], mine)
+            answers = place >= prompts if alphabet else ends - 2
             results[name] = {
                 "validation_loss": float(of_set[place > 0].mean()),
                 "validation_loss_generated": float(of_set[place >= prompts].mean()),
-                "validation_loss_answer": float(of_set[ends - 2].mean()),
+                "validation_loss_answer": float(of_set[answers].mean()),
             }
     return found
 

@@ -23,7 +23,7 @@ Grid = Mapping[str, Any] | Sequence[Any]  # keywords of `grid`, or a list of suc
 
 QUICK: dict[str, Any] = dict(width=[4, 6, 8], layers=[1], seeds=2, steps=8, batch=4)
 QUICK |= dict(train_equations=60, validation_equations=4, test_equations=8, evaluate_every=4)
-OWN = "ops", "width", "layers", "seed", "data_seed", "data", "init_from", "init_only"
+OWN = "ops", "width", "layers", "seed", "data_seed", "data", "examples", "init_from", "init_only"
 GRID: Flags = {
     "--widths": dict(type=flags.numbers, metavar="4,8"),
     "--layers": dict(type=flags.numbers, metavar="1,2"),
@@ -98,6 +98,7 @@ def _readable(paths: Sequence[str], weights: bool) -> Runs:
         try:
             if (run := Run(path)).weights.exists() or weights:
                 _ = run.stored
+            _ = run.task  # which only a ListOps run has
             runs.append(run)
         except records.UNREADABLE as error:
             faults.append(error)

@@ -41,6 +41,9 @@ PROTOCOLS: dict[str, dict[str, Any]] = {
 NEEDS = {"switch_on_stop": "curriculum", "init_only": "init_from", "past_stop": "stop_rule"}
 CLASHES = [("data", name) for name in ("curriculum", "flat_share", "held_triples", "digit_weights")]
 CLASHES += [("flat_share", "held_triples")]
+EXAMPLES = "examples"  # stands in `ops` for a user's own task, which can have none of these:
+ONLY_LISTOPS = ["data", "modulus", "table", "digit_weights", "median", "depth", "operands"]
+ONLY_LISTOPS += ["no_steps", "curriculum", "flat_share", "held_triples", "number_line"]
 Names = tuple[str, ...]
 
 
@@ -103,7 +106,9 @@ class Settings:
     freeze: Names | None = _setting(None, "tensors to keep fixed, as 'blocks.0.*'")
 
     data: str | None = _setting(None, "train on this file's expressions", bookkeeping=True)
-    data_digest: str | None = _setting(None, "of that file's expressions", derived=True)
+    examples: str | None = _setting(None, "your own task: lines like 12+34=46", bookkeeping=True)
+    data_digest: str | None = _setting(None, "of what either file holds", derived=True)
+    alphabet: str | None = _setting(None, "the characters of the examples", derived=True)
     init_from: str | None = _setting(None, "start from this run's weights", bookkeeping=True)
     init_digest: str | None = _setting(None, "of those weights", derived=True)
     init_only: Names | None = _setting(None, "take only these tensors from that run")
@@ -127,18 +132,28 @@ class Settings:
         for first, second in CLASHES:
             if own[first] is not None and own[second] is not None:
                 raise BadInput(f"{flag_of(first)} and {flag_of(second)} cannot be used together")
+        own["data_seed"] = self.seed if self.data_seed is None else self.data_seed
+        vars(self).update(self._for_listops() if self.examples is None else self._for_examples())
+        _ = self.config, self.schedule  # each checks its own part
+
+    def _for_examples(self) -> dict[str, Any]:
+        usual = {"ops": EXAMPLES} | {name: FIELDS[name].default for name in ONLY_LISTOPS}
+        for name in (name for name in usual if getattr(self, name) != usual[name]):
+            raise BadInput(f"--examples and {flag_of(name)} cannot be used together")
+        return dict(vocab=len(self.alphabet or "") + 1, repeats=False, study_validation=None)
+
+    def _for_listops(self) -> dict[str, Any]:
+        own: dict[str, Any] = {"alphabet": None}
         modulus = self.task("table" if "table" in self.operations else "max").modulus
         weights = checked_weights(self.digit_weights, modulus)
         own["modulus"] = None if modulus == MODULUS else modulus
         own["digit_weights"] = weights if len(set(weights)) > 1 else None
-        own["data_seed"] = self.seed if self.data_seed is None else self.data_seed
         if "table" not in self.operations:  # as for a sweep's other tasks
             own["table"] = own["table_rows"] = None
         symbols = "".join(map(symbols_of, self.operations))
         if "~" in symbols:
             raise BadInput("med-floor has no token, so no model can train on it")
-        own["vocab"] = max(self.vocab, vocabulary_size(symbols + self.digits))
-        _ = self.config, self.schedule  # each checks its own part
+        return own | {"vocab": max(self.vocab, vocabulary_size(symbols + digits_of(modulus)))}
 
     @classmethod
     def under(cls, protocol: str = "laptop", **given: Any) -> Self:
@@ -211,6 +226,8 @@ class Settings:
 
     @property
     def plan(self) -> Curriculum:
+        if self.examples:
+            return Curriculum(((0, EXAMPLES),))
         return Curriculum.parse(self.curriculum or f"0:{self.ops}")
 
     @property
@@ -220,9 +237,11 @@ class Settings:
 
     @property
     def digits(self) -> str:
-        return digits_of(self.modulus or MODULUS)
+        return "" if self.examples else digits_of(self.modulus or MODULUS)
 
     def task(self, name: str | None = None) -> Task:
+        if self.examples:
+            raise BadInput(f"this needs a ListOps model, and not one trained on {self.examples}")
         rows = self.table_rows and [[VALUES[x] for x in row] for row in self.table_rows.split()]
         return Task(name or self.ops, self.table_seed, self.median, self.modulus, rows or None)
 
@@ -252,7 +271,7 @@ TYPES: dict[str, Any] = {
 }
 FLAGGED = [name for name, each in FIELDS.items() if "derived" not in each.metadata]
 BOOKKEEPING = {name for name, each in FIELDS.items() if "bookkeeping" in each.metadata}
-PATHS = {"data", "table", "init_from"}  # these count by their content, wherever they lie
+PATHS = {"data", "examples", "table", "init_from"}  # these count by content, wherever they lie
 EXPECTED = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 # What other libraries call them, where spelling alone would point to another.
 ELSEWHERE = dict(lr="learning_rate", wd="weight_decay", batch_size="batch", epochs="steps")
@@ -281,7 +300,7 @@ def checked(name: str, value: Any) -> Any:
         item = float if name == "digit_weights" else str
         items = [as_type(name, each, item) for each in (value if is_list(value) else [value])]
         if name == "ops":
-            return full_name(",".join(items))
+            return EXAMPLES if items == [EXAMPLES] else full_name(",".join(items))
         return tuple(sorted(set(items))) or None if kind == Names else tuple(items)
     value = as_type(name, value, kind)
     if kind is float and not math.isfinite(value):

@@ -17,7 +17,8 @@ def check(states: Sequence[State]) -> dict[State, str]:
     for state in filter(_diverged, states):
         state.stopped = "diverged"
     due, fired = [state for state in states if not state.stopped and _due(state)], {}
-    losses = score.losses(stacked(due), [{"": _equations(state)} for state in due]) if due else []
+    sets = [{"": _equations(state)} for state in due]
+    losses = score.losses(stacked(due), sets, due[0].settings.alphabet) if due else []
     for state, loss in zip(due, losses, strict=True):
         state.checks += (Check(state.step, state.train_loss, loss[""]["validation_loss"]),)
         if best_check(state).step == state.step:

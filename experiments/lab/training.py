@@ -80,10 +80,11 @@ def _longer(shorter: Run, given: dict[str, Any]) -> Settings:
     if was.decay != 1:
         cause = "with --decay, its learning rate at every step depends on --steps"
         raise BadInput(f"{run} cannot be extended: {cause}; {INSTEAD}")
-    if s.data and s.data != "-" and not Path(s.data).exists():
-        raise BadInput(f"{run} trained on {s.data}, which is not here: give it with --data")
-    if (s.data and data_files.digest_of(s)) != was.data_digest:
-        raise BadInput(f"{s.data} does not hold the expressions that {run} trained on")
+    flag, file = ("--examples", s.examples) if s.examples else ("--data", s.data)
+    if file and file != "-" and not Path(file).exists():
+        raise BadInput(f"{run} trained on {file}, which is not here: give it with {flag}")
+    if (file and data_files.digest_of(s)) != was.data_digest:
+        raise BadInput(f"{file} does not hold the lines that {run} trained on")
     return s
 
 

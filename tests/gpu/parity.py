@@ -119,7 +119,20 @@ def stacked_runs_match_each_run_alone_on_the_cpu(device="gpu"):
             np.testing.assert_allclose(*([x["validation_loss"] for x in end] for end in ends))
 
 
+def a_users_examples_match_the_cpu():
+    with tempfile.TemporaryDirectory() as folder:
+        for kinds in 2, 300:
+            file = Path(folder, f"{kinds}.txt")
+            file.write_bytes("".join(f"{n}={chr(300 + n % kinds)}\n" for n in range(300)).encode())
+            s = grids.resolve(**TINY | {"ops": "examples", "examples": file})
+            with patch.object(jobs, "most_at_once", return_value=1):
+                (cpu,), (gpu,) = (as_one_job([replace(s, device=at)]) for at in ("cpu", "gpu"))
+            np.testing.assert_allclose(gpu[1], cpu[1], rtol=0, atol=1e-9)
+            assert gpu[0]["by_task"] == cpu[0]["by_task"]
+
+
 CHECKS = [
+    a_users_examples_match_the_cpu,
     logits_gradients_and_adam_match_the_cpu,
     decoding_matches_the_cpu,
     the_variants_match_the_cpu,

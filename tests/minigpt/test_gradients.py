@@ -132,7 +132,9 @@ def test_every_combination_of_switches(config):
     ],
 )
 def test_a_slip_is_named_where_it_begins(monkeypatch, place, name, result, factor, switches, wrong):
-    def slipped(*given, right=getattr(place, name)):
+    right = getattr(place, name)
+
+    def slipped(*given):
         return [x * factor if at == result else x for at, x in enumerate(right(*given))]
 
     monkeypatch.setattr(place, name, slipped)

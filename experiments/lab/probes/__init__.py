@@ -14,10 +14,11 @@ from experiments.lab.probes.activations import (
     usual_ops,
     within,
 )
+from experiments.lab.probes.exhaustion import audit
 from experiments.lab.probes.interventions import mean_replaced, patched
 from experiments.lab.probes.mechanism import mechanism
 
 __all__ = ["SUBLAYERS", "activations", "example", "test_set", "usual_ops", "within"]
 __all__ += ["centred", "components", "cosines", "digit_measures", "near"]
 __all__ += ["heat_maps", "log_ratios", "norms", "operand_share"]
-__all__ += ["mean_replaced", "measures", "mechanism", "patched", "trace"]
+__all__ += ["audit", "mean_replaced", "measures", "mechanism", "patched", "trace"]

@@ -1,6 +1,5 @@
 """What a model computes: its code for the digits, its heads, and where it goes wrong."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -13,9 +12,9 @@ from experiments.lab.data import expression_of
 from experiments.lab.probes import codes
 from experiments.lab.probes.activations import test_set, usual_ops
 from experiments.lab.probes.forcing import Batch, Steps
+from experiments.lab.reach import layout_of
 from experiments.lab.records import Record
 from experiments.lab.run import Run
-from listops.digits import DIGIT
 from minigpt.backend import Array
 
 CHOOSING = 200  # validation equations, on which frequencies and degrees are chosen
@@ -65,11 +64,9 @@ def _blind(layer: int, head: int, batch: Batch, name: str, x: Array) -> Array:
 
 
 def _layouts(run: Run, equations: Sequence[str]) -> Record:
-    """By where the brackets stand, as in (.(..)): the share of equations written without fault."""
-    found = grouped(
-        asking.attempts(run, equations),
-        lambda attempt: re.sub(DIGIT, ".", re.sub(r"\(.", "(", expression_of(attempt.equation))),
-    )
+    """By layout: the share of equations written without fault."""
+    tried = asking.attempts(run, equations)
+    found = grouped(tried, lambda attempt: layout_of(expression_of(attempt.equation)))
     return {
         name: {"exact": sum(x.exact for x in tried) / len(tried), "count": len(tried)}
         for name, tried in sorted(found.items(), key=lambda item: (-len(item[1]), item[0]))
