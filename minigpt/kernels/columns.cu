@@ -30,13 +30,12 @@ extern "C" __global__ void norm_backward(
     TOKEN;
     F sum = 0, along = 0;
     weight += run * weight_step;
-    _Pragma("unroll 32") for (int c = 0; c < C; c++) {
+    DOWN(c) {
         F dunit = dy[top + c * N] * weight[c];
         sum += dunit, along += dunit * unit[top + c * N];
     }
     F mean = sum / C, mean_along = along / C, scale = scales[token];
-    _Pragma("unroll 32") for (int c = 0; c < C; c++)
-        dx[top + c * N] = (dy[top + c * N] * weight[c] - mean - unit[top + c * N] * mean_along) * scale;
+    DOWN(c) dx[top + c * N] = (dy[top + c * N] * weight[c] - mean - unit[top + c * N] * mean_along) * scale;
 }
 
 extern "C" __global__ void cross_entropy_forward(
