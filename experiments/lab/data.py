@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import listops
-from experiments.lab import data_files, examples, progress, triples
+from experiments.lab import data_files, progress, triples
 from experiments.lab.settings import Settings
 from listops import Task
 from listops.errors import BadInput
@@ -146,7 +146,7 @@ def held_out(s: Settings, task: str, split: str, count: int | None = None) -> Eq
     """A task's validation or test set, as a run with these settings has it."""
     count = count or getattr(s, f"{split}_equations")
     if s.examples:
-        return examples.of_split(data_files.equations(s), split)[:count]
+        return data_files.splits(s)[split][:count]
     try:
         return _held_out(s.task(task), count, split, s.depth, s.operands, not s.no_steps)
     except RanOut as error:

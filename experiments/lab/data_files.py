@@ -1,6 +1,8 @@
 """A user's file of expressions or examples, as equations to train on."""
 
 from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
 
 import listops
 from experiments.lab import examples, progress
@@ -13,12 +15,15 @@ from minigpt import backend
 
 EVEN_MEDIAN = "the original MED of an even count is med-floor, for which a model has no token"
 _READ: dict[str | None, list[str]] = {}  # by digest, since a pipe can be read only once
+_SPLITS: dict[str | None, dict[str, tuple[str, ...]]] = {}
 
 
 def digest_of(s: Settings) -> str:
     """Reads the file. A row that cannot be trained on as it stands is an error."""
     if s.examples is not None:
-        return remember(examples.shuffled(s.examples, s.context))
+        file = Path(s.examples)  # a sweep asks for each run, so it is parsed once for each content
+        content = digest(file.read_bytes()) if file.is_file() else object()
+        return _parsed(s.examples, s.context, content)
     found, task = {}, s.task()
     for row in rows(str(s.data), task.modulus):
         with at_line(str(s.data), row.line):
@@ -30,6 +35,18 @@ def digest_of(s: Settings) -> str:
             f"{s.context}; give --context {longest}, or use --batching windows"
         )
     return remember(list(found.values()))
+
+
+@lru_cache(maxsize=64)
+def _parsed(path: str, context: int, content: object) -> str:
+    return remember(examples.shuffled(path, context))
+
+
+def splits(s: Settings) -> dict[str, tuple[str, ...]]:
+    """Of a run's examples."""
+    if s.data_digest not in _SPLITS:
+        _SPLITS[s.data_digest] = examples.splits(equations(s))
+    return _SPLITS[s.data_digest]
 
 
 def remember(equations: list[str]) -> str:

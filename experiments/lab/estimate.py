@@ -42,7 +42,7 @@ def _measure(s: Settings, runs: int) -> tuple[float, float, float]:
     stack, adam = to_device([first_state(small, Path())] * runs)
     began = time.perf_counter()
     sets = data.load(small).train
-    drawing = (time.perf_counter() - began) / sample / len(sets)
+    drawing = (time.perf_counter() - began) / sample / len(sets) * (not s.data_digest)
 
     batches, everyone = Batches([small] * runs, [sets] * runs), dict.fromkeys(range(runs), 0)
     count, tokens = 5 * LENGTH_GROUPS if s.batching == "rows" else 1, 0  # windows are all alike

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 
+from experiments.lab import progress
 from experiments.lab.alphabets import NEWLINE, prompt_of
+from experiments.lab.curves import grouped
 from listops import tables
 from listops.errors import BadInput
 from listops.generator import SPLITS, split_of_symbols
@@ -15,7 +17,7 @@ FEWEST = 20  # prompts
 def read(path: str, context: int) -> Iterator[tuple[int, str]]:
     """Each example with its line's number. It ends in a newline."""
     first: dict[str, tuple[int, str]] = {}
-    for count, (number, line) in enumerate(tables.lines(path), 1):
+    for count, (number, line) in enumerate(progress.bar("reading", tables.lines(path)), 1):
         place, example = f"{path}, line {number}", line.strip() + NEWLINE
         if "=" not in example:
             raise BadInput(f"{place}: it has no =; write each line as prompt=completion")
@@ -41,7 +43,7 @@ def shuffled(path: str, context: int) -> list[str]:
     return sorted(found, key=lambda example: blake2b(prompt_of(example).encode()).digest())
 
 
-def of_split(examples: Iterable[str], split: str) -> tuple[str, ...]:
+def splits(examples: Iterable[str]) -> dict[str, tuple[str, ...]]:
     """A line that is repeated weighs more in training, and is scored once."""
-    found = tuple(each for each in examples if split_of_symbols(prompt_of(each)) == split)
-    return found if split == "train" else tuple(dict.fromkeys(found))
+    found = grouped(examples, lambda example: split_of_symbols(prompt_of(example)))
+    return {name: tuple(x if name == "train" else dict.fromkeys(x)) for name, x in found.items()}

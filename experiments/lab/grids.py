@@ -8,7 +8,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from experiments.lab import data_files, examples, settings
+from experiments.lab import data_files, settings
 from experiments.lab.records import BEST, MODEL, RESULT
 from experiments.lab.run import PathLike, Stored, load_model
 from experiments.lab.settings import BOOKKEEPING, PATHS, BadKeyword, Settings, checked, is_list
@@ -145,8 +145,8 @@ def _with_sources(**given: Any) -> Settings:
 
 def _with_examples(s: Settings, capped: bool) -> Settings:
     """A run trains on all of its train split unless `capped`, and a child keeps its alphabet."""
-    lines = data_files.equations(s)
-    characters, count = {*"".join(lines)} - {"\n"}, len(examples.of_split(lines, "train"))
+    characters = {*"".join(data_files.equations(s))} - {"\n"}
+    count = len(data_files.splits(s)["train"])
     if s.alphabet and (new := characters - {*s.alphabet}):
         raise BadInput(f"{s.init_from} has no token for {min(new)!r}, which is in {s.examples}")
     count = min(count, s.train_equations) if capped else count
