@@ -27,6 +27,7 @@ for name, values in SWITCHES.items():
     how = dict(action="store_true") if values == (False, True) else dict(choices=values)
     FLAGS[f"--{name.replace('_', '-')}"] = how | dict(help="of the untrained model")
 WIDTH, LAYERS, HEADS, LONGEST = 4, 2, 2, 128
+BY_HAND = 1e-6  # how far the slope by hand may lie from the other two
 
 
 def checked(model: minigpt.GPT) -> int:
@@ -47,8 +48,8 @@ def trained(run: lab.Run, text: str | None, token: int | None) -> int:
     print(*trace.forward(model := trace.precise(run.model), equation, at), sep="\n")
     about, slopes = trace.gradient(model, equation, at)
     print(f"\n{about}\n" + lab.as_text({"the slope": x, "": f"{slopes[x]:.6e}"} for x in slopes))
-    agree = np.ptp([*slopes.values()]) < 1e-6
-    print(f"They {'agree' if agree else 'do NOT agree'} to within 1e-06.")
+    agree = np.ptp([*slopes.values()]) < BY_HAND
+    print(f"They {'agree' if agree else 'do NOT agree'} to within {BY_HAND}.")
     return checked(run.model) or int(not agree)
 
 

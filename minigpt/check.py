@@ -40,7 +40,7 @@ def check_gradients(model: GPT) -> dict[str, float]:
     if config.recurrent and config.layers > 1:  # a slip would spoil all of an earlier application
         twin.config = replace(config, layers=1)
         check_gradients(twin)
-    vars(twin).update(vars(GPT(config, dtype="float64", deviation=size)))
+    vars(twin).update(vars(GPT(config, dtype="float64", deviation=size)))  # keeps its class
     tokens, targets = random.integers(config.vocab, size=(2, 2, min(config.context, SPAN + 2)))
     targets[0, -1] = NO_TARGET
 

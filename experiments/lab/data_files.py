@@ -45,7 +45,7 @@ def _parsed(path: str, context: int, content: object) -> str:
 def splits(s: Settings) -> dict[str, tuple[str, ...]]:
     """Of a run's examples."""
     if s.data_digest not in _SPLITS:
-        _SPLITS[s.data_digest] = examples.splits(equations(s))
+        _SPLITS[s.data_digest] = examples.splits(equations(s), str(s.examples))
     return _SPLITS[s.data_digest]
 
 

@@ -108,7 +108,9 @@ def _scores(states: Sequence[State], test: bool) -> Iterator[Record]:
     read = score.losses(stack, to_read, alphabet)
     for state, tried, losses in zip(states, written, read, strict=True):
         s = state.settings
-        by_task = {t: score.scores(tried[t], s.context if test else None) for t in state.data.test}
+        detailed = test and not s.examples
+        context = s.context if detailed else None
+        by_task = {task: score.scores(tried[task], context) for task in state.data.test}
         for task in state.data.study_test:
             loss = losses[f"study {task}"]["validation_loss_generated"]
             theirs = score.scores(tried[f"study {task}"]) | {"loss": loss}
@@ -116,7 +118,7 @@ def _scores(states: Sequence[State], test: bool) -> Iterator[Record]:
         found = by_task[s.ops] | losses["rows"] | {"by_task": by_task}
         if "windows" in losses:
             found["validation_loss_windows"] = losses["windows"]["validation_loss"]
-        yield found | _unseen(tried[s.ops], state) if test and not s.examples else found
+        yield found | _unseen(tried[s.ops], state) if detailed else found
 
 
 def _outside(state: State) -> dict[str, int]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from experiments.lab import alphabets, progress
-from experiments.lab.alphabets import NEWLINE, prompt_of
+from experiments.lab.alphabets import prompt_of
 from experiments.lab.batches import cut, join
 from experiments.lab.data import expression_of
 from minigpt import backend
@@ -77,7 +77,7 @@ def scores(tried: Sequence[Attempt], context: int | None = None) -> dict[str, An
         "baseline": max(Counter(attempt.answer for attempt in tried).values()) / len(tried),
         "count": len(tried),
     }
-    if context and not tried[0].equation.endswith(NEWLINE):
+    if context:
         sizes: dict[int, list[Attempt]] = {}
         for attempt in tried:
             sizes.setdefault(expression_of(attempt.equation).count("("), []).append(attempt)

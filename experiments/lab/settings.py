@@ -133,13 +133,14 @@ class Settings:
             if own[first] is not None and own[second] is not None:
                 raise BadInput(f"{flag_of(first)} and {flag_of(second)} cannot be used together")
         own["data_seed"] = self.seed if self.data_seed is None else self.data_seed
-        vars(self).update(self._for_listops() if self.examples is None else self._for_examples())
+        own |= self._for_listops() if self.examples is None else self._for_examples()
         _ = self.config, self.schedule  # each checks its own part
 
     def _for_examples(self) -> dict[str, Any]:
         usual = {"ops": EXAMPLES} | {name: FIELDS[name].default for name in ONLY_LISTOPS}
-        for name in (name for name in usual if getattr(self, name) != usual[name]):
-            raise BadInput(f"--examples and {flag_of(name)} cannot be used together")
+        for name, value in usual.items():
+            if getattr(self, name) != value:
+                raise BadInput(f"--examples and {flag_of(name)} cannot be used together")
         return dict(vocab=len(self.alphabet or "") + 1, repeats=False, study_validation=None)
 
     def _for_listops(self) -> dict[str, Any]:
