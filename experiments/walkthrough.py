@@ -24,7 +24,7 @@ FLAGS: dict[str, Any] = {
     "--token": dict(type=int, help="with --run (default: the first result's writer)"),
 }
 for name, values in SWITCHES.items():
-    how = dict(action="store_true") if values == (False, True) else dict(choices=values)
+    how = dict(action="store_true") if True in values else dict(choices=values)
     FLAGS[f"--{name.replace('_', '-')}"] = how | dict(help="of the untrained model")
 WIDTH, LAYERS, HEADS, LONGEST = 4, 2, 2, 128
 BY_HAND = 1e-6  # how far the slope by hand may lie from the other two

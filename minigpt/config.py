@@ -52,7 +52,7 @@ class Config:
 
 # Each switch is a bool or a Literal, so that the tests and the walkthrough can find its values.
 SWITCHES: dict[str, tuple[Any, ...]] = {
-    each.name: (False, True) if each.type is bool else get_args(each.type)
+    each.name: (True, False) if each.type is bool else get_args(each.type)
     for each in fields(Config)
     if each.type is bool or get_origin(each.type) is Literal
 }

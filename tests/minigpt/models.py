@@ -16,7 +16,8 @@ seeds = st.integers(0, 2**31)
 def combinations(config):
     """Of every switch that Config has. The plain model comes first."""
     every = product(*SWITCHES.values())
-    return [replace(config, **dict(zip(SWITCHES, each, strict=True))) for each in every]
+    found = [replace(config, **dict(zip(SWITCHES, each, strict=True))) for each in every]
+    return sorted(found, key=lambda each: each != config)
 
 
 def each_variant_of(config):

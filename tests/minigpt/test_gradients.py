@@ -12,7 +12,7 @@ import minigpt
 from minigpt import heads, layers, transformer, variants
 from minigpt.check import slope
 from minigpt.config import SIZES, SWITCHES
-from tests.minigpt.models import combinations, configs, seeds
+from tests.minigpt.models import batch_for, combinations, configs, rough_model, seeds
 
 sizes = st.integers(1, 4)
 
@@ -103,9 +103,14 @@ def test_cross_entropy(R, V, N, seed):
     assert_gradients(lambda: forward()[0], dlosses, [(logits, dlogits)], random)
 
 
-@given(configs())
-def test_whole_model(config):
-    assert minigpt.check_gradients(model := minigpt.GPT(config)).keys() == model.parameters.keys()
+@given(configs(), sizes, seeds)
+def test_whole_model(config, rows, seed):
+    model, batch = rough_model(config, seed), batch_for(config, seed, rows)
+    _, gradients = model.loss_and_gradients(*batch)
+    pairs = [(tensor, gradients[name]) for name, tensor in model.parameters.items()]
+    random = np.random.default_rng(seed)
+    assert_gradients(lambda: model.loss_and_gradients(*batch)[0], 1.0, pairs, random)
+    assert minigpt.check_gradients(model).keys() == model.parameters.keys()
 
 
 def test_every_field_is_a_size_or_a_switch_whose_values_are_known():
