@@ -6,10 +6,13 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 LINTERS := 'ruff==0.17.*' 'mypy==2.5.*'
 TORCH := torch==2.13.0
 
-.PHONY: demo report reproduce replicate test sanitize lint peers tools benchmark gpu-check
+.PHONY: demo explore report reproduce replicate test sanitize lint peers tools benchmark gpu-check
 
 demo: $(VENV)/.base
 	$(BIN)/python -m experiments.demo
+
+explore: $(VENV)/.base
+	$(BIN)/python -m experiments.explore --out runs/explore.html
 
 # For your own runs: make report RESULTS=runs/mine. For figures to print: make report FORMAT=pdf
 FORMAT ?= png

@@ -22,9 +22,9 @@ QUICK = dict(train_equations=1_000, validation_equations=20, test_equations=20, 
 def plan(seed: int, quick: bool) -> dict[str, lab.Settings]:
     """The heads and the steps were chosen on the validation set."""
     k, shared = 1 if quick else 1_000, dict(width=24, heads=4, seed=seed, **QUICK if quick else {})
-    runs = lab.grid(ops="all3", steps=32 * k, **shared)
+    runs = lab.grid(ops="all3", steps=32 * k, keep_every=4 * k, **shared)
     ramp = f"{4 * k}:max,med {10 * k}:sum"
-    runs += lab.grid(ops="sum", steps=16 * k, curriculum=[None, ramp], **shared)
+    runs += lab.grid(ops="sum", steps=16 * k, keep_every=2 * k, curriculum=[None, ramp], **shared)
     return dict(zip(TITLES, runs, strict=True))
 
 
@@ -52,6 +52,7 @@ def main() -> None:
         print(*lab.asking.attempts(run, equation))
     figure = lab.plots.learning({TITLES[name]: lab.Runs([run]) for name, run in runs.items()})
     lab.plots.save(figure, picture := out / f"learning.{given['format']}")
+    lab.write_explorer([*runs.values()], page := out / "explore.html")
 
     python = shlex.quote(sys.executable)
     flat = runs["sum"].record["training_data"]["sum"]["flat_share"]
@@ -60,7 +61,8 @@ def main() -> None:
         f"Sum alone had distinct equations, of which {flat:.0%} are flat. With repeats, half are:\n"
         f"  {python} -m experiments.train --ops sum --width 32 --protocol repeats --out runs/sum\n"
         "To see which of the study's claims hold, from the committed runs:\n"
-        f"  {python} -m experiments.report --out runs/report"
+        f"  {python} -m experiments.report --out runs/report\n"
+        f"To ask these three models, break them and rewind their training, open {page}"
     )
 
 

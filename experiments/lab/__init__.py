@@ -3,6 +3,7 @@
 from experiments.lab import asking, claims, flags, plots, probes
 from experiments.lab.estimate import hours
 from experiments.lab.executors import in_parallel
+from experiments.lab.explorer import write_explorer
 from experiments.lab.grids import grid
 from experiments.lab.intervals import Estimate, difference, mean, weighted_sum
 from experiments.lab.laws import PowerLaw, across_tasks, forecast, misses, off_the_law
@@ -30,4 +31,5 @@ __all__ += ["Estimate", "Transition", "difference", "mean", "weighted_sum"]
 __all__ += ["PowerLaw", "across_tasks", "forecast", "misses", "off_the_law"]
 # For other commands.
 __all__ += ["Sweep", "asking", "flags", "hours", "in_parallel", "runs_for"]
-__all__ += ["as_text", "claims", "score_table", "write_csv", "write_json", "write_report"]
+__all__ += ["as_text", "claims", "score_table", "write_csv", "write_json"]
+__all__ += ["write_explorer", "write_report"]

@@ -1,5 +1,7 @@
 """Do the digits' embeddings, (M, C), lie like numbers? Training follows these as it goes."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from minigpt.backend import Array
@@ -39,6 +41,17 @@ def components(digits: Array) -> tuple[Array, Array]:
     u, s = principal(digits, 3)
     s[s < 1e-6 * s[0]] = 0  # a direction of rounding errors alone could correlate with anything
     return (u * s)[:, :3], unit(s)[:3] ** 2
+
+
+def circles(digits: Array) -> Iterator[tuple[Array, float]]:
+    """For each frequency, the centred digits in the plane of its wave, (M, 2), and the wave's share
+    of the variance. Frequency M/2 has a cosine but no sine, so its plane is a line."""
+    M, total = len(digits), np.sum(digits**2) or 1
+    for k, wave in enumerate(np.fft.rfft(digits, axis=0)[1:], 1):
+        across = unit(wave.real)
+        up = unit(across * (across @ wave.imag) - wave.imag)
+        share = (1 if 2 * k == M else 2) * np.sum(np.abs(wave) ** 2) / M / total
+        yield digits @ np.column_stack([across, up]), float(share)
 
 
 def digit_measures(digits: Array) -> dict[str, float]:

@@ -32,6 +32,7 @@ class Stored(NamedTuple):
     reach: Reach | None = None
     step: int | None = None
     final: str | None = None  # the run's identity, if these are its last weights
+    edited: frozenset[str] = frozenset()  # what today's code computes otherwise than its training
 
 
 def load_model(path: Path, device: str = "cpu") -> Stored:
@@ -45,9 +46,11 @@ def load_model(path: Path, device: str = "cpu") -> Stored:
     with records.damage(path):
         s = Settings.of(notes)
         reach = reach_of(s)._replace(**notes.get("reach") or {})
-    for part in {"operations", "forward pass"} & {*folders.edited(path, notes, s, whole=False)}:
+    parts = frozenset(folders.edited(path, notes, s, whole=False)) & {"operations", "forward pass"}
+    for part in parts:
         notice(f"{path} was trained by code that differs from today's in the {part}")
-    return Stored(model, s, reach, notes.get("steps"), notes.get("stopped") and notes["identity"])
+    final = notes.get("stopped") and notes["identity"]
+    return Stored(model, s, reach, notes.get("steps"), final, parts)
 
 
 class Run:
@@ -179,12 +182,16 @@ class Run:
             vars(self).pop("stored", None)
         return self.stored.model
 
+    def so_far(self) -> Record:
+        """Its record or, while it trains, its latest checkpoint. A model file has neither."""
+        with suppress(FileNotFoundError, NotADirectoryError):  # it may have just ended
+            if not self.finished:
+                return records.read_checkpoint(self.folder / CHECKPOINT)
+        return self.record if self.finished else {}
+
     def plot(self) -> Figure:
         """The learning curves. While the run trains, they reach to its latest checkpoint."""
-        so_far = None
-        with suppress(FileNotFoundError):  # it has just ended
-            so_far = None if self.finished else records.read_checkpoint(self.folder / CHECKPOINT)
-        if not (so_far := so_far or self.record)["history"]:
+        if not (so_far := self.so_far() or self.record)["history"]:
             raise BadInput(f"{self.name} has no learning curves yet: its checkpoint has no scores")
         return plots.learning_curves(Settings.of(so_far), so_far["history"])
 

@@ -266,4 +266,5 @@ def test_the_demo_trains_its_three_models_and_resumes(tmp_path, no_workers, empt
     first, again = (script("demo", "--quick", "--out", tmp_path) for _ in range(2))
     assert first.returncode == 0 and first.stdout == again.stdout and "reused" in again.stderr
     assert {run.folder.name for run in lab.find(tmp_path)} == {"all3", "sum", "transfer"}
+    assert (tmp_path / "explore.html").read_text("utf-8").count('"numbers":') == 3 * 8
     assert script("demo", "--quick", "--seed", 1, "--out", tmp_path).returncode == 2

@@ -1,0 +1,27 @@
+"""One page in which to ask a model, look inside it, break it and rewind its training.
+
+python experiments/explore.py --out runs/explore.html
+python experiments/explore.py --run runs/demo/all3 runs/demo/sum --out runs/mine.html
+"""
+
+from experiments import lab
+from listops import console
+
+# train.py --ops all3 --width 24 --heads 4 --steps 32000 --keep-every 1600 --evaluate-every 400
+ALL3 = lab.COMMITTED.parent / "explorer" / "all3"
+MAX = lab.COMMITTED / "max-w12-l2-s0-321803c851bc90a4"
+SUM = lab.COMMITTED / "sum-w48-l2-s8-c5054df9cda2991b"
+FLAGS = {
+    "--run": dict(nargs="+", help="folders or model files (default: the lesson's three)"),
+    "--out": dict(required=True, metavar="FILE.html"),
+}
+
+
+def main() -> None:
+    given = lab.flags.parse(__doc__, FLAGS)
+    lab.write_explorer([lab.load(x) for x in given.get("run", [ALL3, MAX, SUM])], given["out"])
+    print(f"Open {given['out']} in a browser.")
+
+
+if __name__ == "__main__":
+    console.run(main)
