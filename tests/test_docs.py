@@ -54,13 +54,9 @@ def test_a_layer_is_added_as_the_docs_say(tmp_path):
     assert b'"rms": true' in (tmp_path / "x/result.json").read_bytes()
 
 
-def test_the_lesson_runs_and_draws_its_pictures(tmp_path):
-    (tmp_path / "experiments").symlink_to(ROOT / "experiments")
-    code = [f"import sys; sys.path.insert(0, {str(ROOT)!r})", *snippets("lesson.md")]
-    (tmp_path / "lesson.py").write_text("\n".join(code))
-    output_of("lesson.py", cwd=tmp_path)
-    drawn, shown = ({p.name for p in f.glob("lesson*.png")} for f in (tmp_path, ROOT / "docs"))
-    assert drawn == shown and drawn
+def test_the_lessons_answers_hold():
+    exec("\n".join(snippets("lesson.md")), space := {})
+    assert {"maxer", "adder"} <= space.keys()
 
 
 @pytest.mark.parametrize("name", ["data.md", "model.md", "experiments.md", "python.md"])

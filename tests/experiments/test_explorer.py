@@ -21,7 +21,7 @@ from listops.strategies import expressions
 from minigpt import layers
 from minigpt.config import SWITCHES
 from tests import browser
-from tests.commands import assert_refused, output_of, script
+from tests.commands import ROOT, assert_refused, output_of, script
 from tests.experiments.tiny import contents, train
 
 ALL3, MAX, SUM = map(lab.load, (explore.ALL3, explore.MAX, explore.SUM))
@@ -235,6 +235,15 @@ def test_the_lessons_proofs_take_a_click(visit, lesson):
     assert page.locator(".dropped").count() == 3
     page.click("#mend")
     assert browser.scores(page)["right"] > 97 and not page.locator(".dropped").count()
+
+
+def test_the_lesson_quotes_the_pages_scores(visit, lesson):
+    quoted = re.findall(r"`#([^`]*)` \((.*?)\)", (ROOT / "docs/lesson.md").read_text("utf-8"))
+    assert quoted
+    for state, scores in quoted:
+        browser.scores(page := visit(lesson, state))
+        shown = " ".join(page.inner_text("#scores").split())
+        assert all(x.replace(":", "") in shown for x in scores.split(", ")), (state, shown)
 
 
 def test_every_view_follows_the_slider(visit, lesson):

@@ -99,12 +99,13 @@ function score(model) {
   })();
 }
 
-/** A proof is tried on the run that has its operation among the fewest others. */
+/** A proof is tried on the best of the runs that have its operation among the fewest others. */
 function proofButton(name, title) {
   const { operation, fits, broken } = PROOFS[name];
   const own = (run) => Object.values(run.task?.operations ?? {});
   const able = RUNS.filter((run) => own(run).includes(operation) && fits(run));
-  const [run] = able.sort((a, b) => own(a).length - own(b).length);
+  const accuracy = (run) => run.curves[0]?.points.at(-1)[1] ?? 0;
+  const [run] = able.sort((a, b) => own(a).length - own(b).length || accuracy(b) - accuracy(a));
   if (!run) return [];
   const digits = [3, 7, 1].slice(0, run.task.reach?.most).map((x) => x % run.digits.length);
   return button(`proof-${name}`, title(run), () => {

@@ -55,11 +55,10 @@ function showCurve(model) {
   const [X, Y] = [(step) => 38 + (340 * step) / end, (share) => 108 - 100 * share];
   const level = (y) => polyline([X(0), y, X(end), y]);
   const upright = (x, top, more) => polyline([x, top, x, 112], more);
-  const curve = ({ points, colour }) =>
-    polyline(
-      points.map(([step, share]) => [X(step), Y(share)]),
-      { style: `stroke: ${colour}` },
-    );
+  const curve = ({ points, colour }) => {
+    const places = points.map(([step, share]) => [X(step), Y(share)]);
+    return polyline([places[0], ...places], { style: `stroke: ${colour}` }); // one point is a dot
+  };
   const marks = [
     [0, 0.5, 1].flatMap((y) => [level(Y(y)), el("text", { x: 17, y: Y(y) }, percent(y))]),
     [0, end >> 1, end].map((step) => el("text", { x: X(step), y: 122 }, count(step))),
@@ -77,6 +76,7 @@ function showCurve(model) {
   slider.max = steps.length - 1;
   slider.value = steps.indexOf(model.step);
   slider.ariaValueText = `step ${count(model.step)}`;
-  const hint = slider.hidden ? "It needs --keep-every." : "Slide through training.";
-  show("rewinding", model.step ? bold(`Step ${count(model.step)}. `) : [], hint);
+  const hint = slider.hidden ? " To rewind, a run needs --keep-every." : "";
+  const now = [bold(`Step ${count(model.step)}`), ", on the curve of accuracy."];
+  show("rewinding", model.step ? now : [], hint);
 }

@@ -53,7 +53,10 @@ function showVerdict(model, { prompt, right, text, wrong }) {
     text.length > model.room && text.at(-1) !== model.end ? "Its context is full. " : "",
   ];
   const symbols = Object.keys(model.task?.tables ?? {}).filter((x) => prompt.includes(x));
-  const key = symbols.map((x) => `${x} is ${model.task.operations[x] ?? model.task.names[x]}, `);
+  const named = (x) => model.task.operations[x] ?? model.task.names[x];
+  const mod = (name) => (/^(sum|prod|nadd)$/.test(name) ? ` mod ${model.digits.length}` : "");
+  const key = symbols.map((x) => `${x} is ${named(x)}${mod(named(x))}, `);
+  key.push(model.digits.length > 10 ? "A is 10, " : "");
   key.push(model.task?.steps ? "> starts a step, " : "", "s and e are start and end.");
   show(
     "verdict",
@@ -91,7 +94,7 @@ function showLook(model, { prompt, right, text, seen, token }) {
     return el("div", { class: "sublayer" }, el("span", {}, title), columns);
   }
 
-  const lines = [line("", small("where each head attends"), small("guesses"))];
+  const lines = [line("", small("where each head attends"), small("its guesses so far"))];
   lines.push(line("embedding", [], guesses("embedding")));
   for (const n of range(model.config.layers)) {
     const heads = found.get(`blocks.${n}.attn.weights`).map(head);
