@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import softmax
 
 import listops
 import minigpt
@@ -103,10 +104,6 @@ def shares(page, selector):
     """The numbers behind bars and shades."""
     each = "all => all.map((x) => +x.style.getPropertyValue('--share'))"
     return np.array(page.locator(selector).evaluate_all(each))
-
-
-def softmax(logits):
-    return np.exp(logits - np.logaddexp.reduce(logits, axis=-1, keepdims=True))
 
 
 def test_each_kind_of_model_gives_numpys_logits_and_writes_what_ask_does(visit, kinds):
@@ -285,7 +282,7 @@ def test_a_token_shows_its_confidence_attention_and_guesses(visit, lesson):
     page, model = visit(lesson, "step=1600"), lab.load(ALL3.kept_models()[1600]).model
     page.locator("#equation label").nth(17).click()
     tokens, w = np.array([listops.encode(written(page))]), model.parameters
-    sure = softmax(model.logits(tokens)[0]).max(axis=1)
+    sure = softmax(model.logits(tokens)[0], axis=1).max(axis=1)
     assert np.allclose(shares(page, "#equation .bar")[11 : tokens.size], sure[10:-1], atol=1e-4)
     seen = {name: x[0, 16] for name, x in model.activations(tokens[:, :17]).items()}
     weights = np.ravel([seen[f"blocks.{n}.attn.weights"] for n in (0, 1)])
@@ -293,7 +290,7 @@ def test_a_token_shows_its_confidence_attention_and_guesses(visit, lesson):
     assert page.locator(".head code").first.text_content() == written(page)[:17]
     x = np.array([seen[name] for name in seen if name.endswith(("embedding", "middle", "output"))])
     x = (x - x.mean(axis=1, keepdims=True)) / np.sqrt(x.var(axis=1, keepdims=True) + 1e-5)
-    p = softmax((x * w["ln_f.weight"] + w["ln_f.bias"]) @ w["head.weight"].T + w["head.bias"])
+    p = softmax((x * w["ln_f.weight"] + w["ln_f.bias"]) @ w["head.weight"].T + w["head.bias"], 1)
     assert np.allclose(shares(page, ".guesses .bar"), -np.sort(-p)[:, :3].ravel(), atol=1e-4)
     guesses = "".join(page.locator(".guesses b").all_inner_texts())
     assert guesses == listops.decode(np.argsort(-p)[:, :3].ravel())

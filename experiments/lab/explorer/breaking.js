@@ -2,6 +2,7 @@
 //   off    heads and sublayers whose output is 0, as ["1.0", "0.attn", "0.ffn"]
 //   drop   frequencies that the digits' embeddings lose, as ["1", "5"]
 //   point  a layer "1" or a head "1.0" that attends only to the operand named by `at`
+const WHOLE = { off: [], drop: [], point: "", at: "smallest" };
 
 /** Which operand to attend to, given their values. */
 const POINTERS = {
@@ -72,7 +73,7 @@ function* tested(model, broken) {
     const answer = answerOf(model, written);
     const holds = { right: answer === answerOf(model, right), exact: written === right };
     if (broken.point)
-      holds.pointed = answer === equationOf(model, prompt.slice(1, -1), pointed).at(-2);
+      holds.pointed = answer === equationOf(model, expressionOf(model, right), pointed).at(-2);
     if (broken.drop.length && model.task?.operations["%"]) {
       const [ours, theirs] = [answer, right.at(-2)].map((digit) => model.digits.indexOf(digit));
       for (const d of divisors(model)) holds[`mod ${d}`] = ours >= 0 && (ours - theirs) % d === 0;
@@ -84,25 +85,25 @@ function* tested(model, broken) {
 /** The lesson's two experiments: an operation, and how to break a model that has it. */
 const PROOFS = {
   min: {
+    title: () => "Turn max into min",
     operation: "max",
     fits: () => true,
     /** Points the layer that obeys best on a few test equations. */
     broken(model) {
       const few = { ...model, tests: model.tests.slice(0, 10) };
-      const pointing = (layer) => ({ off: [], drop: [], point: `${layer}`, at: "smallest" });
+      const pointing = (layer) => ({ ...WHOLE, point: `${layer}`, at: "smallest" });
       const obeyed = (layer) => sum([...tested(few, pointing(layer))].map((x) => x.holds.pointed));
       return pointing(argmax(range(model.config.layers).map(obeyed)));
     },
   },
   remainder: {
+    title: (run) => `Add only mod ${divisors(run)[0]}`,
     operation: "sum",
     fits: (run) => divisors(run).length > 0,
     /** Keeps the waves that repeat after d digits: at modulus 10, frequencies 2 and 4. */
     broken(model) {
-      const others = frequencies(model).filter(
-        (k) => (k * divisors(model)[0]) % model.digits.length,
-      );
-      return { off: [], drop: others, point: "" };
+      const [d] = divisors(model);
+      return { ...WHOLE, drop: frequencies(model).filter((k) => (k * d) % model.digits.length) };
     },
   },
 };

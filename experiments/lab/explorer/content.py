@@ -9,7 +9,7 @@ from random import Random
 
 import numpy as np
 
-from experiments.lab import alphabets, data, digits, plots
+from experiments.lab import alphabets, data, digits, plots, score
 from experiments.lab.records import Record
 from experiments.lab.run import Run
 from listops import equation
@@ -18,6 +18,7 @@ from listops.errors import BadInput
 from listops.operations import STANDARD_NAMES
 from listops.parser import NAMES
 from minigpt import GPT
+from minigpt.stack import split
 from minigpt.variants import sharing_forward
 
 TESTS = 200  # equations
@@ -34,21 +35,20 @@ def of_run(run: Run) -> Record:
         size = f"width {C} and {config.layers} layers, on equations of {T} tokens"
         raise BadInput(f"{run.name} is too large for a page: {size}")
 
-    slices, end = {}, 0
-    for name, tensor in run.model.parameters.items():
-        slices[name] = np.array([end, end := end + tensor.size])
+    places = sharing_forward(split(np.arange(config.parameter_count), config), config)
     tokens = alphabets.decode(range(config.vocab), s.alphabet)
     own = s.digits or "".join(x for x in digits_of(10) if x in tokens)
     entry: Record = {
         "about": Path(s.examples).name if s.examples else s.ops,
         "config": asdict(config),
-        "parameters": end,
-        "slices": {name: x.tolist() for name, x in sharing_forward(slices, config).items()},
+        "parameters": config.parameter_count,
+        "slices": {name: [int(x.min()), int(x.max()) + 1] for name, x in places.items()},
         "tokens": [*tokens],
         "digits": [*own] if len(own) > 1 and own == digits_of(len(own)) else [],
         "room": room,
         "task": None if s.examples else _task(run, tokens),
         "tests": tests,
+        "baseline": score.scores([score.Attempt(x, x) for x in tests])["baseline"],
         "probe": max(tests, key=len)[:-1],
         "step": run.stored.step or 0,
         "curves": _curves(run.so_far().get("history", [])),

@@ -28,6 +28,7 @@ function equationOf(run, expression, rule = apply) {
 }
 
 const promptOf = (run, equation) => equation.match(run.task ? /^.*?[>=]/ : /^[^=]*=/)[0];
+const expressionOf = (run, equation) => promptOf(run, equation).slice(1, -1);
 const answerOf = (run, equation) => equation.match(run.task ? /=(.)/ : /=(.*)/s)?.[1];
 
 /** If a result is due after this text, the places of its operands. Without steps, of all digits. */

@@ -1,8 +1,7 @@
 // The state, which lives in the URL, and what each control does to it.
 
-const WHOLE = { off: [], drop: [], point: "", at: "smallest" };
 let state; // { model, step, ask, token } and WHOLE's keys
-let drawn; // the part of it that all views but Ask and Look were last drawn for
+let drawn; // the part of it that `showModel` last drew
 let scoring = {}; // the scores that are shown, or on their way
 let mistakes = 0; // how many have been asked for
 
@@ -11,13 +10,13 @@ const runOf = (name) => RUNS.find((run) => run.name === name) ?? RUNS[0];
 /** A run's model at the step nearest to this one, if the page computes it as Python does. */
 function modelOf(run, step) {
   const stage = run.stages[argmax(run.stages.map((each) => -Math.abs(each.step - step)))];
-  const solved = (right) => equationOf(run, promptOf(run, right).slice(1, -1)) === right;
+  const solved = (right) => equationOf(run, expressionOf(run, right)) === right;
   return (stage.model ??= (!run.task || run.task.solved.every(solved)) && load(run, stage));
 }
 
 /** A test equation as someone would type it. */
 function typedOf(run, right) {
-  return run.task ? inWords(run, promptOf(run, right).slice(1, -1)) : promptOf(run, right);
+  return run.task ? inWords(run, expressionOf(run, right)) : promptOf(run, right);
 }
 
 /** A worked example, if the model has trained on such, and test expressions of three lengths. */
@@ -100,8 +99,7 @@ function score(model) {
 }
 
 /** A proof is tried on the best of the runs that have its operation among the fewest others. */
-function proofButton(name, title) {
-  const { operation, fits, broken } = PROOFS[name];
+function proofButton([name, { title, operation, fits, broken }]) {
   const own = (run) => Object.values(run.task?.operations ?? {});
   const able = RUNS.filter((run) => own(run).includes(operation) && fits(run));
   const accuracy = (run) => run.curves[0]?.points.at(-1)[1] ?? 0;
@@ -123,10 +121,8 @@ function showButtons(run) {
   }
   const examples = examplesOf(run).map((text, i) => button(`example-${i}`, text, () => ask(text)));
   show("examples", examples, button("mistake", "one that it gets wrong", mistake));
-  const min = proofButton("min", () => "Turn max into min");
-  const remainder = proofButton("remainder", (run) => `Add only mod ${divisors(run)[0]}`);
   const mend = button("mend", "Mend", () => change(WHOLE));
-  show("proofs", min, remainder, mend);
+  show("proofs", Object.entries(PROOFS).map(proofButton), mend);
 }
 
 /** Lets the model answer. After a typing error, the last answer stays, dimmed. */
@@ -150,30 +146,32 @@ function answer(model) {
   showLook(model, found);
 }
 
-function render() {
-  const [run, focus] = [runOf(state.model), document.activeElement.id];
-  const model = modelOf(run, state.step);
+/** All that does not depend on the expression, so that a keystroke need not draw it. */
+function showModel(run, model) {
   const choices = RUNS.map((each, i) => {
-    const radio = input("radio", "model", i, {
-      checked: each === run,
-      onchange: () => choose(each),
-    });
+    const onchange = () => choose(each);
+    const radio = input("radio", "model", i, { checked: each === run, onchange });
     const about = small(`${each.about}; ${count(each.parameters)} parameters`);
     return el("label", {}, radio, bold(each.name), about);
   });
   show("models", choices);
   $("fault").hidden = Boolean(model);
   for (const part of document.querySelectorAll("main, footer")) part.hidden = !model;
+  if (!model) return;
+  showButtons(run);
+  showCurve(model);
+  showSwitches(model, state, change);
+  showDigits(model, state.drop);
+  score(model);
+}
+
+function render() {
+  const [run, focus] = [runOf(state.model), document.activeElement.id];
+  const model = modelOf(run, state.step);
   const key = JSON.stringify({ ...state, ask: "", token: 0 });
+  if (key !== drawn) showModel(run, model);
+  drawn = key;
   if (model) answer(model);
-  if (model && key !== drawn) {
-    drawn = key;
-    showButtons(run);
-    showCurve(model);
-    showSwitches(model, state, change);
-    showDigits(model, state.drop);
-    score(model);
-  }
   if (focus) $(focus)?.focus({ preventScroll: true }); // its element may have been drawn anew
 }
 

@@ -92,9 +92,8 @@ function logitsOf(x, w) {
 function forward(token, { w, config }, caches, tap) {
   const tables = [w.token_embedding, w.position_embedding];
   let x = tap("embedding", embeddingForward(token, caches[0].length, ...tables, config.width));
-  caches.forEach(
-    (cache, layer) => (x = blockForward(x, w, `blocks.${layer}.`, config, cache, tap)),
-  );
+  for (const layer of range(config.layers))
+    x = blockForward(x, w, `blocks.${layer}.`, config, caches[layer], tap);
   return logitsOf(x, w);
 }
 

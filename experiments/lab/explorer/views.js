@@ -148,10 +148,7 @@ function showScores(model, state, results) {
     bar(share(name)),
     el("b", { id: `score-${name.replace(" ", "-")}` }, percent(share(name))),
   ];
-  const answers = model.tests.map((right) => answerOf(model, right));
-  const commonest = Math.max(...answers.map((x) => answers.filter((y) => x === y).length));
-  const guessing = percent(commonest / answers.length);
-  const about = `On ${results.length} test expressions. Guessing gets ${guessing}.`;
+  const about = `On ${results.length} test expressions. Guessing gets ${percent(model.baseline)}.`;
   show("scores", Object.keys(results[0].holds).map(score), small(about));
   show("summary", `${percent(share("right"))} of ${results.length} right`);
   $("scores").ariaBusy = results.length < model.tests.length;
