@@ -19,7 +19,7 @@ from tests.experiments import planted
 
 SIZES = np.array([24 * w * w + 126 * w + 20 for w in (4, 8, 12, 16, 24, 32, 48, 64)])
 BASELINE = 0.2
-SPIKED = lab.COMMITTED / "sum-w96-l4-s2-b3357fce9d531f67"
+SPIKED = ROOT / "tests/stored/spiked"
 
 
 @pytest.fixture(scope="module")
