@@ -14,7 +14,7 @@ from experiments.lab import TASKS, plots
 from listops.errors import BadInput
 
 FULL = dict(ops=TASKS)
-RECORDED = lab.replication(TASKS) + lab.recorded(ops=TASKS, width=range(4, 65))
+RECORDED = lab.replication(TASKS)
 FLAGS = {"--at-width": dict(type=int, metavar="W", help="default: the narrowest that has learned")}
 
 
@@ -33,31 +33,28 @@ def bands(runs: lab.Runs, measure: str, at_width: int | None) -> dict[str, dict[
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
-    shown, width = runs.one_protocol(), page.flags.get("at_width")
-    if width and width not in runs.by("width"):
+    if (width := page.flags.get("at_width")) and width not in runs.by("width"):
         raise BadInput(f"--at-width {width} is not among the widths")
-    fits = {task: own.transition() for task, own in shown.by("ops").items()}
-    figure, (left, right) = plots.panels(2, size=(4.8, 3.8))
-    means = {task: fmean(x.values()) for task, x in bands(shown, "band", width).items()}
-    plots.against(left, means, fits)
-    sizes = {task: kc.complexity(shown[0].settings.task(task), "revised") for task in fits}
-    plots.power_law(right, sizes, fits, 18)
-    left.set_ylabel("band")
-    right.set_ylabel("revised KC (bytes)")
-    page.figure(figure, study=4, runs=shown)
-
-    runs = runs.one_protocol(TASKS)
     fits = {task: own.transition() for task, own in runs.by("ops").items()}
-    centred, title = bands(runs, "band_centred", width), f"under {runs[0].settings.protocol}"
-    page.table({title: task, "centred band": lab.mean(centred.get(task, {}))} for task in fits)
+    figure, (left, right) = plots.panels(2, size=(4.8, 3.8))
+    means = {task: fmean(x.values()) for task, x in bands(runs, "band", width).items()}
+    plots.against(left, means, fits)
+    sizes = {task: kc.complexity(runs[0].settings.task(task), "revised") for task in fits}
+    plots.power_law(right, sizes, fits, 18)
+    left.set_ylabel("band: the cosine of neighbouring digits")
+    right.set_ylabel("revised KC (bytes)")
+    page.figure(figure, study=4)
+
+    centred = bands(runs, "band_centred", width)
+    page.table({"": task, "centred band": lab.mean(centred.get(task, {}))} for task in fits)
     rho = lab.across_tasks(centred, fits, 5, lambda x, y: scipy.stats.spearmanr(x, y).statistic)
-    page.claim("C6", "Spearman's ρ of band and transition", lab.mean(rho), below=0, runs=runs)
+    page.claim("C6", "Spearman's ρ of band and transition", lab.mean(rho), below=0)
     gaps = {
         seed: own - min(centred[task][seed] for task in TASKS if task != "sum")
         for seed, own in centred.get("sum", {}).items()
         if all(seed in centred.get(task, ()) for task in TASKS)
     }
-    page.claim("C6", "sum's band minus the least other", lab.mean(gaps), below=0, runs=runs)
+    page.claim("C6", "sum's band minus the least other", lab.mean(gaps), below=0)
 
 
 if __name__ == "__main__":

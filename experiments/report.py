@@ -31,10 +31,11 @@ def draw(job: tuple[str, lab.Runs], out: Path, format: str) -> lab.Page:
     return page
 
 
-def place(page: lab.Page) -> tuple[int, int, str]:
-    """The study's figures come first, then its other claims, and then our own questions."""
+def place(page: lab.Page) -> tuple[str, int, str]:
+    """The main figures come first, then the study's other claims, and then our own questions."""
+    figures = [name for name in page.pictures if name.startswith("figure-")]
     claims = [int(part.claim[1:]) for part in page.parts if part.claim in lab.claims.CLAIMS]
-    return page.study_figure or 9, min(claims, default=99), page.name
+    return min(figures, default="other"), min(claims, default=99), page.name
 
 
 def main() -> None:

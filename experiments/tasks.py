@@ -1,48 +1,35 @@
-"""How much does a task's transition depend on the way that its models are trained and scored?
-
-The study prints no transition, so we solve its two laws for n at the KC of its own programs.
-"""
+"""How much does a task's transition depend on the way that its models are trained and scored?"""
 
 from statistics import fmean
 
 from experiments import lab
-from experiments.lab import ALL3, plots
+from experiments.lab import ALL3, TASKS
+from experiments.lab.claims import IMPLIED
 
-# The study's listings 1 and 2, cut to what the task needs, in gzip bytes to the nearest ten.
-STUDY_KC = {"max": 300, "med": 340, ALL3: 570, "sum": 680}
-TASKS = list(STUDY_KC)
-FULL = dict(ops=TASKS, protocol=["laptop", "repeats"])
+FULL = dict(ops=list(IMPLIED), protocol=["laptop", "repeats"])
 # At width 128, laptop's rate is too high for any task to be learned.
-RECORDED = lab.replication(TASKS) + lab.recorded(**FULL, width=range(4, 65))
-
-
-def implied(task: str) -> list[float]:
-    """The n at which KC = 18·n^0.34 and, for one operation, 13.5·n^0.34."""
-    return [(STUDY_KC[task] / a) ** (1 / 0.34) for a in ([18] if task == ALL3 else [18, 13.5])]
+RECORDED = lab.replication(TASKS) + lab.recorded(ops=TASKS, width=range(4, 65))
+RECORDED += lab.recorded(ops=list(IMPLIED), protocol="repeats", width=range(4, 65))
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
-    printed = runs.where(protocol="paper").as_printed()
-    ways = {**runs.by("protocol"), "paper, as the study would score": printed}
-    rows = [(task, task, task) for task in TASKS] + [("all3, on its sums", ALL3, "sum")]
-    fits = {
-        name: {way: own.by("ops")[task].on(on).transition() for way, own in ways.items() if own}
-        for name, task, on in rows
+    paper = runs.where(protocol="paper")
+    ways = {
+        "our rules": paper,
+        "the study's stop rule": paper.as_printed(test_set=False),
+        "its test set": paper.as_printed(stop_rule=False),
+        "both": paper.as_printed(),
+        **runs.where(lambda run: run not in paper).by("protocol"),
     }
-    theirs = {t: " to ".join(f"{round(n, -2):,.0f}" for n in implied(t)) for t in TASKS}
-    page.table({"": name} | fits[name] | {"the study implies": theirs.get(name)} for name in fits)
-
-    figure, (ax,) = plots.panels(size=(7, 3.6))
-    for at, (way, tint) in enumerate(zip(fits["max"], plots.SERIES, strict=False)):
-        places = {name: -row - 0.15 * at for row, name in enumerate(fits)}
-        plots.against(ax, places, {name: own[way] for name, own in fits.items()}, tint, "o", False)
-        ax.plot([], [], "o", c=tint, label=way)
-    for row, task in enumerate(TASKS):
-        heights = [0.2 - row] * len(implied(task))
-        ax.plot(implied(task), heights, "s-", c="0.7", lw=4, ms=4, label="the study implies")
-    ax.set_yticks([-0.15 - row for row in range(len(fits))], fits)
-    plots.legend(ax, above=True)
-    page.figure(figure)
+    theirs = {t: " to ".join(f"{round(n, -2):,.0f}" for n in x) for t, x in IMPLIED.items()}
+    cells = {task: (task, task) for task in IMPLIED} | {"all3, on its sums": (ALL3, "sum")}
+    page.table(
+        {"": name}
+        | {way: own.where(ops=task).on(on).transition() or None for way, own in ways.items() if own}
+        | {"the study implies": theirs.get(name)}
+        for name, (task, on) in (cells | {task: (task, task) for task in TASKS}).items()
+        if runs.where(ops=task)
+    )
 
     if kept := runs.where(lambda run: run.of_model.get("step") == run.point.get("step", -1)):
         gaps = [run.scores(run.of_model)["accuracy"] - run.accuracy for run in kept]

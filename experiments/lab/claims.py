@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from experiments.lab.page import CONTRADICTED, SUPPORTED, Part
 from experiments.lab.records import Record
 
-__all__ = ["CLAIMS", "outcome"]
+__all__ = ["CLAIMS", "IMPLIED", "outcome"]
 
 # Each claim, with the section of the study that makes it.
 CLAIMS = {
@@ -23,6 +23,12 @@ CLAIMS = {
     "C12": ("Without reasoning steps, even models of 10 million parameters fail.", "2.2"),
     "C13": ("Tasks with a shuffled order or a random table need more parameters.", "F"),
     "C14": ("Deeper and longer expressions need more parameters.", "D"),
+}
+# The study prints no transition, so we solve its laws for n: KC = 18·n^0.34 and, for one operation,
+# 13.5·n^0.34. KC is that of its listings 1 and 2, cut to the task, in gzip bytes to the nearest 10.
+IMPLIED = {
+    task: [(KC / a) ** (1 / 0.34) for a in ([18] if "," in task else [18, 13.5])]
+    for task, KC in {"max": 300, "med": 340, "max,med,sum": 570, "sum": 680}.items()
 }
 
 

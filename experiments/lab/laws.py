@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from experiments.lab.intervals import BySeed, Estimate
+from experiments.lab.intervals import BySeed, Estimate, weighted_sum
 from experiments.lab.transitions import Transition
 from minigpt.backend import Array
 
@@ -21,12 +21,11 @@ class PowerLaw:
     def __init__(self, complexities: Mapping[Any, float], fits: Fits) -> None:
         self.tasks = [task for task in complexities if fits[task].midpoint]
         self.x = np.log([complexities[task] for task in self.tasks])
-        logs = [fits[task].log for task in self.tasks]
-        self.y = np.array([each.value for each in logs])
-        self.reaches = np.array([(each.high - each.low) / 2 for each in logs])
+        self.logs = [fits[task].log for task in self.tasks]
+        self.y = np.array([each.value for each in self.logs])
         self.exponent, self.coefficient = Estimate(), math.nan
         if self:
-            self.pull = (self.x - self.x.mean()) / (self.x.var() * len(logs))  # slope = Σ pull · y
+            self.pull = (self.x - self.x.mean()) / (self.x.var() * len(self.x))  # slope = Σ pull·y
             slope = self._interval(self.pull, 0)
             if slope.value > 0 or slope.high < 0:  # else it may as well rise as fall
                 highest = 1 / slope.low if slope.low * slope.value > 0 else math.inf
@@ -44,21 +43,21 @@ class PowerLaw:
         return self._interval(weights, 1)
 
     def _interval(self, weights: Array, own_scatter: int) -> Estimate:
-        """Σ weights · y, with the wider of two 95% intervals: from the tasks' scatter about the
-        line, and from each task's own interval over seeds."""
-        reach = math.hypot(*(weights[weights != 0] * self.reaches[weights != 0]))
+        """Σ weights · y. Each side has the wider of two 95% intervals: from the tasks' scatter
+        about the line, and from each task's own interval over seeds."""
+        x, reach = weighted_sum(zip(weights.tolist(), self.logs, strict=True)), 0.0
         if freedom := len(self.x) - 2:
             residuals = self.y - self.y.mean() - self.pull @ self.y * (self.x - self.x.mean())
             variance = residuals @ residuals / freedom * (own_scatter + weights @ weights)
-            reach = max(reach, scipy.special.stdtrit(freedom, 0.975) * math.sqrt(variance))
-        value = float(weights @ self.y)
-        return Estimate(value, value - reach, value + reach)
+            reach = scipy.special.stdtrit(freedom, 0.975) * math.sqrt(variance)
+        return Estimate(x.value, min(x.low, x.value - reach), max(x.high, x.value + reach))
 
     def __str__(self) -> str:
-        if not self.exponent:
+        if not (b := self.exponent):
             return f"no law in {len(self.x)} tasks"
+        ends = f"{b.low:z.2f} to {b.high:.2f}".replace("inf", "unbounded")
         fit = f"R² {np.corrcoef(self.x, self.y)[0, 1] ** 2:.2f}, {len(self.x)} tasks"
-        return f"{self.coefficient:.3g}·n^b, b = {self.exponent}, {fit}"
+        return f"{self.coefficient:.3g}·n^{b.value:.2f} ({ends}), {fit}"
 
 
 def off_the_law(predicted: Mapping[Any, Estimate], fits: Fits) -> Estimate:

@@ -46,9 +46,10 @@ class Page:
 
     @classmethod
     def of(cls, name: str, show: "Show", runs: Runs, flags: Mapping[str, Any] = {}) -> Self:
-        """A part is contradicted only if the runs also contradict it as the study would score."""
+        """A part of the study's claims is contradicted only if also as the study would score."""
         show(runs, page := cls(name, runs, flags))
-        if against := [p for p in page.parts if p.verdict == CONTRADICTED and not p.obstacle]:
+        counting = [p for p in page.parts if p.claim and not p.obstacle]
+        if against := [p for p in counting if p.verdict == CONTRADICTED]:
             show(runs.as_printed(), printed := cls(name, runs, flags))
             agreed = [p[:2] for p in printed.parts if p.verdict == CONTRADICTED]
             for part in (part for part in against if part[:2] not in agreed):
@@ -164,6 +165,7 @@ def _caption(runs: Runs) -> str:
     kind = "examples from a file" if s.examples else kind
     least, most = (f(run.record["steps"] for run in runs) for f in (min, max))
     steps = f"{least:,} to " * (least < most) + f"{most:,} steps"
-    steps += f", scored up to {BUDGET:,}" * any(run.budget and most > BUDGET for run in runs)
+    if most >= BUDGET and all(run.budget and not _cut_short(run) for run in runs):
+        steps = f"judged at step {BUDGET:,}"
     outside = f" Up to {runs.outside} test equations are outside training." * bool(runs.outside)
     return f"Protocol {', '.join([s.protocol, *shared])}: {kind}, {steps}.{outside}"

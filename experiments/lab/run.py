@@ -56,9 +56,10 @@ def load_model(path: Path, device: str = "cpu") -> Stored:
 class Run:
     """A run's folder, finished or not, or a model file. It stands in wherever a path does."""
 
-    budget: int | None = None  # with the next two, how its scores are read: see `Runs`
+    budget: int | None = None  # with the next three, how its scores are read: see `Runs`
     tested_on: str | None = None
-    printed = False
+    at_stop = False
+    study_test = False
 
     def __init__(self, path: PathLike, record: Record | None = None, device: str = "cpu") -> None:
         self.name, self.folder, self.device = os.fspath(path), Path(path).absolute(), device
@@ -105,8 +106,8 @@ class Run:
     def point(self) -> Record:
         """The scores that stand for the run. Under a constant rate it may end in a spike, so these
         are its history's best within the budget. Otherwise they are the test scores at its end."""
-        if self.printed or not self.settings.constant_rate:
-            return (self.printed and self.record.get("at_stop")) or self.record
+        if self.at_stop or not self.settings.constant_rate:
+            return (self.at_stop and self.record.get("at_stop")) or self.record
         within = [p for p in self.record["history"] if p["step"] <= (self.budget or p["step"])]
         if not within:
             raise BadInput(f"{self.name} was not scored by step {self.budget:,}")
@@ -116,7 +117,7 @@ class Run:
         """Accuracy, exact and baseline, at that point or at another of its history."""
         own: Record = (point or self.point)["by_task"][self.tested_on or self.settings.ops]
         theirs = {name: own.get(f"study_{name}", own[name]) for name in records.SHARES}
-        return own | theirs if self.printed else own
+        return own | theirs if self.study_test else own
 
     @property
     def accuracy(self) -> float:

@@ -53,12 +53,6 @@ class Runs(list[Run]):
         found = curves((run.settings for run in runs.values()), pool)
         return Groups({n: Runs(runs[s.identity] for s in group) for n, group in found.items()})
 
-    def one_protocol(self, tasks: Collection[str] = ()) -> "Runs":
-        """The runs of the protocol that has most of these tasks. A tie goes to the study's."""
-        protocols = self.by("protocol")
-        rank = {n: (len(x.by("ops").keys() & tasks), n == "paper") for n, x in protocols.items()}
-        return protocols[max(rank, key=rank.__getitem__)]
-
     def on(self, operation: str) -> "Runs":
         """The same runs, scored on one operation's own test set."""
         return Runs(run.read_as(tested_on=operation) for run in self)
@@ -73,9 +67,9 @@ class Runs(list[Run]):
         longest = (max(runs, key=lambda run: run.record["steps"]) for runs in alike)
         return Runs(run.read_as(budget=steps) for run in longest)
 
-    def as_printed(self) -> "Runs":
+    def as_printed(self, stop_rule: bool = True, test_set: bool = True) -> "Runs":
         """The same runs, scored where the stop rule fired, on the study's kind of test set."""
-        return Runs(run.read_as(printed=True) for run in self)
+        return Runs(run.read_as(at_stop=stop_rule, study_test=test_set) for run in self)
 
     def by_seed(self, measure: str | Callable[[Run], float] = "accuracy") -> dict[int, float]:
         """A score or a function of each run. The seed is the unit of every interval, so several

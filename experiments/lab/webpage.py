@@ -17,9 +17,9 @@ then <code>5</code>. The study <i>The Role of Task Complexity in Emergent Abilit
 Language Models</i> (2024) asks how large it must be. We repeat its experiments."""
 KEY = """A star marks a task's <b>transition</b>: the size that gets halfway from guessing to always
 right. <b>KC</b> is the compressed length of a program that solves the task, and <b>all3</b> mixes
-max, med and sum. Brackets hold 95% intervals over seeds. Only runs at the study's setting, the
-protocol <code>paper</code>, that take 20,000 steps or learn sooner can decide a claim. Until they
-are in, it is <i>not tested</i>, and we say what other runs show."""
+max, med and sum. Brackets and bars hold 95% intervals over seeds, dashed where they have no bound.
+Only runs at the study's setting, the protocol <code>paper</code>, that take 20,000 steps or learn
+sooner can decide a claim. Nearly all of this project's have 2 layers; the study pools 1 to 6."""
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 80rem; margin: 1rem auto; padding: 0 1rem;
        color: #1a1a1a; background: white; overflow-wrap: break-word; }

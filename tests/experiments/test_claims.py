@@ -12,7 +12,7 @@ from experiments import difficulty, easy_sums, lab, moduli, plateau
 from experiments.lab import ALL3, TASKS
 from experiments.lab.probes import measures
 from listops import Task
-from tests.experiments.planted import curve, curves, learns, run, wobble
+from tests.experiments.planted import WIDTHS, curve, curves, learns, run, settings_of, wobble
 
 THREE, SEEDS = ["max", "med", "sum"], range(3)
 RAMP = dict(curriculum="0:max,med 1000:sum", switch_on_stop=True)
@@ -215,6 +215,20 @@ def test_the_law_passes_with_one_task_off_and_fails_with_three(off, verdict):
     sizes["med"] *= 1.1  # so that the law has an interval
     sizes |= {task: 5 * sizes[task] for task in ["min", "max,min", "med,sum"][:off]}
     assert [part.verdict for part in parts_of("law", curves(sizes))] == [verdict]
+
+
+@pytest.mark.parametrize("faster, verdict", [("sum", "supported"), (ALL3, "contradicted")])
+def test_the_saving_on_sum_shrinks_if_sum_alone_gains_more_from_training(faster, verdict):
+    def model(task, width, seed):
+        def accuracy(step):
+            needs = {"sum": 9e4, ALL3: 2e4}[task] / (8 if task == faster and step > 10_000 else 1)
+            return 1 - 0.9 / (1 + (settings_of(width=width).parameters() / needs) ** 2)
+
+        return run(task, width, seed, accuracy)
+
+    runs = [model(*cell) for cell in product(["sum", ALL3], WIDTHS, SEEDS)]
+    (part,) = parts_of("budget", runs)
+    assert part.verdict == verdict and part.ours.startswith("0.1" if faster == "sum" else "8.0")
 
 
 def test_a_pilot_is_confirmed_or_refuted_by_its_own_runs():

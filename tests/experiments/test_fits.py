@@ -190,6 +190,16 @@ def test_a_fit_that_would_mislead_is_refused(settings, keywords, cause):
         lab.fit(slow_learners(**settings), **keywords)
 
 
+def test_the_studys_stop_rule_and_its_test_set_are_applied_apart():
+    def scores(ours, theirs):
+        return {"by_task": {"max": dict(accuracy=ours, exact=0, baseline=0, study_accuracy=theirs)}}
+
+    record = dict(history=[scores(0.1, 0.2) | dict(step=1, validation_loss=1)])
+    runs = lab.Runs([planted.run("max", 8, 0, record=record | {"at_stop": scores(0.3, 0.4)})])
+    ways = (runs.as_printed(stop, test) for stop in (False, True) for test in (False, True))
+    assert [run.accuracy for (run,) in ways] == [0.1, 0.2, 0.3, 0.4]
+
+
 def test_layer_counts_are_fitted_apart_unless_they_are_pooled():
     runs = planted.curve("max", 4e3, layers=1) + planted.curve("max", 16e3, layers=3)
     apart = {name: fit.midpoint for name, fit in lab.fit(runs).items()}

@@ -1,6 +1,7 @@
 """Intervals over seeds, the power law and forecasts, against SciPy and simulated runs."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -60,6 +61,14 @@ def test_a_clean_power_law_is_recovered_and_a_censored_task_does_not_move_it():
     assert (found.coefficient, found.exponent.value) == pytest.approx((18, 0.34))
     assert found.exponent.low < 0.33 and found.exponent.high > 0.35  # from the seeds alone
     assert not law([128, 140, 443], [above(900), measured(2_500), above(900)])
+
+
+def test_a_transition_that_is_open_above_opens_only_the_exponents_low_side():
+    sizes = np.array([300, 2_000, 9_000])
+    fits = [measured(n, 1.2) for n in sizes]
+    closed = law(18 * sizes**0.34, fits).exponent
+    found = law(18 * sizes**0.34, [*fits[:2], replace(fits[2], high=math.inf)]).exponent
+    assert (found.low, found.high) == (0, closed.high)
 
 
 @pytest.mark.parametrize("tasks", [3, 15])

@@ -5,10 +5,11 @@ import json
 import re
 import shutil
 from html.parser import HTMLParser
+from importlib import import_module
 
 import pytest
 
-from experiments import difficulty, lab, law, moduli, operations, steps
+from experiments import difficulty, lab, law, moduli, operations, steps, tasks
 from experiments.lab import executors
 from experiments.lab.search import searched
 from tests.commands import ROOT, assert_refused, output_of, script
@@ -58,8 +59,11 @@ def test_the_report_and_each_script_agree_on_the_committed_records(
     done = script("report", "--out", report := tmp_path / "report")
     assert done.returncode == 0 and "left out" not in done.stderr
     page, claims = Html(report), claims_in(report)
-    assert {f"figure-{n}.png" for n in range(1, 7)} < page.targets
+    assert {f"figure-{n}.png" for n in [*range(1, 7), "budget"]} < page.targets
     assert list(claims) == [f"C{n}" for n in range(1, 15)]
+    findings = (ROOT / "docs/findings.md").read_text("utf-8")
+    outcomes = re.findall(r"^\| (C\d+) \|.*?\| (.*?) \|", findings, re.M)
+    assert dict(outcomes) == {name: each["outcome"] for name, each in claims.items()}
 
     out = shutil.copytree(lab.COMMITTED, tmp_path / "study")
     monkeypatch.delattr(executors, "in_parallel")  # so that nothing can be trained
@@ -75,16 +79,36 @@ def test_the_committed_records_are_all_listed_and_small(committed):
     assert listed == {run.folder.name: run.record["steps"] for run in committed}
 
 
-def stated(page):
-    """The numbers in the rows of a page's table of predictions, after each row's title."""
-    rows = re.findall(r"^\|[^|]+\| (\d.*,\d{3}.*)", (ROOT / "docs" / page).read_text("utf-8"), re.M)
-    return [[float(x) for x in re.findall(r"[\d.]+", row.replace(",", ""))] for row in rows]
+def test_no_committed_run_of_the_studys_setting_is_replaced_or_unused(committed):
+    runs = committed.where(protocol="paper")
+    used = {s.identity for name in RECORDING for s in import_module(f"experiments.{name}").RECORDED}
+    assert len(runs.at(lab.BUDGET)) == len(runs) and runs.by("identity").keys() <= used
+
+
+def stated(page, section=""):
+    """The numbers in the rows of a page's table of transitions, after each row's title."""
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    text = text.split(f"## {section}\n")[1].split("\n## ")[0] if section else text
+    rows = re.findall(r"^\|[^|]+\| (\d.*,\d{3}.*)", text, re.M)
+    return [numbers_in(row) for row in rows]
+
+
+def numbers_in(text):
+    return [float(x) for x in re.findall(r"[\d.]+", text.replace(",", ""))]
 
 
 def table_of(experiment, committed):
     runs = lab.runs_for(committed, experiment.FULL, experiment.RECORDED)
     page = lab.Page.of("any", experiment.show, runs)
     return next(block for block in page.blocks if isinstance(block, list))
+
+
+def test_the_transitions_are_those_in_the_docs(committed):
+    max_, med, all3, sum_, on_sums, *_ = table_of(tasks, committed)
+    rows = zip([*max_][1:], stated("findings.md", "How many parameters a task needs"), strict=True)
+    for way, numbers in rows:
+        cells = " ".join(str(row[way]) for row in (max_, med, all3, on_sums, sum_))
+        assert numbers == pytest.approx(numbers_in(cells), rel=2e-3)
 
 
 # The tolerance in the next three is for what another build of zlib does to KC.
@@ -96,9 +120,11 @@ def test_the_predictions_for_other_moduli_are_those_in_the_docs(committed):
 
 
 def test_the_predictions_for_the_other_tasks_are_those_in_the_docs(committed):
-    for row, numbers in zip(table_of(law, committed), stated("replication.md"), strict=True):
+    rows = zip(table_of(law, committed), stated("findings.md", "The law's test"), strict=True)
+    for row, numbers in rows:
         n = row["predicted"]
-        assert numbers == pytest.approx([row["KC"], n.value, n.low, n.high], rel=0.06)
+        assert numbers[:4] == pytest.approx([row["KC"], n.value, n.low, n.high], rel=0.06)
+        assert numbers[4:] == pytest.approx(numbers_in(str(row["measured"])), rel=2e-3)
 
 
 def test_the_predictions_of_difficulty_are_those_in_the_docs(committed):

@@ -5,6 +5,7 @@ from experiments.lab.plots.sizes import (
     accuracy_and_loss,
     against,
     by_size,
+    mark,
     power_law,
     prediction,
 )
@@ -23,4 +24,4 @@ from experiments.lab.plots.style import (
 
 __all__ = ["FORMATS", "SERIES", "colour", "dots", "heat_map", "legend", "log_scale", "panels"]
 __all__ += ["accuracy", "accuracy_and_loss", "against", "by_size", "power_law", "prediction"]
-__all__ += ["learning", "learning_curves", "save", "through_training"]
+__all__ += ["learning", "learning_curves", "mark", "save", "through_training"]

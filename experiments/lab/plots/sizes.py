@@ -37,7 +37,7 @@ def accuracy(ax: Axes, curves: Mapping[str, Runs], by_task: bool = True) -> None
         if (fit := runs.transition()).slope:
             x = np.geomspace(fit.smallest, fit.largest, 100)
             ax.plot(x, base + (1 - base) / (1 + (fit.place / x) ** fit.slope), c=tint, lw=1.2)
-        _star(ax, fit, (1 + base) / 2, tint)
+        mark(ax, fit, (1 + base) / 2, tint)
     ax.set(ylim=(0, 1.03), xlabel="parameters", ylabel="accuracy (dotted: guessing)")
     log_scale(ax.xaxis)
 
@@ -50,14 +50,19 @@ def _coloured(curves: Mapping[str, Runs], by_task: bool = True) -> list[tuple[st
     return [(name, curves[name], tints[name]) for name in tasks]
 
 
-def _star(ax: Axes, fit: Transition, y: float, tint: str, marker: str = "*") -> None:
-    """A transition with its interval. A censored one is an arrowhead at the last size tried."""
-    if fit.low is not None and fit.high is not None:
-        ends = max(fit.low, fit.smallest / MARGIN), min(fit.high, fit.largest * MARGIN)
-        ax.plot(ends, [y, y], c=tint, lw=1)
-    marker = {"above": ">", "below": "<"}.get(fit.censored or "", marker)
+def mark(
+    ax: Axes, fit: Transition, at: float, tint: str, marker: str = "*", upright: bool = False
+) -> None:
+    """A transition with its interval, of which an open side is dashed. A censored one is an
+    arrowhead at the last size tried. `upright` has the parameters on the y axis."""
+    order = -1 if upright else 1
+    for end in (fit.low or 0, fit.high or 0) if fit.midpoint else ():
+        side = [fit.place, np.clip(end, fit.smallest / MARGIN, fit.largest * MARGIN)]
+        ax.plot(*(side, [at, at])[::order], "-" if 0 < end < np.inf else "--", c=tint, lw=1)
+    if fit.censored:
+        marker = ("v^" if upright else "<>")[fit.censored == "above"]
     size = 12 if marker == "*" else 6
-    ax.plot(fit.place, y, marker, c=tint, ms=size, mec="k", mew=0.5, zorder=3)
+    ax.plot(*(fit.place, at)[::order], marker, c=tint, ms=size, mec="k", mew=0.5, zorder=3)
 
 
 def by_size(groups: Mapping[str, Mapping[str, Runs]]) -> Figure:
@@ -101,7 +106,7 @@ def against(
     """A quantity against the transition. Without a tint, the keys are tasks."""
     y = {key: value for key, value in y.items() if fits[key]}
     for key, value in y.items():
-        _star(ax, fits[key], value, tint or colour(key), marker)
+        mark(ax, fits[key], value, tint or colour(key), marker)
     ax.set(xlabel="transition (parameters)")
     ax.margins(0.1)
     for axis in (ax.xaxis, ax.yaxis)[: (1 + log) * bool(y)]:

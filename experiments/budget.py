@@ -1,0 +1,80 @@
+"""How does a task's transition depend on training time?
+
+Under a constant learning rate, a run's history is also every shorter run. For such a rate
+under laptop or repeats, add --cooldown 0 --stop-rule.
+"""
+
+import math
+
+import kc
+from experiments import lab
+from experiments.lab import ALL3, TASKS, plots
+
+HELPED = "sum, taught with max and med"
+CURVES = {task: (task, task) for task in ("max", "med", "sum")} | {HELPED: (ALL3, "sum")}
+FULL = dict(ops=list(lab.claims.IMPLIED), protocol="paper", past_stop=True, steps=lab.BUDGET)
+FULL |= dict(layers=[2], width=[8, 12, 16, 24, 32, 48, 64, 96])
+RECORDED = lab.replication(TASKS)
+LAWS = {
+    "max, med and sum, by symbolic KC": (["max", "med", "sum"], "symbolic"),
+    "all tasks, by revised KC": (TASKS, "revised"),
+    "all but sum alone": ([task for task in TASKS if task != "sum"], "revised"),
+}
+Fits = dict[str, lab.Transition]
+
+
+def draw(by_step: dict[int, Fits], page: lab.Page) -> None:
+    figure, (ax, theirs) = plots.panels(2, size=(4.2, 4), sharey=True, width_ratios=[5, 2])
+    for name, (task, _) in CURVES.items():
+        tint, fits = plots.colour(task), {step: x[name] for step, x in by_step.items() if x[name]}
+        ax.plot(list(fits), [fit.midpoint or math.nan for fit in fits.values()], c=tint, label=name)
+        for step, fit in fits.items():
+            plots.mark(ax, fit, step, tint, "o", upright=True)
+    ax.set(xlabel="training steps", ylabel="transition (parameters)")
+    ax.plot([], [], "^", c="0.4", label="above the sizes tried")
+    for task, sizes in lab.claims.IMPLIED.items():
+        name = task.replace(ALL3, "all3, on\nits mix")
+        theirs.plot([name] * len(sizes), sizes, "s-", c=plots.colour(task), lw=5, ms=5)
+    theirs.set(xlabel="the study implies", xmargin=0.15)
+    plots.log_scale(ax.yaxis)
+    ax.xaxis.set_major_formatter("{x:,.10g}")
+    plots.legend(figure, 5)
+    page.figure(figure, "figure-budget")
+
+
+def law(runs: lab.Runs, tasks: list[str], style: str) -> lab.PowerLaw:
+    KC = {task: kc.complexity(runs[0].settings.task(task), style) for task in tasks}
+    return lab.PowerLaw(KC, {task: runs.where(ops=task).transition() for task in tasks})
+
+
+def show(runs: lab.Runs, page: lab.Page) -> None:
+    if not (runs := runs.where(lambda run: run.settings.constant_rate)):
+        page.text("No run has a constant learning rate.")
+        return
+    first = max(run.record["history"][0]["step"] for run in runs)
+    end = max(min(run.record["steps"], run.budget or run.settings.steps) for run in runs)
+    steps = [max(first, end * tenths // 10) for tenths in range(2, 11)]
+    half, last, by_step, rows = steps[3], steps[-1], {}, []
+    for step in dict.fromkeys(steps):
+        tasks = runs.at(step).by("ops")
+        fits = by_step[step] = {n: tasks[t].on(on).transition() for n, (t, on) in CURVES.items()}
+        rows.append({"steps": step} | fits)
+        if (
+            (saving := fits["sum"] / fits[HELPED])
+            and fits["sum"].midpoint
+            and fits[HELPED].midpoint
+        ):
+            rows[-1] |= {"the saving on sum": f"{saving.value:.1f}×", "its interval": saving}
+    draw(by_step, page)
+    page.table(rows)
+    page.table(
+        {"KC =": name} | {f"at {step:,} steps": law(runs.at(step), *how) for step in (half, last)}
+        for name, how in LAWS.items()
+    )
+    logs = [by_step[step][name].log for step in (last, half) for name in ("sum", HELPED)]
+    change = lab.weighted_sum(zip([1, -1, -1, 1], logs, strict=True)).exp()
+    page.claim(None, f"the saving at {last:,} steps over that at {half:,}", change, below=1)
+
+
+if __name__ == "__main__":
+    lab.main(__doc__, FULL, RECORDED, show)
