@@ -59,10 +59,10 @@ def test_the_lessons_answers_hold():
     assert {"maxer", "adder"} <= space.keys()
 
 
-@pytest.mark.parametrize("name", ["data.md", "model.md", "experiments.md", "python.md"])
+@pytest.mark.parametrize("name", ["data", "model", "experiments", "python", "findings"])
 def test_the_examples_run_and_their_assertions_hold(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = snippets(name)
+    blocks = snippets(f"{name}.md")
     assert any("assert" in block for block in blocks)
     for block in blocks:
         space = {
