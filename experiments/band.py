@@ -8,7 +8,6 @@ from statistics import fmean
 
 import scipy
 
-import kc
 from experiments import lab
 from experiments.lab import TASKS, plots
 from listops.errors import BadInput
@@ -35,12 +34,11 @@ def bands(runs: lab.Runs, measure: str, at_width: int | None) -> dict[str, dict[
 def show(runs: lab.Runs, page: lab.Page) -> None:
     if (width := page.flags.get("at_width")) and width not in runs.by("width"):
         raise BadInput(f"--at-width {width} is not among the widths")
-    fits = {task: own.transition() for task, own in runs.by("ops").items()}
+    fits = runs.transitions(runs.by("ops"))
     figure, (left, right) = plots.panels(2, size=(4.8, 3.8))
     means = {task: fmean(x.values()) for task, x in bands(runs, "band", width).items()}
     plots.against(left, means, fits)
-    sizes = {task: kc.complexity(runs[0].settings.task(task), "revised") for task in fits}
-    plots.power_law(right, sizes, fits, 18)
+    plots.power_law(right, runs.complexities(fits, "revised"), fits, 18)
     left.set_ylabel("band: the cosine of neighbouring digits")
     right.set_ylabel("revised KC (bytes)")
     page.figure(figure, study=4)

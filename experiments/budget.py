@@ -6,7 +6,6 @@ under laptop or repeats, add --cooldown 0 --stop-rule.
 
 import math
 
-import kc
 from experiments import lab
 from experiments.lab import ALL3, TASKS, plots
 
@@ -42,9 +41,16 @@ def draw(by_step: dict[int, Fits], page: lab.Page) -> None:
     page.figure(figure, "figure-budget")
 
 
-def law(runs: lab.Runs, tasks: list[str], style: str) -> lab.PowerLaw:
-    KC = {task: kc.complexity(runs[0].settings.task(task), style) for task in tasks}
-    return lab.PowerLaw(KC, {task: runs.where(ops=task).transition() for task in tasks})
+def fits_of(runs: lab.Runs) -> Fits:
+    return {name: runs.where(ops=task).on(on).transition() for name, (task, on) in CURVES.items()}
+
+
+def saving(fits: Fits) -> dict[str, object]:
+    """A table's cells. They stay empty where either transition is only a bound."""
+    alone, helped = fits["sum"], fits[HELPED]
+    if alone.midpoint and helped.midpoint and (ratio := alone / helped):
+        return {"the saving on sum": f"{ratio.value:.1f}×", "its interval": ratio}
+    return {}
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
@@ -54,23 +60,17 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     first = max(run.record["history"][0]["step"] for run in runs)
     end = max(min(run.record["steps"], run.budget or run.settings.steps) for run in runs)
     steps = [max(first, end * tenths // 10) for tenths in range(2, 11)]
-    half, last, by_step, rows = steps[3], steps[-1], {}, []
-    for step in dict.fromkeys(steps):
-        tasks = runs.at(step).by("ops")
-        fits = by_step[step] = {n: tasks[t].on(on).transition() for n, (t, on) in CURVES.items()}
-        rows.append({"steps": step} | fits)
-        if (
-            (saving := fits["sum"] / fits[HELPED])
-            and fits["sum"].midpoint
-            and fits[HELPED].midpoint
-        ):
-            rows[-1] |= {"the saving on sum": f"{saving.value:.1f}×", "its interval": saving}
+    half, last = steps[3], steps[-1]
+    at = {step: runs.at(step) for step in steps}
+    by_step = {step: fits_of(own) for step, own in at.items()}
     draw(by_step, page)
+    page.table({"steps": step} | fits | saving(fits) for step, fits in by_step.items())
+    rows: list[dict[str, object]] = []
+    for name, (tasks, style) in LAWS.items():
+        KC = runs.complexities(tasks, style)
+        laws = {f"at {s:,} steps": lab.PowerLaw(KC, at[s].transitions(tasks)) for s in (half, last)}
+        rows.append({"KC =": name, **laws})
     page.table(rows)
-    page.table(
-        {"KC =": name} | {f"at {step:,} steps": law(runs.at(step), *how) for step in (half, last)}
-        for name, how in LAWS.items()
-    )
     logs = [by_step[step][name].log for step in (last, half) for name in ("sum", HELPED)]
     change = lab.weighted_sum(zip([1, -1, -1, 1], logs, strict=True)).exp()
     page.claim(None, f"the saving at {last:,} steps over that at {half:,}", change, below=1)

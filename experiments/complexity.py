@@ -7,7 +7,6 @@ import math
 
 import numpy as np
 
-import kc
 from experiments import lab
 from experiments.lab import ALL3, TASKS, plots
 
@@ -17,23 +16,18 @@ RECORDED = lab.replication(TASKS)
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
-    tasks = runs.by("ops")
-    fits = {task: tasks[task].transition() for task in TASKS}
-
-    def sizes(names: list[str], style: str, how: str = "gzip") -> dict[str, int]:
-        return {task: kc.complexity(runs[0].settings.task(task), style, how) for task in names}
-
+    tasks, fits = runs.by("ops"), runs.transitions(TASKS)
     figure, (left, right) = plots.panels(2, size=(4.6, 3.7))
     alone = {f"{task} alone": tasks[task] for task in THREE}
     plots.accuracy(left, alone | {"sum, taught with max and med": tasks[ALL3].on("sum")})
     plots.legend(left, above=True, columns=2)
-    plots.power_law(right, sizes(THREE, "symbolic"), fits, 13.5)
+    plots.power_law(right, runs.complexities(THREE, "symbolic"), fits, 13.5)
     right.set_ylabel("symbolic KC (bytes)")
     page.figure(figure, study=1)
 
     rows = []
     for names, style in (THREE, "symbolic"), (TASKS, "symbolic"), (TASKS, "revised"):
-        by_way = [lab.PowerLaw(sizes(names, style, how), fits) for how in COMPRESSORS]
+        by_way = [lab.PowerLaw(runs.complexities(names, style, how), fits) for how in COMPRESSORS]
         b = sorted(law.exponent.value for law in by_way if law.exponent)
         span = f"{b[0]:.2f} to {b[-1]:.2f}" if b else ""
         rows.append({"": style, "KC =": by_way[0], "the exponent, by any compressor": span})
@@ -42,13 +36,15 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     for claim, names, style in ("C3", THREE, "symbolic"), ("C7", TASKS, "revised"):
         # A task with only a bound could lie anywhere off the law, so it leaves the claim open.
         censored = any(fits[task].censored for task in names)
-        found = lab.PowerLaw(sizes(names, style), fits).exponent.opened(censored, censored)
+        found = lab.PowerLaw(runs.complexities(names, style), fits).exponent.opened(
+            censored, censored
+        )
         found = found if all(fits[task] for task in names) else lab.Estimate()
         own = runs.where(ops=names)
         page.claim(claim, "the exponent", found, above=0.17, below=0.68, includes=0.34, runs=own)
 
     def r_squared(style: str) -> dict[int, float]:
-        x = {task: math.log(length) for task, length in sizes(TASKS, style).items()}
+        x = {task: math.log(length) for task, length in runs.complexities(TASKS, style).items()}
         return lab.across_tasks(x, fits, len(TASKS), lambda x, y: np.corrcoef(x, y)[0, 1] ** 2)
 
     for style in "symbolic", "numeric":

@@ -7,7 +7,6 @@ import math
 from dataclasses import replace
 from statistics import fmean
 
-import kc
 from experiments import lab
 from experiments.lab import ALL3, TASKS, plots
 
@@ -18,10 +17,8 @@ RECORDED = lab.replication(TASKS)
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
-    tasks = runs.by("ops")
-    fits = {task: tasks[task].transition() for task in TASKS}
-    KC = {task: kc.complexity(runs[0].settings.task(task), "revised") for task in TASKS}
-    # Only the scatter about the line counts: one open interval would let every prediction pass.
+    fits, KC = runs.transitions(TASKS), runs.complexities(TASKS, "revised")
+    # Only the scatter about the line counts: one open interval would open the predictions too.
     exact = {task: replace(x, low=x.midpoint, high=x.midpoint) for task, x in fits.items()}
     law = lab.PowerLaw({task: KC[task] for task in KNOWN}, exact)
     predicted = {task: law.predict(KC[task]) for task in NEW}

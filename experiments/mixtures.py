@@ -6,7 +6,6 @@ scores each mixture with sum on sums alone.
 
 import numpy as np
 
-import kc
 from experiments import lab
 from experiments.lab import TASKS, plots
 
@@ -15,15 +14,14 @@ RECORDED = lab.replication(TASKS)
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
-    tasks = runs.by("ops")
-    fits = {task: curve.transition() for task, curve in tasks.items()}
+    tasks, fits = runs.by("ops"), runs.transitions(TASKS)
     figure, (left, middle, right) = plots.panels(3, size=(4.1, 3.8))
     plots.accuracy(left, tasks)
     order = sorted(filter(fits.get, fits), key=lambda task: fits[task].place)
     plots.against(middle, {task: row for row, task in enumerate(order)}, fits, named=False)
     middle.set_yticks(range(len(order)), order, fontsize="small")
     for style, marker in ("numeric", "o"), ("symbolic", "*"):
-        sizes = {task: kc.complexity(tasks[task][0].settings.task(), style) for task in tasks}
+        sizes = runs.complexities(tasks, style)
         plots.against(right, sizes, fits, marker=marker, named=False, log=True)
         right.plot([], [], marker, c="0.4", label=style)
     right.set_ylabel("KC (bytes)")
@@ -32,7 +30,7 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
 
     on_sums = {task: tasks[task].on("sum").transition() for task in tasks if "sum" in task}
     page.table({"": task, "transition on sums": fit} for task, fit in on_sums.items())
-    scored = {task: tasks[task].transition() for task in TASKS} | on_sums
+    scored = fits | on_sums
     ratios = {task: scored["sum"] / scored[task] for task in TASKS if task != "sum"}
     value, low, high = np.min([(x.value, x.low, x.high) for x in ratios.values()], axis=0)
     least = lab.Estimate(value, low, high, "×") if all(ratios.values()) else lab.Estimate()

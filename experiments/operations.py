@@ -32,7 +32,7 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     page.figure(lab.plots.accuracy_and_loss(tasks))
     page.fits(tasks)
 
-    fits, curves = {task: tasks[task].transition() for task in THREE}, runs.by("ops", "seed")
+    fits, curves = runs.transitions(THREE), runs.by("ops", "seed")
     crossing = [task for task in THREE if fits[task].midpoint]
     seeds = [s for s in runs.by("seed") if crossing and all(s in fits[t].seeds for t in crossing)]
     leads = {seed: fmean(lead(curves[task, seed]) for task in crossing) for seed in seeds}

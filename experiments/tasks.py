@@ -19,7 +19,7 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
         "the study's stop rule": paper.as_printed(test_set=False),
         "its test set": paper.as_printed(stop_rule=False),
         "both": paper.as_printed(),
-        **runs.where(lambda run: run not in paper).by("protocol"),
+        **{name: own for name, own in runs.by("protocol").items() if name != "paper"},
     }
     theirs = {t: " to ".join(f"{round(n, -2):,.0f}" for n in x) for t, x in IMPLIED.items()}
     cells = {task: (task, task) for task in IMPLIED} | {"all3, on its sums": (ALL3, "sum")}

@@ -10,7 +10,7 @@ from typing import Any
 from experiments.lab import records
 from experiments.lab.records import LOSSES, SHARES, Record
 from experiments.lab.run import Run
-from experiments.lab.runs import Runs, Source, find
+from experiments.lab.runs import Source, find
 from experiments.lab.settings import TYPES, Settings
 
 COUNTS = ["parameters", "parameters_without_embeddings", "steps", "tokens", "seconds"]
@@ -43,7 +43,8 @@ def _row(run: Run) -> Record:
     row |= {name: best.get(name) for name in SCORES}
     for name in "max", "min", "med", "sum":
         row[f"accuracy_{name}"] = best["by_task"].get(name, {}).get("accuracy")
-    printed = Runs([run]).as_printed()[0].accuracy if run.settings.stop_rule else None
+    stop_rule = run.settings.stop_rule
+    printed = run.read_as(at_stop=True, study_test=True).accuracy if stop_rule else None
     more = dict(fitted_accuracy=run.accuracy, last_accuracy=record["accuracy"])
     return row | more | {"printed_accuracy": printed, "outside_training": run.outside}
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+import kc
 from experiments.lab import fingerprint, grids, plots, records
 from experiments.lab.curves import LIMIT, POOLABLE, SIZE_AND_SEED, curves, grouped, kind
 from experiments.lab.run import LEARNED, PathLike, Run
@@ -117,6 +118,14 @@ class Runs(list[Run]):
         # Where layer counts are pooled, a fall may only be a wider model with fewer of them.
         one_depth = len(self.by("layers")) == 1
         return fitted(sizes, accuracy, self.baseline, sorted(self.by("seed")), one_depth)
+
+    def transitions(self, tasks: Iterable[str]) -> dict[str, Transition]:
+        own = self.by("ops")
+        return {task: own[task].transition() for task in tasks}
+
+    def complexities(self, tasks: Iterable[str], style: str, how: str = "gzip") -> dict[str, int]:
+        """Each task's KC, with these runs' modulus and tables."""
+        return {task: kc.complexity(self[0].settings.task(task), style, how) for task in tasks}
 
     def _require_one_curve(self) -> None:
         free = POOLABLE | ({"learning_rate"} if len(self.by("learning_rate")) == 1 else set())
