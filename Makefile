@@ -27,6 +27,7 @@ reproduce: $(VENV)/.base
 replicate: $(VENV)/.base
 	$(BIN)/python -m experiments.replicate --out experiments/results/study
 	$(BIN)/python -m experiments.measure --results experiments/results/study --mechanisms
+	$(BIN)/python -m tests.rounding
 
 # One BLAS thread each, since the tests already run on every core.
 test: $(VENV)/.test

@@ -74,7 +74,7 @@ def test_the_report_and_each_script_agree_on_the_committed_records(
 
 
 def test_the_committed_records_are_all_listed_and_small(committed):
-    assert sum(path.stat().st_size for path in lab.COMMITTED.rglob("*.*")) < 60e6
+    assert sum(path.stat().st_size for path in lab.COMMITTED.parent.rglob("*.*")) < 40e6
     listed = {row["folder"]: int(row["steps"]) for row in rows_of(lab.COMMITTED / "runs.csv")}
     assert listed == {run.folder.name: run.record["steps"] for run in committed}
 
