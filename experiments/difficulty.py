@@ -81,12 +81,18 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
         | {"measured": fits[name]}
         for name in NEW
     )
-    figure, axes = plots.panels(2, size=(5, 4.2), sharey=True)
-    for ax, (way, own) in zip(axes, predicted.items(), strict=False):
-        y = {name: math.exp(own[name]) for name in new}
-        ax.axline((1e3, 1e3), (1e5, 1e5), c="0.4", lw=1)
-        plots.against(ax, y, new, plots.colour("sum"), "o", named=way == "the leak", log=True)
-        ax.set_ylabel(f"predicted by {way}")
+    figure, (ax,) = plots.panels(size=(7, 4.4))
+    names = sorted(new, key=leaks.__getitem__)
+    for at, name in enumerate(names):
+        plots.mark(ax, new[name], at, "0.45", "o")
+    ax.plot([], "o", c="0.45", label="measured (▶: not yet learned)")
+    for (way, own), marker, tint in zip(predicted.items(), "x+", plots.SERIES[2:], strict=False):
+        n = [math.exp(own[name]) for name in names]
+        ax.plot(n, range(len(n)), marker, c=tint, ms=8, mew=2, label=f"predicted by {way}")
+    ax.set(yticks=range(len(names)), yticklabels=names, xlabel="transition (parameters)")
+    ax.grid(axis="y", c="0.93")
+    plots.log_scale(ax.xaxis)
+    plots.legend(figure)
     page.figure(figure)
     if predicted and len(new) == len(NEW):
         ratio = lab.difference(*(lab.misses(predicted[way], new) for way in ("KC", "the leak")))

@@ -3,6 +3,7 @@
 A model is kept every 500 training steps, and each is measured on sums.
 """
 
+from itertools import cycle
 from typing import Any
 
 from experiments import lab
@@ -14,7 +15,6 @@ ARMS = {"sum alone": None, "after max and med": f"{SWITCH}:max,med {SWITCH + 1_0
 FULL = dict(protocol="repeats", ops="sum", curriculum=list(ARMS.values()), width=32, layers=2)
 FULL |= dict(steps=12_000, keep_every=500)
 RECORDED = lab.grid(**FULL)
-RIGHT = dict(accuracy="whole model", kept="only its final frequencies", dropped="all but those")
 SHARES = {"attention": "attention on the operands", "first": "frequency 1's share"}
 Points = list[dict[str, Any]]
 
@@ -37,15 +37,18 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     arms = {name: traces(runs.where(curriculum=x), bool(page.flags)) for name, x in ARMS.items()}
     figure, axes = plots.panels(4, 2, (4.6, 2.2), sharex=True, sharey="row")
     for (name, seeds), top, bottom in zip(arms.items(), axes[:2], axes[2:], strict=True):
-        for (key, label), tint in zip((RIGHT | SHARES).items(), plots.SERIES, strict=False):
-            for points in seeds.values():
+        for (seed, points), tint in zip(seeds.items(), cycle(plots.SERIES)):
+            for ax, key in (top, "accuracy"), (bottom, "attention"):
                 x, y = ([point[each] for point in points] for each in ("step", key))
-                (top if key in RIGHT else bottom).plot(x, y, c=tint, lw=1.1, label=label)
+                ax.plot(x, y, c=tint, lw=1.3, label=f"seed {seed}")
+        top.axhline(runs.baseline, c="0.4", ls=":", lw=1)
         top.set(title=name, ylim=(0, 1.03))
-        bottom.set_xlabel("training step (a line for each seed)")
-    axes[0].set_ylabel("sums right")
-    axes[2].set(ylabel="share", ylim=(0, None))
-    axes[1].axvline(SWITCH, c="0.6", ls=":")
+        bottom.set_xlabel("training step")
+    axes[0].set_ylabel("sums right\n(dotted: guessing)")
+    axes[2].set(ylabel="share of attention\non the operands", ylim=(0, None))
+    for ax in axes[1::2]:
+        ax.axvline(SWITCH, c="0.4", ls="--", lw=1)
+    axes[1].text(SWITCH - 100, 0.9, "sum begins →", ha="right", size="small")
     plots.legend(figure)
     page.figure(figure)
 
