@@ -1,6 +1,6 @@
 """What predicts a task's transition: its KC, or how much one operand says about the result?
 
-Both are fitted to 19 tasks, and must then predict 13 new cells. docs/difficulty.md has the rules.
+Both are fitted to 19 tasks, and must then predict 13 new cells. docs/methods.md has the rules.
 """
 
 import math

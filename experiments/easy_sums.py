@@ -1,6 +1,6 @@
 """Which changes to its training data let a small model learn sum?
 
-Each is scored on the usual uniform sums, and tests what a pilot suggested: see docs/difficulty.md.
+Each is scored on the usual uniform sums, and tests what a pilot suggested: see docs/methods.md.
 """
 
 from typing import Any

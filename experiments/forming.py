@@ -1,6 +1,7 @@
 """What forms during sum's plateau, and what does a parent that learned max and med hand on?
 
-A model is kept every 500 training steps, and each is measured on sums.
+A model is kept every 500 training steps, and each is measured on sums. The comparisons were fixed
+before the runs.
 """
 
 from itertools import cycle

@@ -1,6 +1,6 @@
 """Fitted to four tasks, does the power law predict the transitions of the other 11?
 
-docs/replication.md has the rules.
+docs/methods.md has the rules.
 """
 
 import math

@@ -1,6 +1,6 @@
 """Do models of sum alone and of all3 add in the same way, and do max and med use a number line?
 
-Ablates each model that has learned, as docs/probes.md describes. Intervals are over models, of
+Ablates each model that has learned, as docs/methods.md describes. Intervals are over models, of
 which those of one seed share their data.
 """
 

@@ -1,7 +1,7 @@
 """Does a model compute an operation of three digits, or only remember it?
 
 A share of the 220 triples of digits is kept, in every order, out of every step of every training
-equation. A model that only remembers fails on just those.
+equation. A model that only remembers fails on just those. Pairs all occur in training.
 """
 
 from experiments import lab

@@ -1,7 +1,7 @@
 """Does the power law extend to other moduli, and to a random table?
 
 The law is fitted to four tasks at modulus 10, and must then predict 16 cells, each a task at a
-modulus. docs/moduli.md has the rules.
+modulus. docs/methods.md has the rules.
 """
 
 import math

@@ -1,7 +1,8 @@
 """Does sum alone fail for lack of parameters, or for lack of training steps?
 
 Draws the Kaplan-Meier curve of the step at which sum passes a level. A run that ends first counts
-until its last step.
+until its last step. A curve that stays flat while wider models fall points to capacity, but
+might yet fall.
 """
 
 from itertools import cycle

@@ -1,6 +1,7 @@
 """Train what the replication still lacks: all 15 tasks at the study's setting, for 20,000 steps.
 
-The same command resumes. docs/replication.md has the plan and its rules.
+Part A is for figure 1, B for 2 and 4, and C for 5. A task of B gets the next width until it has
+learned. The same command resumes, and docs/methods.md has the rules.
 """
 
 from dataclasses import replace
@@ -11,7 +12,8 @@ from experiments import lab
 from experiments.lab import ALL3, flags
 from listops import console
 
-HOURS, WIDTHS = 45, [8, 12, 16, 24, 32, 48, 64, 96]
+HOURS = 45  # of one core: the mixtures get further seeds while these last
+WIDTHS = [8, 12, 16, 24, 32, 48, 64, 96]
 OTHERS = [task for task in lab.TASKS if task not in ("max", "med", ALL3, "sum")]
 MIXTURES = [task for task in OTHERS if "sum" in task]
 grid = partial(lab.grid, protocol="paper", past_stop=True, steps=lab.BUDGET, layers=2, seeds=5)

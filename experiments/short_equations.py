@@ -1,6 +1,7 @@
 """Does sum gain from the other operations, or only from the short equations that come with them?
 
 Sum and all3 get the same share of flat equations, and the same number of operations in the others.
+All3 sees only a third as many sums. This cannot show which property of the others helps.
 """
 
 from experiments import lab

@@ -1,6 +1,7 @@
 """Do all3 models lean more on attention, and sum models on the feed-forward layer?
 
-The study's figure 6. Compares two groups of models token by token, on one test set.
+The study's figure 6. Compares two groups of models token by token, on one test set. Its
+interval resamples equations, so it is about these very models.
 """
 
 from itertools import chain

@@ -1,7 +1,8 @@
 """Which part of a max,med model helps to learn sum?
 
 If numbers are what helps, the embeddings suffice and a wrong order hurts. If finding the operands
-is what helps, attention suffices. Each sublayer travels with its norm.
+is what helps, attention suffices. Each sublayer travels with its norm. A part may work only beside
+those that it was trained with, and the parents' steps are on top of the budget.
 """
 
 from experiments import lab

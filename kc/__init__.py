@@ -1,4 +1,4 @@
-"""The Kolmogorov complexity of ListOps tasks. docs/complexity.md gives the rules and the method."""
+"""The Kolmogorov complexity of ListOps tasks. docs/methods.md gives the rules and the method."""
 
 from kc.measure import combined_complexity, complexity, mean_combined_complexity
 from kc.programs import source

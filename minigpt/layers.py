@@ -1,7 +1,7 @@
 """Each layer's forward pass, with its backward pass directly under it.
 
 Activations are (R, C, N): a column for each token. Tokens come last so that every inner loop
-is long, even at width 4. docs/backward.md derives the formulas.
+is long, even at width 4. docs/model.md derives the formulas.
 """
 
 from collections.abc import Callable, Sequence

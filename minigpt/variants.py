@@ -1,6 +1,6 @@
 """What `activation="gelu"`, `tied` and `recurrent` change. The plain model needs none of it.
 
-docs/backward.md derives these formulas too.
+docs/model.md derives these formulas too.
 """
 
 import math

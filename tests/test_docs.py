@@ -19,10 +19,11 @@ def snippets(name):
     return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / name).read_text("utf-8"), re.DOTALL)
 
 
-def test_the_tutorial_runs_as_one_script(tmp_path):
-    code = [f"import sys; sys.path.insert(0, {str(ROOT)!r})", *snippets("tutorial.md")]
-    (tmp_path / "tutorial.py").write_text("\n".join(code))
+def test_the_readme_and_the_tutorial_run_as_one_script(tmp_path):
+    code = [f"import sys; sys.path.insert(0, {str(ROOT)!r})", *snippets("../README.md")]
+    (tmp_path / "tutorial.py").write_text("\n".join(code + snippets("tutorial.md")))
     said = output_of("tutorial.py", cwd=tmp_path)
+    assert said.startswith("s(+3(+74))>")
     assert "max, learning_rate=0.01 " in said and "reversed.txt " in said
     assert {x.stem for x in tmp_path.glob("runs/tutorial/*.pdf")} == {"rates", "addition"}
 
@@ -32,7 +33,7 @@ def test_a_layer_is_added_as_the_docs_say(tmp_path):
         shutil.copytree(
             ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("results")
         )
-    page, (pair,) = (ROOT / "docs/backward.md").read_text("utf-8"), snippets("backward.md")
+    page, pair = (ROOT / "docs/model.md").read_text("utf-8"), snippets("model.md")[-1]
     switch, setting = re.findall(r"`(rms: .*?)`", page)
 
     def edit(name, old, new):
@@ -59,7 +60,7 @@ def test_the_lessons_answers_hold():
     assert {"maxer", "adder"} <= space.keys()
 
 
-@pytest.mark.parametrize("name", ["data", "model", "experiments", "python", "findings"])
+@pytest.mark.parametrize("name", ["data", "model", "methods", "running"])
 def test_the_examples_run_and_their_assertions_hold(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = snippets(f"{name}.md")
@@ -76,7 +77,7 @@ def test_the_examples_run_and_their_assertions_hold(name, tmp_path, monkeypatch)
 
 
 def test_the_new_question_runs_from_another_folder(tmp_path, monkeypatch, no_workers):  # noqa: F811
-    (block,) = (block for block in snippets("experiments.md") if "lab.main" in block)
+    (block,) = (block for block in snippets("running.md") if "lab.main" in block)
     (tmp_path / "ties.py").write_text(block)
     monkeypatch.setattr(sys, "argv", ["ties.py", "--quick", "--out", str(tmp_path)])
     with pytest.raises(SystemExit) as ended:
@@ -94,7 +95,7 @@ def test_the_names_and_files_that_a_page_shows_exist(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:

@@ -1,4 +1,4 @@
-"""Train, load and compare runs. docs/python.md describes these names, and docs/code.md the rest."""
+"""Train, load and compare runs. docs/running.md has these names, and docs/code.md the rest."""
 
 from experiments.lab import asking, claims, flags, plots, probes
 from experiments.lab.estimate import hours

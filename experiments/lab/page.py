@@ -1,4 +1,4 @@
-"""What an experiment shows: text, tables, figures and claims. docs/claims.md has the rules."""
+"""What an experiment shows: text, tables, figures and claims. docs/methods.md has the rules."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping

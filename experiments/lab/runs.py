@@ -201,7 +201,7 @@ def recorded(**axes: Any) -> list[Settings]:
 
 
 def replication(tasks: Collection[str]) -> list[Settings]:
-    """What is recorded of the replication's plan for these tasks: see docs/replication.md."""
+    """What is recorded of the replication's plan for these tasks: see docs/methods.md."""
     planned = recorded(protocol="paper", ops=tasks, layers=2, width=range(8, 97))
     return planned + (recorded(protocol="paper", ops="sum", width=128) if "sum" in tasks else [])
 

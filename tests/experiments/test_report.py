@@ -85,12 +85,11 @@ def test_no_committed_run_of_the_studys_setting_is_replaced_or_unused(committed)
     assert len(runs.at(lab.BUDGET)) == len(runs) and runs.by("identity").keys() <= used
 
 
-def stated(page, section=""):
-    """The numbers in the rows of a page's table of transitions, after each row's title."""
-    text = (ROOT / "docs" / page).read_text("utf-8")
-    text = text.split(f"## {section}\n")[1].split("\n## ")[0] if section else text
-    rows = re.findall(r"^\|[^|]+\| (\d.*,\d{3}.*)", text, re.M)
-    return [numbers_in(row) for row in rows]
+def stated(header):
+    """The numbers in each row of the docs' table that has this header, after the row's title."""
+    text = "".join((ROOT / f"docs/{x}.md").read_text("utf-8") for x in ("findings", "methods"))
+    _, _, *rows = text.split(header)[1].split("\n\n")[0].splitlines()
+    return [numbers_in(row.split("|", 2)[2]) for row in rows]
 
 
 def numbers_in(text):
@@ -105,8 +104,7 @@ def table_of(experiment, committed):
 
 def test_the_transitions_are_those_in_the_docs(committed):
     max_, med, all3, sum_, on_sums, *_ = table_of(tasks, committed)
-    rows = zip([*max_][1:], stated("findings.md", "How many parameters a task needs"), strict=True)
-    for way, numbers in rows:
+    for way, numbers in zip([*max_][1:], stated("| all3, on its sums |"), strict=True):
         cells = " ".join(str(row[way]) for row in (max_, med, all3, on_sums, sum_))
         assert numbers == pytest.approx(numbers_in(cells), rel=2e-3)
 
@@ -114,22 +112,20 @@ def test_the_transitions_are_those_in_the_docs(committed):
 # The tolerance in the next three is for what another build of zlib does to KC.
 def test_the_predictions_for_other_moduli_are_those_in_the_docs(committed):
     rows = dict(zip(moduli.CELLS, table_of(moduli, committed), strict=True))
-    for cell, numbers in zip(moduli.NEW, stated("moduli.md"), strict=True):
-        n = rows[cell]["predicted"]
-        assert numbers[:4] == pytest.approx([rows[cell]["KC"], n.value, n.low, n.high], rel=0.06)
+    ours = [x for cell in moduli.NEW for x in numbers_in(str(rows[cell]["predicted"]))]
+    assert sum(stated("| Predicted | mod 7 |"), []) == pytest.approx(ours, rel=0.06)
 
 
 def test_the_predictions_for_the_other_tasks_are_those_in_the_docs(committed):
-    rows = zip(table_of(law, committed), stated("findings.md", "The law's test"), strict=True)
-    for row, numbers in rows:
+    for row, numbers in zip(table_of(law, committed), stated("| Task | KC |"), strict=True):
         n = row["predicted"]
         assert numbers[:4] == pytest.approx([row["KC"], n.value, n.low, n.high], rel=0.06)
         assert numbers[4:] == pytest.approx(numbers_in(str(row["measured"])), rel=2e-3)
 
 
 def test_the_predictions_of_difficulty_are_those_in_the_docs(committed):
-    for row, numbers in zip(table_of(difficulty, committed), stated("difficulty.md"), strict=True):
-        assert numbers == pytest.approx([*row.values()][1:5], rel=0.06, abs=1e-3)
+    for row, numbers in zip(table_of(difficulty, committed), stated("| New task |"), strict=True):
+        assert numbers == pytest.approx([row["by the leak"], row["by KC"]], rel=0.06)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import ast
 import gzip
 import itertools
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -90,20 +91,16 @@ def test_the_table_measures_exactly_the_text_that_source_prints():
 
 
 def test_the_sizes_in_the_docs_are_current_to_within_zlibs_differences():
-    def numbers(text):
-        rows = [[cell.strip() for cell in line.split("|")] for line in text.splitlines()]
-        return [
-            int(cell)
-            for row in rows
-            if row[1:] and row[1] in TASKS
-            for cell in row
-            if cell.isdigit()
-        ]
+    def rows(text, title):
+        lines = re.findall(rf"^\| {title} +\|(.*)\|", text, re.M)
+        return [[float(cell) for cell in line.split("|")] for line in lines]
 
-    current = numbers(tables.main_table() + "\n" + tables.sensitivity())
-    assert numbers((ROOT / "docs/complexity.md").read_text("utf-8")) == pytest.approx(
-        current, abs=4, rel=0.02
-    )
+    page = (ROOT / "docs/methods.md").read_text("utf-8").split("## Kolmogorov complexity")[1]
+    for task in "max", "med", "sum", "max,med,sum":
+        ((_, symbolic_kc, _, *others),) = rows(tables.main_table(), task)
+        assert rows(page, task)[0] == pytest.approx([symbolic_kc, *others], abs=4, rel=0.02)
+    by_counting = rows(tables.sensitivity(), "sum / max")[0][-1]
+    assert by_counting == pytest.approx(1 + int(re.search(r"(\d+)% l", page)[1]) / 100, abs=0.04)
 
 
 def test_combined_complexity_by_hand():

@@ -1,4 +1,4 @@
-"""What is measured on a model. docs/probes.md says what each probe can and cannot show."""
+"""What is measured on a model. docs/methods.md says what each probe can and cannot show."""
 
 from experiments.lab.digits import centred, components, cosines, digit_measures, near
 from experiments.lab.probes import measures, trace

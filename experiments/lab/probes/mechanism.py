@@ -44,7 +44,7 @@ def mechanism(run: Run, ops: str | None, count: int, on_the_way: int | None = No
         "periods": {str(d): codes.remainders(model, test, x) for d, x in periodic.items()},
         "line": codes.of_degree(model, 1, test)._asdict(),
         "curve": {"degree": degree} | codes.of_degree(model, degree, test)._asdict(),
-        "heads": [
+        "heads": [  # a blind head also loses what the operands tell it of the layout
             dict(layer=layer, head=head, blind=test.accuracy(model, partial(_blind, layer, head)))
             for layer, head in np.ndindex(model.config.layers, model.config.heads)
         ],
