@@ -48,7 +48,8 @@ class Adam:
         clip: float | None = None,
         frozen: Collection[str] = (),
     ) -> None:
-        """The rate is a number, or a function of the steps taken. Frozen tensors never change."""
+        """The rate is a number, or a function of the steps taken. Frozen tensors never change, and
+        do not count toward the clipped length."""
         if not callable(learning_rate) and not 0 <= learning_rate < math.inf:
             raise BadInput(f"the learning rate must be at least 0, not {learning_rate}")
         if not 0 <= weight_decay < math.inf:
