@@ -12,7 +12,7 @@ from listops import console
 
 TITLES = dict(all3="max, med and sum together", sum="sum alone", transfer="max and med, then sum")
 FLAGS = {
-    "--out": dict(type=Path, default=Path("runs/demo"), metavar="DIR"),
+    "--out": dict(type=Path, metavar="DIR", help="default runs/demo, or runs/demo-quick"),
     "--seed": dict(type=int, default=0, help="default 0"),
     "--quick": lab.flags.switch("1/1000 of the steps: learns nothing"),
 }
@@ -30,7 +30,8 @@ def plan(seed: int, quick: bool) -> dict[str, lab.Settings]:
 
 def main() -> None:
     given = lab.flags.parse(__doc__, FLAGS, lab.flags.FORMAT)
-    out, planned = given["out"], plan(given["seed"], "quick" in given)
+    out = given.get("out", Path("runs/demo-quick" if "quick" in given else "runs/demo"))
+    planned = plan(given["seed"], "quick" in given)
     names = {s.identity: name for name, s in planned.items()}
     sweep = lab.Sweep(out, format=given["format"], names=names)
     for step in sweep.survey, sweep.train:  # so a foreign folder is refused before any training
@@ -45,7 +46,9 @@ def main() -> None:
         | {"exact on sums": run.record["by_task"]["sum"]["exact"]}
         for name, run in runs.items()
     ]
-    print(lab.as_text(rows))
+    print(
+        lab.as_text(rows), "\nBelow, + is max, / median and % sum, and > starts a reasoning step."
+    )
     for name, run in runs.items():
         equation = lab.probes.test_set(run, run.settings.ops, 1)
         print(f"\n{name}, on the first expression of its test set:")
@@ -55,10 +58,9 @@ def main() -> None:
     lab.write_explorer([*runs.values()], page := out / "explore.html")
 
     python = shlex.quote(sys.executable)
-    flat = runs["sum"].record["training_data"]["sum"]["flat_share"]
     print(
         f"\nThe learning curves are in {picture}\n"
-        f"Sum alone had distinct equations, of which {flat:.0%} are flat. With repeats, half are:\n"
+        "To teach sum alone, use a wider model, and data with many more short equations:\n"
         f"  {python} -m experiments.train --ops sum --width 32 --protocol repeats --out runs/sum\n"
         "To see which of the study's claims hold, from the committed runs:\n"
         f"  {python} -m experiments.report --out runs/report\n"

@@ -262,9 +262,14 @@ def test_a_sweep_that_searches_trains_only_that_part_of_its_grid(tmp_path, no_wo
     assert len(list(tmp_path.iterdir())) == 4
 
 
-def test_the_demo_trains_its_three_models_and_resumes(tmp_path, no_workers, empty_figures):
-    first, again = (script("demo", "--quick", "--out", tmp_path) for _ in range(2))
+def test_the_demo_trains_its_three_models_and_resumes(
+    tmp_path, monkeypatch, no_workers, empty_figures
+):
+    monkeypatch.chdir(tmp_path)
+    first, again = (script("demo", "--quick") for _ in range(2))
     assert first.returncode == 0 and first.stdout == again.stdout and "reused" in again.stderr
-    assert {run.folder.name for run in lab.find(tmp_path)} == {"all3", "sum", "transfer"}
-    assert (tmp_path / "explore.html").read_text("utf-8").count('"numbers":') == 3 * 8
-    assert script("demo", "--quick", "--seed", 1, "--out", tmp_path).returncode == 2
+    (out,) = tmp_path.glob("runs/*")
+    assert out.name != "demo"  # where the real one would then be refused
+    assert {run.folder.name for run in lab.find(out)} == {"all3", "sum", "transfer"}
+    assert (out / "explore.html").read_text("utf-8").count('"numbers":') == 3 * 8
+    assert script("demo", "--quick", "--seed", 1, "--out", out).returncode == 2
