@@ -1,4 +1,4 @@
-"""What the operators mean. A new operation is one more line in OPERATIONS."""
+"""What the operators mean. A new operation is one more line at the end of OPERATIONS."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace

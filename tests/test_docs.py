@@ -55,6 +55,14 @@ def test_a_layer_is_added_as_the_docs_say(tmp_path):
     assert b'"rms": true' in (tmp_path / "x/result.json").read_bytes()
 
 
+def test_an_operation_is_added_as_the_docs_say(tmp_path):
+    (line,) = re.findall(r'^"xor".*', (ROOT / "docs/data.md").read_text("utf-8"), re.MULTILINE)
+    path = shutil.copytree(ROOT / "listops", tmp_path / "listops") / "operations.py"
+    path.write_text(path.read_text("utf-8").replace("\n}\n", f"\n{line}\n}}\n", 1), "utf-8")
+    for task, answer in ("xor", "6\n"), ("sum", "8\n"):
+        assert output_of("-m", "listops", "solve", "--ops", task, "(%35)", cwd=tmp_path) == answer
+
+
 def test_the_lessons_answers_hold():
     exec("\n".join(snippets("lesson.md")), space := {})
     assert {"maxer", "adder"} <= space.keys()
