@@ -46,9 +46,8 @@ def main() -> None:
         | {"exact on sums": run.record["by_task"]["sum"]["exact"]}
         for name, run in runs.items()
     ]
-    print(
-        lab.as_text(rows), "\nBelow, + is max, / median and % sum, and > starts a reasoning step."
-    )
+    print(lab.as_text(rows))
+    print("\nBelow, + is max, / median and % sum, and > starts a reasoning step.")
     for name, run in runs.items():
         equation = lab.probes.test_set(run, run.settings.ops, 1)
         print(f"\n{name}, on the first expression of its test set:")
