@@ -82,16 +82,14 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
         for name in NEW
     )
     figure, (ax,) = plots.panels(size=(7, 4.4))
-    names = sorted(new, key=leaks.__getitem__)
-    for at, name in enumerate(names):
-        plots.mark(ax, new[name], at, "0.45", "o")
+    rows = {name: row for row, name in enumerate(sorted(new, key=leaks.__getitem__))}
     ax.plot([], "o", c="0.45", label="measured (▶: not yet learned)")
     for (way, own), marker, tint in zip(predicted.items(), "x+", plots.SERIES[2:], strict=False):
-        n = [math.exp(own[name]) for name in names]
+        n = [math.exp(own[name]) for name in rows]
         ax.plot(n, range(len(n)), marker, c=tint, ms=8, mew=2, label=f"predicted by {way}")
-    ax.set(yticks=range(len(names)), yticklabels=names, xlabel="transition (parameters)")
+    plots.against(ax, rows, new, "0.45", "o", named=False)
+    ax.set_yticks(range(len(rows)), list(rows))
     ax.grid(axis="y", c="0.93")
-    plots.log_scale(ax.xaxis)
     plots.legend(figure)
     page.figure(figure)
     if predicted and len(new) == len(NEW):

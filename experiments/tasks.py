@@ -7,7 +7,7 @@ from experiments.lab import ALL3, TASKS
 from experiments.lab.claims import IMPLIED
 
 FULL = dict(ops=list(IMPLIED), protocol=["laptop", "repeats"])
-# At width 128, laptop's rate is too high for any task to be learned.
+# Laptop's recorded runs of width 128 had a rate too high for any task to be learned.
 RECORDED = lab.replication(TASKS) + lab.recorded(ops=TASKS, width=range(4, 65))
 RECORDED += lab.recorded(ops=list(IMPLIED), protocol="repeats", width=range(4, 65))
 

@@ -34,6 +34,11 @@ class Stored(NamedTuple):
     final: str | None = None  # the run's identity, if these are its last weights
     edited: frozenset[str] = frozenset()  # what today's code computes otherwise than its training
 
+    @property
+    def positions(self) -> int:
+        """How many of the context's positions it was trained on."""
+        return (self.reach and self.reach.positions) or self.model.config.context
+
 
 def load_model(path: Path, device: str = "cpu") -> Stored:
     if not path.exists() and path.with_name(RESULT).exists():

@@ -96,8 +96,9 @@ def test_the_sizes_in_the_docs_are_current_to_within_zlibs_differences():
         return [[float(cell) for cell in line.split("|")] for line in lines]
 
     page = (ROOT / "docs/methods.md").read_text("utf-8").split("## Kolmogorov complexity")[1]
+    printed = tables.main_table()
     for task in "max", "med", "sum", "max,med,sum":
-        ((_, symbolic_kc, _, *others),) = rows(tables.main_table(), task)
+        ((_, symbolic_kc, _, *others),) = rows(printed, task)
         assert rows(page, task)[0] == pytest.approx([symbolic_kc, *others], abs=4, rel=0.02)
     by_counting = rows(tables.sensitivity(), "sum / max")[0][-1]
     assert by_counting == pytest.approx(1 + int(re.search(r"(\d+)% l", page)[1]) / 100, abs=0.04)

@@ -26,8 +26,8 @@ MOST_PRODUCTS = 30_000_000  # for one equation, so that a keystroke is answered 
 
 
 def of_run(run: Run) -> Record:
-    s, config, reach = run.settings, run.model.config, run.stored.reach
-    room = config.context - 1 if s.examples else (reach and reach.positions) or config.context
+    s, config = run.settings, run.model.config
+    room = config.context - 1 if s.examples else run.stored.positions
     if not (tests := [x for x in data.held_out(s, s.ops, "test") if len(x) <= room + 1][:TESTS]):
         raise BadInput(f"{run.name}: no test equation fits the {room} tokens that the model reads")
     T, C = max(map(len, tests)), config.width

@@ -57,8 +57,7 @@ def audit(run: Run, leaves: int) -> Record:
 def _exact(run: Run, equations: Sequence[str]) -> Array:
     """Greedy decoding writes an equation if and only if each of its tokens after the prompt is the
     likeliest, given the right ones before it. One pass tells that, unless a window must slide."""
-    reach, (text, starts, lengths) = run.stored.reach, join(equations)
-    positions = (reach and reach.positions) or run.model.config.context
+    positions, (text, starts, lengths) = run.stored.positions, join(equations)
     tokens, targets = cut(text, starts, lengths, min(lengths.max(), positions + 1))
     prompts = np.array([len(listops.prompt_of(each)) for each in equations])
     given = (np.arange(1, tokens.shape[1] + 1) < prompts[:, None]) | (targets == NO_TARGET)
