@@ -1,7 +1,8 @@
 """Train what the replication still lacks: all 15 tasks at the study's setting, for 20,000 steps.
 
 Part A is for figure 1, B for 2 and 4, and C for 5. A task of B gets the next width until it has
-learned. The same command resumes, and docs/methods.md has the rules.
+learned. --grid trains one of the further grids instead, each into a folder of its own. The same
+command resumes, and docs/methods.md has the rules.
 """
 
 from dataclasses import replace
@@ -27,12 +28,25 @@ C = grid(ops="sum", width=24, **RAMP)
 POSSIBLE = C + grid(ops=lab.TASKS, width=WIDTHS)
 Done = dict[str, lab.Run]  # by the identity of the planned run
 
+# Can a small model not hold sum, or only not find it? Four ways to teach it, for a long time.
+LONG = dict(protocol="repeats", cooldown=0, steps=200_000, evaluate_every=5_000, layers=2, seeds=5)
+MORE_ZEROS = [37, *[7] * 9]  # each digit is replaced by 0 with probability 0.3
+long = partial(lab.grid, **LONG, checkpoint_every=20_000, width=[8, 12, 16, 24])
+PATIENCE = long(ops="sum", width=[8, 12, 16, 24, 32]) + long(ops=ALL3)
+PATIENCE += long(ops="sum", curriculum="10000:max,med 11000:sum")
+PATIENCE += long(ops="sum", digit_weights=MORE_ZEROS)
+PATIENCE += long(ops=["max", "med"], width=[4, 6, 8, 12])
+# Does the products' precision change how soon sum is learned? This is the side of float32.
+PRECISION = grid(ops="sum", width=24, seeds=range(5, 10), **RAMP)
+PRECISION += grid(ops="sum", width=24, seeds=range(5, 20))
+FURTHER = {"patience": PATIENCE, "precision": PRECISION}
+
 
 def earlier() -> Done:
     """Under a constant rate, the first 20,000 steps of a longer run are the planned run."""
     runs = lab.find(lab.COMMITTED / s.name for s in lab.replication(lab.TASKS))
-    long = runs.where(lambda run: run.record["steps"] >= lab.BUDGET != run.settings.steps)
-    return {replace(x.settings, steps=lab.BUDGET, past_stop=True).identity: x for x in long}
+    longer = runs.where(lambda run: run.record["steps"] >= lab.BUDGET != run.settings.steps)
+    return {replace(x.settings, steps=lab.BUDGET, past_stop=True).identity: x for x in longer}
 
 
 def widened(runs: list[lab.Settings], done: Done) -> list[lab.Settings]:
@@ -69,11 +83,18 @@ def to_keep(own: lab.Runs) -> list[str]:
 
 
 def main() -> int:
-    dry = {"--dry-run": flags.switch("print the cost on a CPU, and stop")}
-    given = flags.parse(__doc__, flags.OUT, dry, flags.of_settings(["device"]), flags.WORKERS)
+    own_flags = {
+        "--grid": dict(choices=FURTHER, help="train this grid, and not the replication"),
+        "--dry-run": flags.switch("print the cost on a CPU, and stop"),
+    }
+    given = flags.parse(__doc__, flags.OUT, own_flags, flags.of_settings(["device"]), flags.WORKERS)
     sweep = lab.Sweep(given["out"], given.get("workers"), given.get("scheduler"))
     while True:  # each part is planned from the results before it
-        parts = missing(own := sweep.survey(POSSIBLE)[0])
+        if name := given.get("grid"):
+            own, untrained = sweep.survey(FURTHER[name])
+            parts = {name: sorted(untrained, key=lambda s: s.seed)}
+        else:
+            parts = missing(own := sweep.survey(POSSIBLE)[0])
         left = ([s for s in runs if s.name not in sweep.failures] for runs in parts.values())
         if "dry_run" in given or not (runs := next(filter(None, left), None)):
             break
