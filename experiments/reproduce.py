@@ -17,7 +17,7 @@ from minigpt import backend
 MODES = {
     "--dry-run": flags.switch("print the cost, and stop"),
     "--list": flags.switch("only write DIR/runs.csv"),
-    **flags.of_settings(["device"]),
+    **flags.of_settings(["device", "compiled"]),
 }
 
 
@@ -27,13 +27,17 @@ def main() -> int:
     plan = {name: x.RECORDED for name, x in scripts.items() if hasattr(x, "RECORDED")}
     only = dict(nargs="+", choices=plan, default=plan, metavar="SCRIPT", help="%(choices)s")
     given = flags.parse(__doc__, flags.OUT, {"--only": only}, MODES, flags.WORKERS, flags.FORMAT)
-    out, device = given["out"], given.get("device", "cpu")
+    out, device, compiled = given["out"], given.get("device", "cpu"), given.get("compiled", True)
     sweep = lab.Sweep(out, given.get("workers"), given.get("scheduler"), given["format"])
     if "list" not in given:
         here = "cpu" if sweep.scheduler else backend.choose(device)  # a cluster cannot be timed
         planned, rows = dict[str, lab.Settings](), []
         for name in given["only"]:
-            new = {s.identity: s for s in plan[name] if s.identity not in planned}
+            new = {
+                s.identity: replace(s, compiled=compiled)
+                for s in plan[name]
+                if s.identity not in planned
+            }
             planned |= new
             left = [replace(s, device=here) for s in sweep.survey(new.values())[1]]
             rows.append({"script": name, "runs to train": len(left), "hours": lab.hours(left)})

@@ -1,6 +1,8 @@
 """How every command of the project reports bad input: one line, a non-zero exit, no traceback."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import re
@@ -29,6 +31,7 @@ class Parser(argparse.ArgumentParser):
 
 def run(main: Callable[[], int | None]) -> NoReturn:
     sys.stderr = sys.stderr or io.StringIO()
+    atexit.register(gc.freeze)  # or Python spends its last tenth of a second on collecting
     try:
         if sys.stdout is None:
             raise BadInput("standard output is closed; to discard it, send it to /dev/null")

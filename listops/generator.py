@@ -4,8 +4,10 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from hashlib import blake2b
 from itertools import accumulate, islice
+from math import floor
 
 from listops.digits import CHARACTERS, MODULUS
 from listops.errors import BadInput
@@ -161,7 +163,9 @@ def weights_from_text(text: str) -> Weights:
 
 
 def _digit_sampler(weights: Weights, random: Callable[[], float]) -> Callable[[], str]:
-    """A sampler of digits. With equal weights it draws exactly int(M · random())."""
+    if len(set(weights)) == 1:  # what follows would draw the same, more slowly
+        M = float(len(weights))
+        return lambda: CHARACTERS[floor(M * random())]
     *ends, total = accumulate(weight / max(weights) for weight in weights)
     return lambda: CHARACTERS[bisect_right(ends, total * random())]
 
@@ -173,8 +177,8 @@ def _expression_sampler(
     choices, digit = len(openings), _digit_sampler(weights, random)
 
     def draw(depth: int) -> str:
-        text = openings[int(choices * random())]
-        for _ in range(2 + int((operands - 1) * random())):
+        text = openings[floor(choices * random())]
+        for _ in range(2 + floor((operands - 1) * random())):
             if depth > 1 and random() < NESTING_CHANCE:
                 text += draw(depth - 1)
                 if len(text) > MAX_LINE:
@@ -194,11 +198,17 @@ def _shape_sampler(
 ) -> Callable[[], str]:
     """Draws one of the shapes, such as (?00(?00)), with new operators and digits."""
     slots = {"0": _digit_sampler(weights, random)}
-    slots["?"] = lambda: symbols[int(len(symbols) * random()) if len(symbols) > 1 else 0]
+    slots["?"] = lambda: symbols[floor(len(symbols) * random()) if len(symbols) > 1 else 0]
+
+    @cache
+    def form_of(shape: str) -> tuple[str, list[Callable[[], str]]]:
+        """A template, and a sampler for each of its gaps."""
+        template = shape.replace("0", "%s").replace("?", "%s")
+        return template, [slots[each] for each in shape if each in slots]
 
     def fill() -> str:
-        shape = shapes[int(len(shapes) * random())]
-        return "".join([slots[each]() if each in slots else each for each in shape])
+        template, samplers = form_of(shapes[floor(len(shapes) * random())])
+        return template % tuple([sample() for sample in samplers])
 
     return fill
 

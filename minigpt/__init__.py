@@ -13,9 +13,8 @@ One legend for every shape:
 from minigpt.adam import Adam
 from minigpt.check import check_gradients
 from minigpt.config import Config
-from minigpt.decode import generate
 from minigpt.lens import to_transformer_lens
-from minigpt.model import GPT
+from minigpt.model import GPT, generate
 from minigpt.schedule import Schedule
 from minigpt.storage import load, save
 

@@ -22,7 +22,6 @@ def clipped(gradient: Array, limit: float) -> Array:
     return result
 
 
-@backend.fused
 def descend(
     weights: Array, mean: Array, square: Array, gradient: Array, rate: float, steps: int
 ) -> None:
@@ -85,11 +84,15 @@ class Adam:
         self.update(flat[None].astype(self.mean.dtype, copy=False))
 
     def update(self, gradient: Array) -> None:
-        """w -= rate · (mean / (√square + ε) + decay · w), from a flat (R, P) gradient."""
+        """One update, from a flat (R, P) gradient."""
         rate = (
             self.learning_rate(self.steps) if callable(self.learning_rate) else self.learning_rate
         )
         self.steps += 1
+        self.move(gradient, rate)
+
+    def move(self, gradient: Array, rate: float) -> None:
+        """w -= rate · (mean / (√square + ε) + decay · w)"""
         gradient = gradient * self.trainable
         if self.clip is not None:
             gradient = clipped(gradient, self.clip)

@@ -2,19 +2,17 @@
 
 The layers never ask. They call np.exp, np.matmul and the like, and NumPy hands each such call
 to CuPy when its arrays are CuPy's. Only a new array needs to be told where to go.
-Where a formula is marked `@fused`, a GPU runs its kernel instead.
 """
 
 import importlib
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from functools import lru_cache, wraps
+from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +20,7 @@ from numpy.typing import NDArray
 from minigpt.errors import BadInput
 
 Array: TypeAlias = NDArray[Any]  # or CuPy's array, which has the same methods
-Function = TypeVar("Function", bound=Callable[..., Any])
 DEVICES = ("cpu", "gpu", "auto")
-KERNELS: ContextVar[ModuleType | None] = ContextVar("kernels", default=None)  # see kernels/fast.py
 
 # Once the C library has seen a block this large freed, it keeps smaller ones for reuse.
 # Otherwise each temporary goes back to the system and returns as fresh pages, to be faulted in.
@@ -70,21 +66,6 @@ def to_device(x: Array, device: str) -> Array:
 def to_host(x: Any) -> Array:
     """A NumPy array. From a GPU this waits for the device, so no training step calls it."""
     return np.asarray(x.get() if hasattr(x, "__cuda_array_interface__") else x)
-
-
-def fused(formula: Function) -> Function:
-    """On a GPU, the function of the same name in `minigpt.kernels` stands in for this one, for as
-    long as the two agree. So an edit to the formula takes effect there too."""
-
-    @wraps(formula)
-    def on_either_device(*arguments: Any, **named: Any) -> Any:
-        if arguments and device_of(arguments[0]) == "gpu" and (kernels := KERNELS.get()):
-            found = getattr(kernels, formula.__name__)(*arguments, **named)
-            if found is not NotImplemented:
-                return found
-        return formula(*arguments, **named)
-
-    return cast(Function, on_either_device)
 
 
 def filled(like: Array, shape: tuple[int, ...], value: float) -> Array:

@@ -1,116 +1,61 @@
-"""Greedy decoding of many prompts at once."""
+"""Greedy decoding: each row goes on with its likeliest token."""
 
-from collections.abc import Callable, Sequence
-from itertools import chain
+from collections.abc import Callable
 
 import numpy as np
 
 from minigpt import backend
 from minigpt.backend import Array
-from minigpt.errors import BadInput
+from minigpt.config import Config
 from minigpt.heads import KVCache
-from minigpt.model import GPT, check_tokens
-from minigpt.stack import Stack
-from minigpt.transformer import forward
+from minigpt.micro_batches import micro_batches
+from minigpt.transformer import Tensors, forward
 
-Tick = Callable[[int], object]
-Prompts = Sequence[Sequence[int]]
-# Prompts go in groups whose rows × context × width × layers stays under this, to bound the cache.
-GROUP_SIZE = {"cpu": 2**21, "gpu": 2**28}
+Tick = Callable[[int], object]  # hears how many more tokens are written or skipped
+NO_STOP = -1
 SYNC_EVERY = {"cpu": 1, "gpu": 8}  # positions; to see which rows have ended waits for the device
 TICK_EVERY = 32
 
 
-def generate(
-    model: GPT,
-    prompts: Prompts,
-    limit: int | Sequence[int],
-    stop: int | None = None,
-    *,
+def greedy(
+    w: Tensors,
+    config: Config,
+    text: Array,
+    starts: Array,
+    ends: Array,
+    stop: int,
+    tick: Tick,
     cache: bool = True,
-) -> list[list[int]]:
-    """What follows each prompt: the likeliest token each time, up to and with `stop`.
-
-    `limit` caps the new tokens, for all prompts or for each. Beyond the context, the model sees
-    only the latest tokens, as many as its context holds.
-    """
-    limits = np.broadcast_to(limit, len(prompts))
-    if len(prompts) and limits.min() < 1:
-        raise BadInput(f"the limit must be at least 1, not {limits.min()}")
-    if any(len(prompt) == 0 for prompt in prompts):
-        raise BadInput("a prompt is empty")
-    return generate_in_stack(model.stack, [prompts], [limits], stop, cache)[0]
-
-
-def generate_in_stack(
-    stack: Stack,
-    prompts: Sequence[Prompts],
-    limits: Sequence[Array],
-    stop: int | None,
-    cache: bool = True,
-    tick: Tick = lambda tokens: None,
-) -> list[list[list[int]]]:
-    """Internal. Each run continues prompts of its own, which need not be equally many.
-
-    `tick` reports progress: how many more tokens of the limits are written or skipped.
-    """
-    config, device = stack.config, backend.device_of(stack.buffer)
-    text_size = max(int(own.max(initial=0)) for own in limits) // 4
-    row_size = max(config.context * config.width * config.layers, text_size)
-    rows = GROUP_SIZE[device] // (len(prompts) * row_size) or 1
-    by_length = [np.argsort(list(map(len, own)), kind="stable") for own in prompts]
-    answers: list[list[list[int]]] = [[[]] * len(own) for own in prompts]
-    for first in range(0, max(map(len, prompts)), rows):
-        groups = [order[first : first + rows] for order in by_length]
-        # A row that a run does not need has no prompt, and ends at 0.
-        starts, ends = np.zeros((2, len(groups), max(map(len, groups))), np.int64)
-        given: list[int] = []
-        for run, group in enumerate(groups):
-            starts[run, : len(group)] = [len(prompts[run][index]) for index in group]
-            ends[run, : len(group)] = starts[run, : len(group)] + limits[run][group]
-            given += chain.from_iterable(prompts[run][index] for index in group)
-        check_tokens(tokens := np.array(given), config.vocab, "a prompt's tokens")
-        text = np.zeros((*starts.shape, ends.max()), np.int64)  # (R, B, positions)
-        text[np.arange(ends.max()) < starts[..., None]] = tokens
-        text, ends = _decode(stack, text, starts, ends, stop, cache, tick)
-        for run, group in enumerate(groups):
-            for index, row, start, end in zip(
-                group, text[run], starts[run], ends[run], strict=False
-            ):
-                answers[run][index] = row[start:end].tolist()
-    return answers
-
-
-def _decode(
-    stack: Stack, text: Array, starts: Array, ends: Array, stop: int | None, cache: bool, tick: Tick
 ) -> tuple[Array, Array]:
-    """All rows advance one position at a time. A row still inside its prompt just reads on."""
-    device, context = backend.device_of(stack.buffer), stack.config.context
-    xp, shortest = backend.module(device), int(starts[starts > 0].min())
-    left = int((ends - starts).sum())
+    """Writes each row of `text`, (B, S), from its start to its end, or up to and with `stop`.
+    Returns the text and the new ends, on the host.
+
+    All rows advance one position at a time. A row still inside its prompt just reads on.
+    """
+    device, left = backend.device_of(w["token_embedding"]), int((ends - starts).sum())
+    xp, shortest = backend.module(device), int(starts.min())
     text, starts, ends = xp.asarray(text), xp.asarray(starts), xp.asarray(ends)
-    live = xp.arange(text.shape[1])
+    live = xp.arange(len(text))
     caches: list[KVCache] = []
-    for position in range(shortest, text.shape[2]):
-        if cache and position <= context:
-            unread = text[:, live, position - 1 if caches else 0 : position]
-            logits, caches = _last_logits(stack, unread, caches)
+    for position in range(shortest, text.shape[1]):
+        if cache and position <= config.context:
+            unread = text[None, live, position - 1 if caches else 0 : position]
+            likeliest, caches = _next_tokens(w, config, unread, caches)
         else:  # a sliding window moves every token's position, so nothing can be reused
-            window = text[:, live, max(0, position - context) : position]
-            logits, caches = stack.logits(window)[..., -1], []
-        writing = position >= starts[:, live]
-        token = xp.where(writing, logits.argmax(axis=1), text[:, live, position])
-        text[:, live, position] = token
-        if stop is not None:
-            end = ends[:, live]
-            ends[:, live] = xp.where(writing & (token == stop), xp.minimum(end, position + 1), end)
+            window = text[None, live, max(0, position - config.context) : position]
+            parts = (window[rows] for rows in micro_batches(window, config.width))
+            likeliest = np.concatenate([_next_tokens(w, config, part, [])[0] for part in parts])
+            caches = []
+        writing = (position >= starts[live]) & (position < ends[live])
+        text[live, position] = xp.where(writing, likeliest, text[live, position])
+        ends[live] = xp.where(writing & (likeliest == stop), position + 1, ends[live])
 
         if position % TICK_EVERY == 0:
             unwritten = xp.maximum(ends - xp.maximum(starts, position + 1), 0)
             before, left = left, int(backend.to_host(unwritten).sum())
             tick(before - left)
         if position % SYNC_EVERY[device] == 0:
-            unfinished = xp.flatnonzero(ends[:, live].max(axis=0) > position + 1)
+            unfinished = xp.flatnonzero(ends[live] > position + 1)
             if len(unfinished) == 0:
                 break
             if len(unfinished) < len(live):
@@ -120,8 +65,10 @@ def _decode(
     return backend.to_host(text), backend.to_host(ends)
 
 
-def _last_logits(stack: Stack, tokens: Array, caches: list[KVCache]) -> tuple[Array, list[KVCache]]:
-    """(R, B, T) -> the logits after each row's last token, (R, V, B), and the longer cache."""
-    logits, kept = forward(tokens, stack.weights, stack.config, caches)
+def _next_tokens(
+    w: Tensors, config: Config, tokens: Array, caches: list[KVCache]
+) -> tuple[Array, list[KVCache]]:
+    """(1, B, T) -> the likeliest token after each row's last, (B,), and the longer caches."""
+    logits, kept = forward(tokens, w, config, caches)
     caches = [KVCache(block.attended.k, block.attended.v) for block in kept.blocks]
-    return logits.reshape(len(tokens), -1, *tokens.shape[1:])[..., -1], caches
+    return logits.reshape(-1, *tokens.shape[1:])[..., -1].argmax(axis=0), caches

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from minigpt.attention import attention_backward, attention_forward, per_sequence, per_token
-from minigpt.backend import Array, fused
+from minigpt.backend import Array
 from minigpt.layers import Hook, sum_rows
 
 SPAN = 64  # queries at a time. In a long sequence that skips most of the scores that are masked.
@@ -26,7 +26,6 @@ class Attended(NamedTuple):
     y: Array  # (R, H, D, N)
 
 
-@fused
 def heads_forward(
     qkv: Array, H: int, B: int, cache: KVCache | None = None, tap_weights: Hook | None = None
 ) -> tuple[Array, Attended]:
@@ -51,7 +50,6 @@ def heads_forward(
     return y.reshape(R, H * D, N), Attended(q, k, v, spans, y)
 
 
-@fused
 def heads_backward(dy: Array, attended: Attended) -> Array:
     """(R, C, N) -> (R, 3C, N). Keys and values get a gradient from each span that saw them."""
     q, k, v, spans, y = attended

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minigpt.backend import Array, device_of, filled, fused, module
+from minigpt.backend import Array, device_of, filled, module
 
 EPSILON = 1e-5
 NO_TARGET = -1
@@ -25,7 +25,6 @@ def sum_tokens(x: Array) -> Array:
     return x @ filled(x, (x.shape[-1],), 1.0)  # (R, C, N) -> (R, C)
 
 
-@fused
 def one_hot(tokens: Array, vocab: int, like: Array) -> Array:
     """A 1 in each token's row. NO_TARGET gets a column of zeros."""
     rows = module(device_of(tokens)).arange(vocab)[:, None]
@@ -33,7 +32,6 @@ def one_hot(tokens: Array, vocab: int, like: Array) -> Array:
     return result
 
 
-@fused
 def embedding_forward(tokens: Array, table: Array, positions: Array) -> tuple[Array, Array]:
     """y = tableᵀ onehot(token) + position. Also returns the one-hot tokens, for backward."""
     R, B, T = tokens.shape
@@ -43,7 +41,6 @@ def embedding_forward(tokens: Array, table: Array, positions: Array) -> tuple[Ar
     return y.reshape(R, -1, B * T), one_hot_tokens
 
 
-@fused
 def embedding_backward(
     dy: Array, one_hot_tokens: Array, B: int, context: int
 ) -> tuple[Array, Array]:
@@ -56,13 +53,11 @@ def embedding_backward(
     return dtable, dpositions
 
 
-@fused
 def linear_forward(x: Array, weight: Array) -> Array:
     """y = W x, for every token."""
     return weight @ x  # (R, out, in) @ (R, in, N) -> (R, out, N)
 
 
-@fused
 def linear_backward(dy: Array, x: Array, weight: Array) -> tuple[Array, Array]:
     """dx = Wᵀ dy and dW = dy xᵀ: the sum over tokens happens inside the product."""
     dx = weight.swapaxes(1, 2) @ dy
@@ -71,7 +66,6 @@ def linear_backward(dy: Array, x: Array, weight: Array) -> tuple[Array, Array]:
     return dx, dy @ x.swapaxes(1, 2)
 
 
-@fused
 def affine_forward(x: Array, weight: Array, bias: Array) -> Array:
     """y = W x + b, for every token."""
     y = linear_forward(x, weight)
@@ -79,7 +73,6 @@ def affine_forward(x: Array, weight: Array, bias: Array) -> Array:
     return y
 
 
-@fused
 def affine_backward(dy: Array, x: Array, weight: Array) -> tuple[Array, Array, Array]:
     """dx and dW as without a bias, and db = Σ dy over the tokens."""
     return *linear_backward(dy, x, weight), sum_tokens(dy)
@@ -90,7 +83,6 @@ class Normed(NamedTuple):
     scale: Array  # (R, 1, N): 1 / √(variance + ε)
 
 
-@fused
 def norm_forward(x: Array, weight: Array, bias: Array) -> tuple[Array, Normed]:
     """y = weight · unit + bias, where unit = (x - mean) · scale over each token's features."""
     C = x.shape[1]
@@ -102,7 +94,6 @@ def norm_forward(x: Array, weight: Array, bias: Array) -> tuple[Array, Normed]:
     return y, Normed(unit, scale)
 
 
-@fused
 def norm_backward(dy: Array, normed: Normed, weight: Array) -> tuple[Array, Array, Array]:
     """dx = scale · (dunit - mean(dunit) - unit · mean(dunit · unit)), with dunit = weight · dy."""
     unit, scale = normed
@@ -127,7 +118,6 @@ def relu_backward(dy: Array, y: Array) -> Array:
     return dy
 
 
-@fused
 def ffn_forward(x: Array, weights: Sequence[Array], tap_hidden: Hook) -> tuple[Array, Array]:
     """y = down hidden + b, where hidden = relu(up x + b). Also returns hidden, for backward."""
     up, up_bias, down, down_bias = weights
@@ -135,7 +125,6 @@ def ffn_forward(x: Array, weights: Sequence[Array], tap_hidden: Hook) -> tuple[A
     return affine_forward(hidden, down, down_bias), hidden
 
 
-@fused
 def ffn_backward(dy: Array, x: Array, hidden: Array, weights: Sequence[Array]) -> tuple[Array, ...]:
     """dx and the gradients of the four weights: back through down, the ReLU and up."""
     up, _, down, _ = weights
@@ -144,7 +133,6 @@ def ffn_backward(dy: Array, x: Array, hidden: Array, weights: Sequence[Array]) -
     return dx, dup, dup_bias, ddown, ddown_bias
 
 
-@fused
 def cross_entropy_forward(logits: Array, targets: Array) -> tuple[Array, Array]:
     """Each token's -log p(target), and p = softmax(logits). The targets are one-hot."""
     shifted = logits - logits.max(axis=1, keepdims=True)  # the same softmax, and no overflow
@@ -156,7 +144,6 @@ def cross_entropy_forward(logits: Array, targets: Array) -> tuple[Array, Array]:
     return sum_rows(shifted, -1.0)[:, 0], p  # (R, N), (R, V, N)
 
 
-@fused
 def cross_entropy_backward(dlosses: Array, p: Array, targets: Array) -> Array:
     """dlogits = (p - targets) · dloss, where dloss must be 0 for a token without a target."""
     dlogits = p - targets

@@ -1,4 +1,4 @@
-"""How a CPU cuts a batch into micro-batches, whose losses and gradients add up to the whole."""
+"""How a batch is cut into parts that suit the memory. Their results add up to the whole."""
 
 import math
 from collections.abc import Iterator
@@ -6,10 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from minigpt.backend import Array, device_of
+from minigpt.config import Config
 
 # A micro-batch holds about this many tokens: fewer for a wide model, whose activations are larger.
 MOST_TOKENS, MOST_FEATURES = 2816, 180_000
 SPLIT_COST = 6_000  # one more micro-batch takes as long as this many more features
+# Prompts are decoded in groups whose rows × context × width × layers stays under this.
+GROUP_SIZE = {"cpu": 2**21, "gpu": 2**28}
 
 Index = tuple[slice, slice | Array, slice]  # into (R, B, T)
 ALL = slice(None)
@@ -44,3 +47,10 @@ def trimmed_micro_batches(counted: Array, width: int) -> Iterator[Index]:
 
 def rows_at_a_time(B: int, T: int, width: int) -> int:
     return math.ceil(B / math.ceil(B * T / min(MOST_TOKENS, MOST_FEATURES / width)))
+
+
+def groups_to_decode(starts: Array, ends: Array, config: Config, device: str) -> Iterator[Array]:
+    """The indices of prompts of like length, few enough for their keys, values and text."""
+    row_size = max(config.context * config.width * config.layers, ends.max(initial=0) // 4)
+    size, order = GROUP_SIZE[device] // row_size or 1, np.argsort(starts, kind="stable")
+    return (order[first : first + size] for first in range(0, len(order), size))

@@ -1,6 +1,7 @@
 """The model as its users see it: a stack of one run, with checked input and no R axis."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,9 +9,11 @@ from numpy.typing import ArrayLike
 from minigpt import backend
 from minigpt.backend import Array
 from minigpt.config import Config
+from minigpt.decode import NO_STOP, greedy
 from minigpt.errors import BadInput
 from minigpt.kernels import fast
 from minigpt.layers import NO_TARGET
+from minigpt.micro_batches import groups_to_decode
 from minigpt.stack import Stack, split
 from minigpt.transformer import Tap, forward
 
@@ -50,7 +53,8 @@ class GPT:
     ) -> None:
         """Matrices start normal with the given deviation, biases at 0 and norm weights at 1.
 
-        If `compiled`, the loss and gradients come from C wherever that is faster and agrees.
+        If `compiled`, the loss, the gradients and decoding come from C, or on a GPU from CUDA with
+        products of halves, wherever that is faster and agrees with the formulas.
         """
         if np.dtype(dtype).name not in DTYPES:
             raise BadInput(f"dtype must be float32 or float64, not {dtype!r}")
@@ -66,7 +70,7 @@ class GPT:
             elif name.endswith(".weight"):
                 tensor[...] = 1
         self.stack = Stack(config, backend.to_device(buffer, self.device))
-        if compiled or self.device == "gpu":
+        if compiled:
             fast.compare_afresh()
             self.stack = fast.Fast(config, self.stack.buffer)
 
@@ -118,6 +122,42 @@ class GPT:
             raise BadInput(f"{host.shape[1]} {what} exceed the context of {self.config.context}")
         check_tokens(host, self.config.vocab, what, lowest)
         return backend.to_device(host[None].astype(np.int64), self.device)
+
+
+def generate(
+    model: GPT,
+    prompts: Sequence[Sequence[int]],
+    limit: int | Sequence[int],
+    stop: int | None = None,
+    *,
+    cache: bool = True,
+) -> list[list[int]]:
+    """What follows each prompt: the likeliest token each time, up to and with `stop`.
+
+    `limit` caps the new tokens, for all prompts or for each. Beyond the context, the model sees
+    only the latest tokens, as many as its context holds.
+    """
+    config, limits = model.config, np.broadcast_to(limit, len(prompts))
+    if len(prompts) and limits.min() < 1:
+        raise BadInput(f"the limit must be at least 1, not {limits.min()}")
+    starts = np.array([len(prompt) for prompt in prompts], np.int64)
+    if not starts.all():
+        raise BadInput("a prompt is empty")
+    uncached = partial(greedy, model.stack.weights, config, cache=False)
+    decode = model.stack.decode if cache else uncached
+    stop = NO_STOP if stop is None else int(stop)
+
+    answers: list[list[int]] = [[] for _ in prompts]
+    for group in groups_to_decode(starts, starts + limits, config, model.device):
+        tokens = np.concatenate([backend.to_host(prompts[index]) for index in group])
+        check_tokens(tokens, config.vocab, "a prompt's tokens")
+        ends = starts[group] + limits[group]
+        text = np.zeros((len(group), ends.max()), np.int64)
+        text[np.arange(ends.max()) < starts[group, None]] = tokens
+        text, ends = decode(text, starts[group], ends, stop, lambda tokens: None)
+        for index, row, end in zip(group, text, ends, strict=True):
+            answers[index] = row[starts[index] : end].tolist()
+    return answers
 
 
 def check_tokens(tokens: Array, vocab: int, what: str, lowest: int = 0) -> None:

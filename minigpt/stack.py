@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from minigpt.backend import Array, short_buffers
 from minigpt.config import Config, tensor_shapes
+from minigpt.decode import Tick, greedy
 from minigpt.layers import NO_TARGET, cross_entropy_backward, cross_entropy_forward, one_hot
 from minigpt.micro_batches import micro_batches, trimmed_micro_batches
 from minigpt.transformer import backward, forward
 
-Part = tuple[Array, Array]  # a loss and a gradient
+Part = tuple[Array, Array]  # such as a loss and a gradient
 Map = Callable[[Callable[[Any], Part], Iterable[Any]], Iterator[Part]]
 
 
@@ -40,11 +42,10 @@ class Stack:
     def __init__(self, config: Config, buffer: Array) -> None:
         self.config = config
         self.buffer = buffer  # (R, P)
-        self._weights = split(buffer, config)
 
-    @property
+    @cached_property
     def weights(self) -> dict[str, Array]:
-        return self._weights
+        return split(self.buffer, self.config)
 
     def logits(self, tokens: Array) -> Array:
         """The logits, (R, V, B, T)."""
@@ -73,6 +74,10 @@ class Stack:
             map(lambda at: self._micro_batch(tokens[at], targets[at], shares[at]), cut)
         )
 
+    def decode(self, text: Array, starts: Array, ends: Array, stop: int, tick: Tick) -> Part:
+        """`greedy`, for a stack of one run. The three arrays are on the host, and may change."""
+        return greedy(self.weights, self.config, text, starts, ends, stop, tick)
+
     @short_buffers()
     def _micro_batch(self, tokens: Array, targets: Array, shares: Array) -> Part:
         """One micro-batch's loss and gradient. Its activations are freed on return."""
@@ -82,7 +87,7 @@ class Stack:
         losses, p = cross_entropy_forward(logits, one_hot_targets)
         dlogits = cross_entropy_backward(dlosses, p, one_hot_targets)
         dw = backward(dlogits, self.weights, self.config, kept)
-        gradient = np.empty_like(self.buffer)  # not `concatenate`: its uploads do not suit a graph
+        gradient = np.empty_like(self.buffer)
         for name, part in split(gradient, self.config).items():
             part[...] = dw[name]
         return (losses * dlosses).sum(axis=1), gradient

@@ -11,6 +11,7 @@ import listops
 import minigpt
 from experiments import lab
 from experiments.lab import data, fingerprint, folders, records, score
+from experiments.lab.encoded import Encoded
 from experiments.lab.settings import Settings
 from experiments.lab.state import first_state
 from tests.commands import ROOT
@@ -62,8 +63,8 @@ def test_a_checkpoint_of_format_2_resumes(tmp_path, monkeypatch):
 
 def test_a_finished_run_is_found_by_its_identity_and_its_model_gives_its_loss():
     run = lab.Run(FIRST / "finished", folders.find(FIRST / "finished", s := tiny(**SMALL)))
-    (found,) = score.losses(run.model.stack, [data.load(s).validation])
-    assert found[s.ops]["validation_loss"] == pytest.approx(run.record["validation_loss"], rel=1e-9)
+    found = score.losses(run.model.stack, Encoded(data.load(s).validation[s.ops]))
+    assert found["validation_loss"] == pytest.approx(run.record["validation_loss"], rel=1e-9)
     assert tiny(init_from=run, width=4).init_digest == s.identity
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 import listops
 from listops.errors import BadInput
-from listops.tokens import encode_bytes
+from listops.tokens import TOKENS, encode_bytes
 from minigpt.backend import Array
 
 NEWLINE = "\n"
@@ -26,6 +26,14 @@ def decode(tokens: Iterable[int], alphabet: str | None) -> str:
     if alphabet is None:
         return listops.decode(tokens)
     return "".join(map((alphabet + NEWLINE).__getitem__, tokens))
+
+
+def decode_rows(rows: Array, lengths: Array, alphabet: str | None) -> list[str]:
+    """The text of each row, (B, S), up to its length."""
+    characters = TOKENS if alphabet is None else alphabet + NEWLINE
+    text = np.array([*map(ord, characters)], "<u4")[rows].tobytes().decode("utf-32-le")
+    starts = range(0, rows.size, rows.shape[1])
+    return [text[at : at + length] for at, length in zip(starts, lengths.tolist(), strict=True)]
 
 
 def end(alphabet: str | None) -> int:

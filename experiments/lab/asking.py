@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import listops
 from experiments.lab import alphabets, data, examples, memory, progress, score
 from experiments.lab.data_files import EVEN_MEDIAN, rows
+from experiments.lab.encoded import Encoded
 from experiments.lab.reach import shape_of
 from experiments.lab.records import Record
 from experiments.lab.score import Attempt, scores
@@ -73,14 +74,14 @@ def attempts(run: Run, equations: Sequence[str]) -> list[Attempt]:
     """An equation that outruns the trained positions gets a window that slides over only those."""
     model, reach = run.model, run.stored.reach
     long = dict.fromkeys(filter(reach.too_long, equations) if reach else ())
-    others = [{"": [each for each in equations if each not in long]}]
-    tried = score.attempts(model.stack, others, run.settings.alphabet)[0][""]
+    others = [each for each in equations if each not in long]
+    tried = score.attempts(model.stack, Encoded(others, run.settings.alphabet))
     if reach and reach.positions and long:
         config = replace(model.config, context=reach.positions)
         short = GPT(config, device=model.device, dtype=model.dtype)
         for name, tensor in short.parameters.items():
             short.parameters[name] = model.parameters[name][: len(tensor)]
-        tried += score.attempts(short.stack, [{"": [*long]}])[0][""]
+        tried += score.attempts(short.stack, Encoded([*long]))
     by_equation = {attempt.equation: attempt for attempt in tried}
     return [by_equation[each] for each in equations]
 

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from experiments.lab.alphabets import encode
 from experiments.lab.data import Equations
+from experiments.lab.encoded import Encoded, cut
 from experiments.lab.settings import Settings
 from minigpt import backend
 from minigpt.backend import Array
-from minigpt.layers import NO_TARGET
 
 PERIOD = 100  # steps whose rows are drawn together, from the stream (seed, BATCHES, period)
 BATCHES = 1
@@ -32,20 +31,6 @@ class Batch(NamedTuple):
     counts: Array  # (R,), on the host: the targets of each run
 
 
-def join(equations: Sequence[str], alphabet: str | None = None) -> tuple[Array, Array, Array]:
-    """The equations as one array of tokens, with the start and the length of each."""
-    lengths = np.array([len(equation) for equation in equations])
-    return encode("".join(equations), alphabet), np.cumsum(lengths) - lengths, lengths
-
-
-def cut(text: Array, starts: Array, lengths: Array, longest: int) -> tuple[Array, Array]:
-    """Tokens and targets, (..., longest - 1). Past a row's end stands text that has no target."""
-    xp = backend.module(backend.device_of(text))
-    columns = xp.arange(longest)
-    rows = text[xp.minimum(starts[..., None] + columns, len(text) - 1)]
-    return rows[..., :-1], xp.where(columns[1:] < lengths[..., None], rows[..., 1:], NO_TARGET)
-
-
 class Batches:
     """A step's batch depends on the run's settings and the step, not on what came before."""
 
@@ -57,11 +42,11 @@ class Batches:
         for settings, each in zip(runs, sets, strict=True):
             self.pools.append([])
             for equations in each.values():
-                text, starts, lengths = join(equations, settings.alphabet)
-                order = np.argsort(lengths, kind="stable")
-                self.pools[-1].append(Pool(offset + starts[order], lengths[order]))
+                own = Encoded(equations, settings.alphabet)
+                order = np.argsort(own.lengths, kind="stable")
+                self.pools[-1].append(Pool(offset + own.starts[order], own.lengths[order]))
                 # A window that starts near the end wraps around to the first equations.
-                texts.append(np.resize(text, len(text) + settings.context))
+                texts.append(np.resize(own.tokens, len(own.tokens) + settings.context))
                 offset += len(texts[-1])
         self.device = runs[0].device
         self.text = backend.to_device(np.concatenate(texts), self.device)

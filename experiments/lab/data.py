@@ -1,11 +1,16 @@
 """The equations that a run trains on and is scored on."""
 
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, MutableMapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import listops
 from experiments.lab import data_files, progress, triples
+from experiments.lab.curves import kind
+from experiments.lab.editions import edition
+from experiments.lab.encoded import Encoded
 from experiments.lab.settings import Settings
 from listops import Task
 from listops.errors import BadInput
@@ -15,6 +20,18 @@ from listops.rules import shuffled
 
 IN_HISTORY = 500  # validation equations of each task, scored at each point of a run's history
 Equations = tuple[str, ...]
+Made = TypeVar("Made")
+# Runs that differ only in these settings have the same data, and share it.
+NOT_DATA = {"width", "layers", "heads", "activation", "tied", "recurrent", "dtype", "deviation"}
+NOT_DATA |= {"seed", "batch", "steps", "learning_rate", "weight_decay", "past_stop", "init_digest"}
+_IN_USE: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+
+
+@dataclass(frozen=True)
+class Drawn:
+    train: Equations
+    rest: Equations  # the study's validation set, or a file's rows outside the train split
+    too_long: int  # how many others were drawn again for not fitting in a row
 
 
 @dataclass(frozen=True)
@@ -29,19 +46,49 @@ class Data:
     others: dict[tuple[str, str], Equations]  # test sets of held triples, or a file's held-out rows
     facts: dict[str, Any]  # for the record
 
+    draws: list[Drawn]  # that the sets come from, held so that other tasks' runs find them
+    alphabet: str | None
+    memory: dict[Hashable, Any] = field(default_factory=dict)
 
-class Drawn(NamedTuple):
-    train: Equations
-    rest: Equations  # the study's validation set, or a file's rows outside the train split
-    too_long: int  # how many others were drawn again for not fitting in a row
+    def once(self, name: Hashable, make: Callable[[], Made]) -> Made:
+        """What follows from these sets is worked out once, for all the runs that share them."""
+        found: Made = _found_or_made(self.memory, name, make)
+        return found
+
+    def encoded(self, equations: Equations) -> Encoded:
+        return self.once(equations, partial(Encoded, equations, self.alphabet))
+
+    def windows(self, task: str) -> Encoded:
+        """A validation set as one text, which is scored in windows as long as the context."""
+        return self.once(("windows", task), lambda: Encoded(["".join(self.validation[task])]))
+
+
+def _found_or_made(
+    store: MutableMapping[Hashable, Any], key: Hashable, make: Callable[[], Any]
+) -> Any:
+    if (found := store.get(key)) is None:
+        found = store[key] = make()
+    return found
 
 
 def load(s: Settings) -> Data:
     """Makes every set at once, so that one that cannot be made fails before training."""
+    found: Data = _found_or_made(_IN_USE, (kind(s, NOT_DATA), edition()), partial(_made, s))
+    return found
+
+
+def _made(s: Settings) -> Data:
+    draws: list[Drawn] = []
+
+    def draw(s: Settings, task: str) -> Drawn:
+        alike = kind(s, NOT_DATA | {"ops", "curriculum", "switch_on_stop", "vocab"})
+        draws.append(_found_or_made(_IN_USE, (task, alike, edition()), partial(_draw, s, task)))
+        return draws[-1]
+
     scored = dict.fromkeys([s.ops, *s.operations])
     # First, since it is the soonest to run short of expressions at a small modulus.
     test = {task: held_out(s, task, "test") for task in scored}
-    drawn = {task: _from_file(s) if s.data_digest else _draw(s, task) for task in s.plan.tasks}
+    drawn = {task: _from_file(s) if s.data_digest else draw(s, task) for task in s.plan.tasks}
     others = {("file", "held out"): drawn[s.ops].rest} if s.data else {}
     for task in scored if s.held_triples else ():
         others |= triples.test_sets(s, task, test[task])
@@ -51,7 +98,7 @@ def load(s: Settings) -> Data:
             return held_out(s, task, "validation")
         if task in drawn and not (s.data or s.digit_weights):  # those are for training alone
             return drawn[task].rest
-        return _draw(replace(s, digit_weights=None), task).rest
+        return draw(replace(s, digit_weights=None), task).rest
 
     tasks = [*(scored if s.study_validation else [s.ops]), *s.plan.tasks[: s.switch_on_stop or 0]]
     sets = {task: validation(task) for task in dict.fromkeys(tasks)}
@@ -65,6 +112,8 @@ def load(s: Settings) -> Data:
         study_test={task: sets[task][: s.test_equations] for task in scored if s.study_validation},
         others=others,
         facts={task: _facts(s, task, each) for task, each in drawn.items()},
+        draws=draws,
+        alphabet=s.alphabet,
     )
 
 

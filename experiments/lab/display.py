@@ -16,7 +16,7 @@ from experiments.lab.state import State
 from listops import console
 from listops.errors import BadInput, notice
 
-DRAW_EVERY = 10.0  # seconds, at least, so that drawing costs a run little
+DRAW_EVERY = 10.0  # seconds for each run of a stack, at least, so that drawing costs little
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Display:
 
     @contextmanager
     def of(self, state: State, shown: bool) -> Iterator[None]:
-        """Sets this up for a lone run, whose first scores are drawn at once."""
+        """Sets this up for a lone run, whose first scores need not wait to be drawn."""
         self.lines, self.drawn = shown and not progress.on_screen(), {state.folder: -math.inf}
         how: Any = dict(initial=state.step, total=state.settings.steps, unit="step")
         # The delay keeps the bar away until the first step, so that an error stands alone.
@@ -52,12 +52,14 @@ class Display:
             self.bar.set_postfix_str(scores, refresh=False)
         if not state.history or state.history[-1]["step"] != state.step:
             return
+        seconds_left = state.seconds / state.step * (s.steps - state.step)
         if self.lines:
-            left = tqdm.format_interval(state.seconds / state.step * (s.steps - state.step))
+            left = tqdm.format_interval(seconds_left)
             end = f"end: {state.stopped}" if state.stopped else f"about {left} to the last step"
             line = f"{state.folder.name}: step {state.step:,} of {s.steps:,}, {scores}; {end}\n"
             print(line, end="", file=sys.stderr, flush=True)  # in one write, as workers share it
-        if self.format and (state.stopped or time.monotonic() > drawn + DRAW_EVERY):
+        due = min(time.monotonic() - drawn, seconds_left) > DRAW_EVERY * len(self.drawn)
+        if self.format and (state.stopped or due):
             try:
                 picture = state.folder / f"learning.{self.format}"
                 plots.save(plots.learning_curves(s, state.history), picture)

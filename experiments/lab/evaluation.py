@@ -1,124 +1,122 @@
-"""The scores that go into a run's record. Runs that are given together are scored as one stack."""
+"""The scores that go into a run's record."""
 
 import platform
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from copy import copy
 from dataclasses import asdict
 from importlib import metadata
 from itertools import chain
 
 from experiments.lab import score, stopping
-from experiments.lab.data import IN_HISTORY
+from experiments.lab.data import IN_HISTORY, Equations
 from experiments.lab.digits import digit_measures
 from experiments.lab.records import Record, best_point
-from experiments.lab.state import State, stacked
+from experiments.lab.settings import Settings
+from experiments.lab.state import State, stacked, training_stack
 from listops import encode
 from minigpt import backend
 from minigpt.backend import Array
-from minigpt.stack import split
+from minigpt.stack import Stack, split
+
+Tester = Callable[[Array], Record]  # weights -> their scores on the test sets
 
 
-def evaluate(states: Sequence[State], fired: Mapping[State, str]) -> None:
-    """Adds a point to each history, and notes the scores of a run that passes its stop rule."""
-    passing = [x for x in fired if x.settings.past_stop and x.switched != x.step]
-    for state, scores in zip(passing, _at_the_end(passing), strict=True):
-        state.at_stop = scores | {"stopped": fired[state]}
-    for state, scores in zip(states, _scores(states, test=False), strict=True):
-        point = {"step": state.step, "tokens": state.tokens, "train_loss": state.train_loss}
-        digits = None if state.settings.examples else digit_measures(_digits(state))
-        state.history += (point | scores | {"digits": digits},)
-        # A rate that never falls can end a run in a spike, so such a run keeps its best weights.
-        if state.settings.constant_rate and best_point(state.history) is state.history[-1]:
-            state.best_scored = state.weights
+def evaluate(state: State, fired: str | None) -> None:
+    """Adds a point to the history, and notes the scores of a run that passes its stop rule."""
+    s = state.settings
+    if fired and s.past_stop and state.switched != state.step:
+        state.at_stop = _at_the_end(state, _tester(state)) | {"stopped": fired}
+    point = {"step": state.step, "tokens": state.tokens, "train_loss": state.train_loss}
+    digits = None if s.examples else digit_measures(_digits(s, state.weights))
+    state.history += (point | _scores(state, state.weights, test=False) | {"digits": digits},)
+    # A rate that never falls can end a run in a spike, so such a run keeps its best weights.
+    if s.constant_rate and best_point(state.history) is state.history[-1]:
+        state.best_scored = state.weights
 
 
-def records_of(states: Sequence[State]) -> Iterator[Record]:
-    """What result.json holds, for runs that have ended."""
-    best = _with_weights(states, "best_scored")
-    at_best = dict(zip(best, _scores([*best.values()], test=True), strict=True))
-    for state, scores in zip(states, _at_the_end(states), strict=True):
-        s = state.settings
-        if state in best:
-            at_best[state]["step"] = best_point(state.history)["step"]
-            at_best[state]["digit_embeddings"] = _as_written(_digits(best[state]))
-        yield {
-            "identity": s.identity,
-            "training_version": s.training_version,
-            "settings": asdict(s),
-            "parameters": s.parameters(),
-            "parameters_without_embeddings": s.parameters(embeddings=False),
-            **scores,
-            "at_stop": state.at_stop,
-            "at_best_point": at_best.get(state),
-            "training_data": state.data.facts,
-            "outside_training": {} if s.examples else _outside(state),
-            "checks": [check._asdict() for check in state.checks],
-            "history": state.history,
-            "device": s.device,
-            "compiled": stacked([state]).compiles(s.batch),
-            "versions": _versions(s.device),
-            "step_seconds": state.step_seconds,
-            "seconds": state.seconds,
-        }
+def record_of(state: State) -> Record:
+    """What result.json holds, for a run that has ended."""
+    s, tested, at_best_point = state.settings, _tester(state), None
+    if state.best_scored is not None:
+        at_best_point = tested(state.best_scored) | {"step": best_point(state.history)["step"]}
+        at_best_point["digit_embeddings"] = _as_written(_digits(s, state.best_scored))
+    return {
+        "identity": s.identity,
+        "training_version": s.training_version,
+        "settings": asdict(s),
+        "parameters": s.parameters(),
+        "parameters_without_embeddings": s.parameters(embeddings=False),
+        **_at_the_end(state, tested),
+        "at_stop": state.at_stop,
+        "at_best_point": at_best_point,
+        "training_data": state.data.facts,
+        "outside_training": {} if s.examples else _outside(state),
+        "checks": [check._asdict() for check in state.checks],
+        "history": state.history,
+        "device": s.device,
+        "compiled": type(training_stack([state])) is not Stack,
+        "products": "float16" if state.halves else s.dtype,
+        "versions": _versions(s.device),
+        "step_seconds": state.step_seconds,
+        "seconds": state.seconds,
+    }
 
 
-def _at_the_end(states: Sequence[State]) -> Iterator[Record]:
-    """The part of each record that depends on where the run ends."""
-    best = _with_weights(states, "best")
-    tested = [*_scores([*states, *best.values()], test=True)]
-    at_best = dict(zip(best, tested[len(states) :], strict=True))
-    others = score.attempts(stacked(states), [x.data.others for x in states]) if states else []
-    for state, scores, tried in zip(states, tested, others, strict=False):
-        on_file = tried.pop(("file", "held out"), None)
-        triples: Record = {task: {} for task, _ in tried}
-        for (task, kind), each in tried.items():
-            triples[task][kind] = score.scores(each)
-        if state in best:
-            at_best[state]["step"] = stopping.best_check(state).step
-        yield {
-            "steps": state.step,
-            "tokens": state.tokens,
-            "stopped": state.stopped,
-            "switched": state.switched,
-            **scores,
-            "at_best": at_best.get(state),
-            "file_held_out": score.scores(on_file, state.settings.context) if on_file else None,
-            "held_triples": triples or None,
-            "digit_embeddings": _as_written(_digits(state)),
-        }
+def _tester(state: State) -> Tester:
+    """A run's last weights are often also its best, and are then scored only once."""
+    found: dict[bytes, Record] = {}
+
+    def tested(weights: Array) -> Record:
+        if (key := weights.tobytes()) not in found:
+            found[key] = _scores(state, weights, test=True)
+        return found[key]
+
+    return tested
 
 
-def _scores(states: Sequence[State], test: bool) -> Iterator[Record]:
+def _at_the_end(state: State, tested: Tester) -> Record:
+    """The part of a record that depends on where the run ends."""
+    s, data, at_best = state.settings, state.data, None
+    if state.best is not None:
+        at_best = tested(state.best) | {"step": stopping.best_check(state).step}
+    stack = stacked(s, [state.weights])
+    others = {name: score.attempts(stack, data.encoded(x)) for name, x in data.others.items()}
+    on_file = others.pop(("file", "held out"), None)
+    triples: Record = {task: {} for task, _ in others}
+    for (task, kind), tried in others.items():
+        triples[task][kind] = score.scores(tried)
+    return {
+        "steps": state.step,
+        "tokens": state.tokens,
+        "stopped": state.stopped,
+        "switched": state.switched,
+        **tested(state.weights),
+        "at_best": at_best,
+        "file_held_out": score.scores(on_file, s.context) if on_file else None,
+        "held_triples": triples or None,
+        "digit_embeddings": _as_written(_digits(s, state.weights)),
+    }
+
+
+def _scores(state: State, weights: Array, test: bool) -> Record:
     """Scores on the test sets, or else on the smaller sets of a point in the history."""
-    if not states:
-        return
-    to_write, to_read = [], []
-    for state in states:
-        data, ops = state.data, state.settings.ops
-        most = None if test else IN_HISTORY
-        study = {f"study {task}": each[:most] for task, each in data.study_test.items()}
-        to_write.append((data.test if test else data.history) | study)
-        to_read.append(study | {"rows": (data.validation if test else data.history)[ops]})
-        if test and study:
-            to_read[-1]["windows"] = ("".join(data.validation[ops]),)
-    stack, alphabet = stacked(states), states[0].settings.alphabet
-    written = score.attempts(stack, to_write, alphabet)
-    read = score.losses(stack, to_read, alphabet)
-    for state, tried, losses in zip(states, written, read, strict=True):
-        s = state.settings
-        detailed = test and not s.examples
-        context = s.context if detailed else None
-        by_task = {task: score.scores(tried[task], context) for task in state.data.test}
-        for task in state.data.study_test:
-            loss = losses[f"study {task}"]["validation_loss_generated"]
-            theirs = score.scores(tried[f"study {task}"]) | {"loss": loss}
-            by_task[task] |= {f"study_{name}": value for name, value in theirs.items()}
-        found = by_task[s.ops] | losses["rows"] | {"by_task": by_task}
-        if "windows" in losses:
-            found["validation_loss_windows"] = losses["windows"]["validation_loss"]
-        yield found | _unseen(tried[s.ops], state) if detailed else found
+    s, data, stack = state.settings, state.data, stacked(state.settings, [weights])
+    detailed = test and not s.examples
+    to_write, to_read = (data.test, data.validation) if test else (data.history, data.history)
+    tried = {task: score.attempts(stack, data.encoded(x)) for task, x in to_write.items()}
+    by_task = {task: score.scores(x, s.context if detailed else None) for task, x in tried.items()}
+    for task, equations in data.study_test.items():
+        sample = data.encoded(equations if test else equations[:IN_HISTORY])
+        theirs = score.scores(score.attempts(stack, sample))
+        (theirs["loss"],) = score.losses(stack, sample, ["validation_loss_generated"]).values()
+        by_task[task] |= {f"study_{name}": value for name, value in theirs.items()}
+    found = by_task[s.ops] | score.losses(stack, data.encoded(to_read[s.ops]))
+    found["by_task"] = by_task
+    if test and data.study_test:
+        in_windows = score.losses(stack, data.windows(s.ops), ["validation_loss"])
+        found["validation_loss_windows"] = in_windows["validation_loss"]
+    return found | _on_unseen(tried[s.ops], state) if detailed else found
 
 
 def _outside(state: State) -> dict[str, int]:
@@ -127,30 +125,26 @@ def _outside(state: State) -> dict[str, int]:
     return dict(causes.most_common())
 
 
-def _unseen(tried: Sequence[score.Attempt], state: State) -> Record:
-    """Scores the equations none of whose nested steps occurs anywhere in a training equation."""
-
-    def stages(equation: str) -> list[str]:
-        return equation[1:-3].split(">")
-
-    nested = {x for attempt in tried for x in stages(attempt.equation) if x.count("(") > 1}
-    seen = nested.intersection(x for e in chain(*state.data.train.values()) for x in stages(e))
-    unseen = [attempt for attempt in tried if seen.isdisjoint(stages(attempt.equation))]
-    accuracy = score.scores(unseen)["accuracy"] if unseen else None
-    return {"accuracy_unseen": accuracy, "unseen_count": len(unseen)}
+def _on_unseen(tried: Sequence[score.Attempt], state: State) -> Record:
+    data, ops = state.data, state.settings.ops
+    unseen = data.once("unseen", lambda: _unseen(data.test[ops], chain(*data.train.values())))
+    own = [attempt for attempt in tried if attempt.equation in unseen]
+    accuracy = score.scores(own)["accuracy"] if own else None
+    return {"accuracy_unseen": accuracy, "unseen_count": len(own)}
 
 
-def _with_weights(states: Sequence[State], kept: str) -> dict[State, State]:
-    """For each run that has kept such weights, a copy with them in the place of its last."""
-    copies = {state: copy(state) for state in states if getattr(state, kept) is not None}
-    for state in copies.values():
-        state.weights = getattr(state, kept)
-    return copies
+def _unseen(test: Equations, train: Iterable[str]) -> set[str]:
+    """The test equations none of whose nested steps occurs anywhere in a training equation."""
+
+    def stages(equations: Iterable[str]) -> list[str]:
+        return ">".join([equation[1:-3] for equation in equations]).split(">")
+
+    seen = {stage for stage in stages(test) if stage.count("(") > 1}.intersection(stages(train))
+    return {equation for equation in test if seen.isdisjoint(stages([equation]))}
 
 
-def _digits(state: State) -> Array:
-    s = state.settings
-    return split(state.weights, s.config)["token_embedding"][encode(s.digits)]
+def _digits(s: Settings, weights: Array) -> Array:
+    return split(weights, s.config)["token_embedding"][encode(s.digits)]
 
 
 def _as_written(rows: Array) -> list[list[float]]:

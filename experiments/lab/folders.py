@@ -14,7 +14,7 @@ from listops.errors import BadInput
 from minigpt import atomic, storage
 from minigpt.backend import Array
 
-SAVED = [field.name for field in fields(State) if field.name not in ("settings", "folder")]
+SAVED = [field.name for field in fields(State) if field.name not in ("settings", "folder", "label")]
 ARRAYS = "weights", "mean", "square", "losses", "best", "best_scored"
 
 
@@ -70,6 +70,7 @@ def edited(path: Path, stored: Record, settings: Settings, whole: bool = True) -
 
 def claim(state: State) -> None:
     """Of two runs that start in one folder at once, only one gets past this."""
+    state.label = label(state.settings)
     with suppress(FileExistsError):
         save_checkpoint(state, CHECKPOINT, exclusive=True)
         if (state.folder / RESULT).exists():  # another has begun and ended since `find`
@@ -88,7 +89,8 @@ def save(state: State, before: State) -> None:
         save_model(state, kept_name(state.step))
     if not state.stopped and state.step % s.checkpoint_every == 0:
         save_checkpoint(state, CHECKPOINT)
-        save_model(state)
+        if state.step % s.evaluate_every:  # or else it was saved before its scoring
+            save_model(state)
 
 
 def save_result(state: State, record: Record) -> None:
@@ -97,7 +99,7 @@ def save_result(state: State, record: Record) -> None:
     if state.best_scored is not None:
         save_model(state, BEST, state.best_scored, record["at_best_point"]["step"])
     about = {"kind": records.RESULT_KIND, "format": records.FORMAT}
-    records.write_json(state.folder / RESULT, about | record | label(state.settings))
+    records.write_json(state.folder / RESULT, about | record | state.label)
     atomic.remove(state.folder / CHECKPOINT)
 
 
@@ -106,7 +108,7 @@ def save_checkpoint(state: State, name: str, exclusive: bool = False) -> None:
     arrays = {name: x for name in ARRAYS if (x := values.pop(name)) is not None}
     about = {"kind": records.CHECKPOINT_KIND, "format": records.CHECKPOINT_FORMAT}
     state.folder.mkdir(parents=True, exist_ok=True)
-    meta = about | label(state.settings) | values
+    meta = about | state.label | values
     storage.write_archive(state.folder / name, arrays, meta, exclusive)
 
 
@@ -118,7 +120,7 @@ def save_model(
         return
     model = minigpt.GPT(state.settings.config, dtype=state.settings.dtype)
     model.stack.buffer[0] = state.weights if earlier is None else earlier
-    notes = label(state.settings) | {"reach": state.reach._asdict()}
+    notes = state.label | {"reach": state.reach._asdict()}
     notes |= {"steps": step or state.step, "stopped": state.stopped if earlier is None else None}
     (state.folder / name).parent.mkdir(exist_ok=True)
     minigpt.save(model, state.folder / name, notes)

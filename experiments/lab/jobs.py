@@ -19,9 +19,6 @@ from minigpt import backend
 from minigpt.backend import Array
 
 MOST_RUNS = 128  # in one job, so that a large sweep has jobs for several workers
-# The operations in a step that should keep a GPU busy for as long as the host takes to call it:
-# 1 ms at 20 TFLOP/s. That is an estimate, and has not been timed.
-BUSY = 2e10
 Result = tuple[dict[str, BaseException], dict[Path, bytes]]  # errors by run, and files to save
 
 
@@ -35,21 +32,8 @@ class Job(NamedTuple):
 
 def stacks(planned: Iterable[Settings]) -> list[list[Settings]]:
     """On a CPU a stack would gain little, and change the rounding."""
-    alike = grouped(planned, lambda s: stack_key(s) if s.device == "gpu" else s.identity)
-    groups = (part for group in alike.values() for part in _without_padding(group))
+    groups = grouped(planned, lambda s: stack_key(s) if s.device == "gpu" else s.identity).values()
     return [each[at : at + MOST_RUNS] for each in groups for at in range(0, len(each), MOST_RUNS)]
-
-
-def _without_padding(group: list[Settings]) -> list[list[Settings]]:
-    """The seed picks each step's length group, and a stack pads to its longest row. So runs of one
-    seed need little padding, and go apart where they alone keep the device busy."""
-    s = group[0]
-    if len(group) == 1 or s.batching == "windows":
-        return [group]
-    by_seed = grouped(group, lambda each: each.seed)
-    tokens = s.batch * min(s.context, memory.lengths_of(s).mean)
-    operations = 6 * s.parameters() * tokens * len(group) / len(by_seed)
-    return list(by_seed.values()) if operations >= BUSY else [group]
 
 
 def most_at_once(s: Settings, workers: int = 1) -> int:

@@ -11,11 +11,14 @@ from threadpoolctl import threadpool_limits
 
 from experiments.lab import evaluation, folders, stopping
 from experiments.lab.batches import Batches
+from experiments.lab.data import Data
 from experiments.lab.display import Display
 from experiments.lab.settings import Settings
 from experiments.lab.state import CHECK_EVERY, State
 from experiments.lab.stepping import take_steps
 from minigpt.kernels.fast import compare_afresh
+
+_LATEST_DATA: list[Data] = []  # held, since a sweep's next runs mostly have the same
 
 
 @contextmanager
@@ -32,6 +35,7 @@ def loop(states: Sequence[State], display: Display, cores: int = 1) -> None:
     s = states[0].settings
     with _timed(states, "seconds"):
         batches = Batches([x.settings for x in states], [x.data.train for x in states])
+    _LATEST_DATA[:] = [state.data for state in states]
     compare_afresh()
     for state in states:
         folders.claim(state)
@@ -43,26 +47,23 @@ def loop(states: Sequence[State], display: Display, cores: int = 1) -> None:
         origins = {states.index(state): state.origin for state in going}
         with _timed(going, "seconds", "step_seconds"):
             take_steps(going, batches, origins, _next_pause(s, step), cores, display.step)
-        _pause(before, display)
+        for state in going:
+            _pause(state, before[state], display)
 
 
-def _pause(before: dict[State, State], display: Display) -> None:
-    """Checks, scores and saves runs. `before` has each as it was at its last pause."""
-    with _timed([*before], "seconds"):
-        fired = stopping.check([*before])
-        sound = [state for state in before if state.stopped != "diverged"]
-        every = next(iter(before)).settings.evaluate_every
-        due = [x for x in sound if x in fired or x.stopped or x.step % every == 0]
-        for state in due:  # first, since scoring can take long
-            folders.save_model(state)
-        evaluation.evaluate(due, fired)
-    for state in sound:
-        folders.save(state, before[state])
-    ended = [state for state in sound if state.stopped]
-    for state, record in zip(ended, evaluation.records_of(ended), strict=True):
-        folders.save_result(state, record)
-    for state in sound:
-        display.pause(state)
+def _pause(state: State, before: State, display: Display) -> None:
+    """Checks, scores and saves a run. `before` is the run as it was at its last pause."""
+    with _timed([state], "seconds"):
+        fired = stopping.check(state)
+        if state.stopped == "diverged":
+            return
+        if fired or state.stopped or state.step % state.settings.evaluate_every == 0:
+            folders.save_model(state)  # first, since scoring can take long
+            evaluation.evaluate(state, fired)
+    folders.save(state, before)
+    if state.stopped:
+        folders.save_result(state, evaluation.record_of(state))
+    display.pause(state)
 
 
 def _next_pause(s: Settings, step: int) -> int:
@@ -77,7 +78,7 @@ def _periods(s: Settings) -> tuple[int, ...]:
 def stack_key(s: Settings) -> Hashable:
     """Runs with equal keys can share the loop. Their tasks, data and seeds may differ."""
     optimiser = s.schedule, s.clip, s.weight_decay, s.freeze
-    return s.config, s.dtype, s.device, s.alphabet, s.batch, optimiser, _periods(s)
+    return s.config, s.dtype, s.device, s.compiled, s.alphabet, s.batch, optimiser, _periods(s)
 
 
 @contextmanager

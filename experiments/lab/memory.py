@@ -9,13 +9,12 @@ import numpy as np
 
 import listops
 from experiments.lab import data, data_files
-from experiments.lab.score import LOSS_TOKENS
+from experiments.lab.encoded import LOSS_TOKENS
 from experiments.lab.settings import Settings
 from minigpt import Config, backend
-from minigpt.decode import GROUP_SIZE
 from minigpt.heads import SPAN
-from minigpt.kernels import step
-from minigpt.micro_batches import rows_at_a_time
+from minigpt.kernels import c_step
+from minigpt.micro_batches import GROUP_SIZE, rows_at_a_time
 
 SAMPLE = 200  # expressions
 
@@ -57,8 +56,8 @@ def training_bytes(s: Settings, lengths: Lengths | None = None) -> int:
     """The device holds copies of the weights, and the activations of one pass."""
     T = _row(s, lengths or lengths_of(s))
     rows = max(s.batch, min(LOSS_TOKENS // T, s.validation_equations))
-    if step.suits(s.config, s.dtype, s.device, s.batch):
-        rows = step.MOST_LANES * (s.threads or 1)
+    if s.compiled and s.device == "cpu" and c_step.suits(s.config, s.dtype, s.batch):
+        rows = c_step.MOST_LANES * (s.threads or 1)
     elif s.device != "gpu":
         rows = min(rows, rows_at_a_time(rows, T, s.width) * (s.threads or 1))
     numbers = 12 * s.config.parameter_count + rows * T * _per_token(s.config, T)
@@ -68,7 +67,7 @@ def training_bytes(s: Settings, lengths: Lengths | None = None) -> int:
 def data_bytes(s: Settings, lengths: Lengths) -> int:
     """The equations as text, and what scoring makes of them."""
     tasks = len({s.ops, *s.operations})
-    count = s.train_equations * len(s.plan.tasks)
+    count = s.train_equations * (tasks if s.study_validation else len(s.plan.tasks))
     kept = min(lengths.mean, s.context) if s.batching == "rows" else lengths.mean
     if s.data_digest:  # a fifth of it is scored
         count, kept = len(own := data_files.equations(s)), 4 * fmean(map(len, own))

@@ -10,6 +10,7 @@ import numpy as np
 import listops
 from experiments.lab import alphabets, data_files, evaluation, score, stopping
 from experiments.lab.batches import Batches
+from experiments.lab.encoded import Encoded
 from experiments.lab.records import Record
 from experiments.lab.settings import Settings
 from experiments.lab.state import Check, State, first_state, stacked
@@ -21,8 +22,9 @@ STEPS = 4_000  # past where the stop rule can first fire
 TINY: dict[str, Any] = dict(width=4, heads=1, vocab=20, dtype="float64", deviation=0.3)
 TINY |= dict(seed=1, data_seed=2, table_seed=3, batch=16, steps=STEPS, learning_rate=1e-3)
 TINY |= dict(train_equations=400, validation_equations=4, test_equations=8)
-TINY |= dict(protocol="laptop", device="cpu", threads=None, table=None, data_digest=None)
-TINY |= dict(init_digest=None, evaluate_every=1, checkpoint_every=1, keep_every=None)
+TINY |= dict(protocol="laptop", device="cpu", compiled=True, threads=None)
+TINY |= dict(table=None, data_digest=None, init_digest=None)
+TINY |= dict(evaluate_every=1, checkpoint_every=1, keep_every=None)
 
 
 def miniature(s: Settings) -> Settings:
@@ -57,12 +59,11 @@ def rehearse(s: Settings) -> tuple[State, Record]:
         # The steps in between get a rising loss, which makes a stop rule fire.
         state.losses = np.append(state.losses, np.arange(state.step, step - 1) / 1_000)
         take_steps([state], batches, {0: state.origin}, step)
-        if (fired := stopping.check([state])) or state.stopped or step == 2:
-            evaluation.evaluate([state], fired)
+        if (fired := stopping.check(state)) or state.stopped or step == 2:
+            evaluation.evaluate(state, fired)
         if state.stopped:
             break
-    (record,) = evaluation.records_of([state])
-    return state, record | dict(_out_of_reach(state))
+    return state, evaluation.record_of(state) | dict(_out_of_reach(state))
 
 
 def _start(s: Settings) -> State:
@@ -73,16 +74,16 @@ def _start(s: Settings) -> State:
     if s.examples:
         s = replace(s, data_digest=data_files.remember([f"{n}={n * n}\n" for n in range(200)]))
     state = first_state(s, Path(), np.sin(np.arange(s.parameters())) if s.init_from else None)
-    state.data.others.update({name: x[:3] for name, x in state.data.others.items()})
+    state.data = replace(state.data, others={name: x[:3] for name, x in state.data.others.items()})
     return state
 
 
 def _out_of_reach(state: State) -> Iterator[tuple[str, Any]]:
     """So tiny a model is never right and never overfits, so these cases are made up."""
     right, alphabet = min(state.data.test[state.settings.ops], key=len), state.settings.alphabet
-    stack = stacked([state])
+    stack = stacked(state.settings, [state.weights])
     stack.weights["head.bias"][:, alphabets.end(alphabet)] = -99  # so that it writes on
-    (tried,) = score.attempts(stack, [{"": [right]}], alphabet)[0][""]
+    (tried,) = score.attempts(stack, Encoded([right], alphabet))
     yield "written", alphabets.encode(tried.written, alphabet).tolist()
     near = right, right[:-1], right[:-2] + "=" + right[-2:], right[:-3] + "0" + right[-3:]
     yield "near", [score.scores([score.Attempt(right, x)]) for x in near]

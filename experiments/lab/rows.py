@@ -40,6 +40,7 @@ def _row(run: Run) -> Record:
     if run.settings.constant_rate:  # it may have ended in a spike
         best = record.get("at_best_point") or record.get("at_best") or record
     row = _settings(run.settings) | {name: record.get(name) for name in COUNTS}
+    row |= {"compiled": bool(record.get("compiled")), "products": run.products}  # what did run
     row |= {name: best.get(name) for name in SCORES}
     for name in "max", "min", "med", "sum":
         row[f"accuracy_{name}"] = best["by_task"].get(name, {}).get("accuracy")

@@ -144,6 +144,11 @@ class Run:
         return bool(self.scores(self.of_model)["accuracy"] >= LEARNED)
 
     @property
+    def products(self) -> str:
+        """The precision of the matrix products in its training: float16 in the GPU's step."""
+        return str(self.record.get("products", self.settings.dtype))
+
+    @property
     def outside(self) -> int:
         """How many test equations are unlike all that it trained on."""
         if "outside_training" in self.record:

@@ -112,6 +112,9 @@ class Runs(list[Run]):
     def transition(self, embeddings: bool = True) -> Transition:
         """Fits these runs as one curve. With too few sizes, the result is false."""
         self._require_one_curve()
+        if len(precisions := self.by(lambda run: run.products)) > 1:
+            mixed = " and ".join(sorted(precisions))
+            notice(f"a fit mixes runs whose products took {mixed}; see the column products")
         sizes, accuracy = self.by_size(embeddings=embeddings)
         if len(set(sizes)) < FEWEST_SIZES or self.baseline == 1:
             return UNKNOWN

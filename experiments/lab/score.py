@@ -1,27 +1,21 @@
-"""How well a model does on equations: what it writes, and its losses.
-
-A stack's models are scored in one go, each on named sets of its own, since on a GPU a pass costs
-little more for many rows than for few.
-"""
+"""How well a model does on equations: what it writes, and its losses. Its stack has one run."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from experiments.lab import alphabets, progress
-from experiments.lab.alphabets import prompt_of
-from experiments.lab.batches import cut, join
 from experiments.lab.data import expression_of
+from experiments.lab.encoded import Encoded
+from experiments.lab.records import LOSSES
 from minigpt import backend
-from minigpt.backend import Array
-from minigpt.decode import generate_in_stack
+from minigpt.micro_batches import groups_to_decode
+from minigpt.model import check_tokens
 from minigpt.stack import Stack
 
-LOSS_TOKENS = 2**15  # at a time, for each model; the losses do not depend on it
-Sets = Mapping[Any, Sequence[str]]  # name -> equations
+SPARE_TOKENS = 8
 
 
 class Attempt(NamedTuple):
@@ -52,21 +46,26 @@ class Attempt(NamedTuple):
         return f"{lines}{' ' * wrong}^ first wrong character; the answer is {answer}"
 
 
-def attempts(
-    stack: Stack, sets: Sequence[Sets], alphabet: str | None = None
-) -> list[dict[Any, list[Attempt]]]:
-    """Decodes greedily, up to twice the length of what a model should write, plus 8."""
-    asked = [[(e, prompt_of(e)) for e in chain(*own.values())] for own in sets]
-    prompts = [[alphabets.encode(p, alphabet).tolist() for _, p in pairs] for pairs in asked]
-    limits = [np.array([2 * (len(e) - len(p)) + 8 for e, p in pairs], int) for pairs in asked]
-    end = alphabets.end(alphabet)
-    with progress.bar("scoring, tokens at most", total=int(sum(map(np.sum, limits)))) as bar:
-        written, found = generate_in_stack(stack, prompts, limits, end, tick=bar.update), []
-    for own, pairs, tokens in zip(sets, asked, written, strict=True):
-        texts = (alphabets.decode(x, alphabet) for x in tokens)
-        tried = (Attempt(e, p + text) for (e, p), text in zip(pairs, texts, strict=True))
-        found.append({name: list(islice(tried, len(each))) for name, each in own.items()})
-    return found
+def attempts(stack: Stack, asked: Encoded) -> list[Attempt]:
+    """Decodes greedily, up to twice the length of what a model should write, and a few more."""
+    config, device, stop = (
+        stack.config,
+        backend.device_of(stack.buffer),
+        alphabets.end(asked.alphabet),
+    )
+    check_tokens(asked.tokens, config.vocab, "an equation's tokens")
+    limits = 2 * (asked.lengths - asked.prompts) + SPARE_TOKENS
+    written = np.empty(len(limits), object)
+    with progress.bar("scoring, tokens at most", total=int(limits.sum())) as bar:
+        for group in groups_to_decode(asked.prompts, asked.prompts + limits, config, device):
+            starts = asked.prompts[group]
+            ends = starts + limits[group]
+            # After each prompt comes the right completion, which a GPU takes as a draft.
+            places = asked.starts[group, None] + np.arange(ends.max())
+            text = asked.tokens.take(places, mode="clip").astype(np.int64)
+            text, ends = stack.decode(text, starts, ends, stop, bar.update)
+            written[group] = alphabets.decode_rows(text, ends, asked.alphabet)
+    return list(map(Attempt, asked.equations, written))
 
 
 def scores(tried: Sequence[Attempt], context: int | None = None) -> dict[str, Any]:
@@ -86,53 +85,9 @@ def scores(tried: Sequence[Attempt], context: int | None = None) -> dict[str, An
     return found
 
 
-def losses(
-    stack: Stack, sets: Sequence[Sets], alphabet: str | None = None
-) -> list[dict[Any, dict[str, float]]]:
+def losses(stack: Stack, asked: Encoded, names: Iterable[str] = LOSSES) -> dict[str, float]:
     """The mean loss on every token, on the generated part, and on the answer alone."""
-    text, starts, lengths = join([x for own in sets for x in chain(*own.values())], alphabet)
-    owners = np.repeat(np.arange(len(sets)), [sum(map(len, own.values())) for own in sets])
-    token_losses = _token_losses(stack, text, starts, lengths, owners)
-    found: list[dict[Any, dict[str, float]]] = [{} for _ in sets]
-    for own, results in zip(sets, found, strict=True):
-        for name, equations in own.items():
-            mine, lengths = np.split(lengths, [len(equations)])
-            of_set, token_losses = np.split(token_losses, [mine.sum()])
-            ends = np.cumsum(mine)
-            place = np.arange(len(of_set)) - np.repeat(ends - mine, mine)
-            prompts = np.repeat([len(prompt_of(each)) for each in equations], mine)
-            answers = place >= prompts if alphabet else ends - 2
-            results[name] = {
-                "validation_loss": float(of_set[place > 0].mean()),
-                "validation_loss_generated": float(of_set[place >= prompts].mean()),
-                "validation_loss_answer": float(of_set[answers].mean()),
-            }
-    return found
-
-
-def _token_losses(stack: Stack, text: Array, starts: Array, lengths: Array, owners: Array) -> Array:
-    """The loss at each place of the text, by the run that owns that part of it.
-
-    Each part starts at position 0. One longer than the context takes more rows.
-    """
-    context, device = stack.config.context, backend.device_of(stack.buffer)
-    rows: list[list[tuple[int, int]]] = [[] for _ in range(len(stack.buffer))]
-    for start, length, run in zip(starts.tolist(), lengths.tolist(), owners.tolist(), strict=True):
-        skips = range(0, length - 1, context)
-        rows[run] += [(min(context + 1, length - skip), start + skip) for skip in skips]
-    most, size = max(map(len, rows)), max(1, LOSS_TOKENS // context)
-    # Like lengths go together, and a row of length 0 is padding.
-    padded = [[(0, 0)] * (most - len(own)) + sorted(own) for own in rows]
-    table = np.array(padded).transpose(2, 0, 1)  # (2, R, rows): lengths and starts
-    on_device, (row_lengths, row_starts) = (backend.to_device(x, device) for x in (text, table))
-    parts = [np.s_[:, first : first + size] for first in range(0, most, size)]
-    found = [  # all of them before any wait for the device
-        stack.token_losses(*cut(on_device, row_starts[p], row_lengths[p], int(table[0][p].max())))
-        for p in progress.bar("losses", parts)
-    ]
-    token_losses = np.zeros(len(text))
-    for part, each in zip(parts, map(backend.to_host, found), strict=True):
-        columns = np.arange(1, each.shape[2] + 1)
-        inside = columns < table[0][part][..., None]
-        token_losses[(table[1][part][..., None] + columns)[inside]] = each[inside]
-    return token_losses
+    rows = asked.rows(stack.config.context, backend.device_of(stack.buffer))
+    parts = [stack.token_losses(*batch) for batch in progress.bar("losses", rows.batches)]
+    found = np.concatenate([backend.to_host(part).ravel() for part in parts])  # waits only here
+    return {name: float(found[rows.masks[name]].mean(dtype=float)) for name in names}

@@ -117,6 +117,7 @@ class Settings:
     training_version: int = _setting(1, "raise it if old settings get new results", derived=True)
     protocol: str = _setting("laptop", "a set of defaults", choices=PROTOCOLS, bookkeeping=True)
     device: str = _setting("cpu", "where to train", choices=DEVICES, bookkeeping=True)
+    compiled: bool = _setting(True, "use C or CUDA, and not the formulas alone", bookkeeping=True)
     evaluate_every: int = _setting(1_000, "steps between scores", least=1, bookkeeping=True)
     checkpoint_every: int = _setting(1_000, "steps between saves", least=1, bookkeeping=True)
     keep_every: int | None = _setting(None, "steps between models kept", least=1, bookkeeping=True)

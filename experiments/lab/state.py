@@ -1,7 +1,7 @@
 """A run in training: all that is needed to go on with it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -17,6 +17,7 @@ from listops import encode
 from listops.errors import BadInput, notice
 from minigpt import GPT, Adam, backend
 from minigpt.backend import Array
+from minigpt.kernels.cuda_step import CudaAdam, CudaStep
 from minigpt.kernels.fast import Fast
 from minigpt.stack import Stack, split
 
@@ -51,6 +52,8 @@ class State:
     at_stop: Record | None = None  # the scores where the stop rule fired, if the run went on
     switched: int | None = None  # the step at which the stop rule started the curriculum
     stopped: str | None = None  # why it ended: steps, plateau, overfitting or diverged
+    halves: bool = False  # whether any step's products took float16
+    label: Record = field(default_factory=dict)  # in each file: see `folders.claim`
 
     @cached_property
     def data(self) -> data.Data:
@@ -74,14 +77,11 @@ class State:
     @property
     def reach(self) -> Reach:
         """What training has covered so far: a curriculum may not have come to all its tasks."""
-        plan, whole = self.settings.plan, self._whole_reach
+        plan, train = self.settings.plan, self.data.train.values()
+        whole = self.data.once("reach", lambda: reach_of(self.settings, [*chain(*train)]))
         shares = plan.shares(np.arange(self.step or 1) - self.origin).max(axis=0)
         met = ",".join(task for task, share in zip(plan.tasks, shares, strict=True) if share)
         return whole._replace(operations=sorted({*met.split(",")} & {*whole.operations}))
-
-    @cached_property
-    def _whole_reach(self) -> Reach:
-        return reach_of(self.settings, list(chain(*self.data.train.values())))
 
 
 def first_state(s: Settings, folder: Path, parent: Array | None = None) -> State:
@@ -104,16 +104,25 @@ def first_state(s: Settings, folder: Path, parent: Array | None = None) -> State
     return State(s, folder, weights, np.zeros_like(weights), np.zeros_like(weights), np.zeros(0))
 
 
-def stacked(states: Sequence[State]) -> Fast:
-    return Fast(states[0].settings.config, _rows(states, "weights"), notice)
+def stacked(s: Settings, weights: Sequence[Array]) -> Stack:
+    buffer = _rows(s, weights)
+    return Fast(s.config, buffer, notice) if s.compiled else Stack(s.config, buffer)
+
+
+def training_stack(states: Sequence[State]) -> Stack:
+    """The runs' weights in a stand-in that takes their batches, or else in the formulas."""
+    stack = stacked(s := states[0].settings, [state.weights for state in states])
+    return stack.chosen(s.batch) if isinstance(stack, Fast) else stack
 
 
 def to_device(states: Sequence[State]) -> tuple[Stack, Adam]:
     """The weights and the optimiser of runs that stand at the same step."""
-    s, stack = states[0].settings, stacked(states)
-    adam = Adam(stack, s.schedule, s.weight_decay, clip=s.clip or None, frozen=s.tensors("freeze"))
+    s, stack = states[0].settings, training_stack(states)
+    kind = CudaAdam if isinstance(stack, CudaStep) else Adam
+    adam = kind(stack, s.schedule, s.weight_decay, clip=s.clip or None, frozen=s.tensors("freeze"))
     adam.steps = states[0].step
-    adam.mean, adam.square = _rows(states, "mean"), _rows(states, "square")
+    adam.mean = _rows(s, [state.mean for state in states])
+    adam.square = _rows(s, [state.square for state in states])
     return stack, adam
 
 
@@ -126,9 +135,9 @@ def from_device(
         state.weights, state.mean, state.square = weights, mean, square
         state.losses = np.concatenate([state.losses, own])
         state.tokens += int(count)
+        state.halves |= isinstance(stack, CudaStep)
 
 
-def _rows(states: Sequence[State], name: str) -> Array:
-    """One of each state's arrays, on the device: (R, P)."""
-    rows = np.stack([getattr(state, name) for state in states])
-    return backend.to_device(rows, states[0].settings.device)
+def _rows(s: Settings, arrays: Sequence[Array]) -> Array:
+    """An array of each run, on the device: (R, P)."""
+    return backend.to_device(np.stack(arrays), s.device)

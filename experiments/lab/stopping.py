@@ -6,33 +6,38 @@ from collections.abc import Sequence
 import numpy as np
 
 from experiments.lab import score
+from experiments.lab.encoded import Encoded
 from experiments.lab.state import CHECK_EVERY, Check, State, stacked
 
 FIRST_CHECK, PATIENCE, GAIN = 2_000, 10, 2.5e-3
 DIVERGED_LOSS = 100.0  # guessing among 20 tokens has a loss of 3
 
 
-def check(states: Sequence[State]) -> dict[State, str]:
-    """Sets `stopped` on the runs that end here. Gives those whose stop rule fires, with why."""
-    for state in filter(_diverged, states):
+def check(state: State) -> str | None:
+    """Sets `stopped` if the run ends here. If its stop rule fires, this returns why."""
+    fired = None
+    if _diverged(state):
         state.stopped = "diverged"
-    due, fired = [state for state in states if not state.stopped and _due(state)], {}
-    sets = [{"": _equations(state)} for state in due]
-    losses = score.losses(stacked(due), sets, due[0].settings.alphabet) if due else []
-    for state, loss in zip(due, losses, strict=True):
-        state.checks += (Check(state.step, state.train_loss, loss[""]["validation_loss"]),)
-        if best_check(state).step == state.step:
-            state.best = state.weights
-        if not state.at_stop and (why := reason(_current(state))):
-            fired[state] = why
-            if _waiting(state):  # the rule starts the curriculum instead, and itself afresh
-                state.switched, state.best = state.step, None
-            elif not state.settings.past_stop:
-                state.stopped = why
-    for state in states:
-        if state.step == state.settings.steps:
-            state.stopped = state.stopped or "steps"
+    elif _due(state):
+        fired = _apply_rule(state)
+    if state.step == state.settings.steps:
+        state.stopped = state.stopped or "steps"
     return fired
+
+
+def _apply_rule(state: State) -> str | None:
+    stack = stacked(state.settings, [state.weights])
+    (loss,) = score.losses(stack, _validation_set(state), ["validation_loss"]).values()
+    state.checks += (Check(state.step, state.train_loss, loss),)
+    if best_check(state).step == state.step:
+        state.best = state.weights
+    if state.at_stop or not (why := reason(_current(state))):
+        return None
+    if _waiting(state):  # the rule starts the curriculum instead, and itself afresh
+        state.switched, state.best = state.step, None
+    elif not state.settings.past_stop:
+        state.stopped = why
+    return why
 
 
 def reason(checks: Sequence[Check]) -> str | None:
@@ -78,8 +83,9 @@ def _due(state: State) -> bool:
     return applies and step % CHECK_EVERY == 0 and step >= FIRST_CHECK
 
 
-def _equations(state: State) -> Sequence[str]:
-    """The validation set. As one text, it is scored in windows as long as the context."""
+def _validation_set(state: State) -> Encoded:
     s = state.settings
-    equations = state.data.validation[s.plan.tasks[0] if _waiting(state) else s.ops]
-    return ["".join(equations)] if s.study_validation and s.batching == "windows" else equations
+    task = s.plan.tasks[0] if _waiting(state) else s.ops
+    if s.study_validation and s.batching == "windows":
+        return state.data.windows(task)
+    return state.data.encoded(state.data.validation[task])

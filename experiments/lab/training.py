@@ -56,6 +56,8 @@ def _reused(run: Run, asked: Settings, format: str | None) -> Run:
 
 
 def note_coarser(run: Run, asked: Settings) -> None:
+    if run.products == "float16" and not asked.compiled:
+        notice("a finished run's products took float16; to train it anew, use a new folder")
     for name in "evaluate_every", "keep_every":
         if (getattr(run.settings, name) or float("inf")) > (getattr(asked, name) or float("inf")):
             notice(f"a finished run keeps its {flag_of(name)}; for a finer one, use a new folder")

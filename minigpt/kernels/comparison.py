@@ -1,63 +1,54 @@
-"""Checks that a fast path computes what the formulas do, away from the initial weights."""
+"""Checks that a stand-in computes what the formulas do, away from the initial weights."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from minigpt import adam, backend, kernels
+from minigpt.adam import Adam
 from minigpt.backend import Array, to_device, to_host
 from minigpt.config import Config
-from minigpt.heads import KVCache
-from minigpt.kernels.step import Compiled
+from minigpt.kernels.c_step import CStep
+from minigpt.kernels.cuda_step import CudaAdam, CudaStep
 from minigpt.stack import Stack, split
-from minigpt.transformer import forward
 
 SMALL: dict[str, Any] = {"vocab": 20, "context": 70, "width": 12, "layers": 3, "heads": 2}
 SCALES = 0.01, 1.0, 20.0  # of the weights: the norm's ε shows most at the first, a cap at the last
 TOLERANCES = 1e-10, 1e-10, 1e-7  # large weights magnify rounding
 LONGEST = 1024  # tokens
-# The `fingerprint` of the formulas that step.c was written from.
-FINGERPRINT = [
-    [3.251334841891, -1.571366375071],
-    [3.391138062092, 2.233309017776],
-    [14.805165829377, 11.379349427677],
-]
+# How far rounding may move the losses, the gradient and the decoded text.
+ROUNDING = {CStep: (1e-4, 1e-2, 0), CudaStep: (5e-3, 1e-1, 0)}
+# The `fingerprint` of the formulas that the steps were written from, by activation, tied and
+# recurrent.
+FINGERPRINTS = {
+    ("relu", False, False): [7.504039953967, 11.264030509220, 32.048405225751],
+    ("relu", False, True): [6.874906334282, 11.950449452319, 32.129976000697],
+    ("relu", True, False): [5.660952943136, 11.744843858919, 20.510689363662],
+    ("relu", True, True): [6.611960747447, 12.531337948496, 21.706194795790],
+    ("gelu", False, False): [7.503928549653, 11.527093705510, 32.147419553860],
+    ("gelu", False, True): [6.874753673751, 11.897902748864, 32.129722196298],
+    ("gelu", True, False): [5.660961668501, 11.771389962815, 20.485525015190],
+    ("gelu", True, True): [6.611871867121, 12.608174408121, 21.706238428914],
+}
 
 
 @np.errstate(all="ignore")
-def agree(config: Config, dtype: str, device: str) -> bool:
+def agree(config: Config, kind: type[Stack]) -> bool:
     """Float64 shows the smallest edit, and the model's own shape one that depends on a size."""
-    small = replace(config, **SMALL)
-    if device == "cpu":  # step.c has no float64
-        errors = np.abs(np.subtract(fingerprint(small), FINGERPRINT))
-    else:
-        backend.KERNELS.set(kernels)
-        both = (
-            (_kernel_outputs(small, device, scale), _kernel_outputs(small, "cpu", scale))
-            for scale in SCALES
-        )
-        errors = np.array([list(map(_relative_error, *pair)) for pair in both])
-    exact = bool((errors.max(axis=1) < TOLERANCES).all())
-    # Rounding can put a ReLU on the other side of its kink, but hardly in two draws.
-    return exact and any(_agree_at(config, dtype, device, draw) for draw in range(2))
+    written_from = FINGERPRINTS[config.activation, config.tied, config.recurrent]
+    errors = np.abs(np.subtract(fingerprint(replace(config, **SMALL)), written_from))
+    if not (errors < TOLERANCES).all():
+        return False
+    # Rounding can put a ReLU on the other side of its kink, or change which token is likeliest,
+    # but hardly in every draw.
+    agreed = any(_agree_at(config, kind, draw) for draw in range(4))
+    return agreed and (kind is CStep or _adams_agree(config))
 
 
-def _agree_at(config: Config, dtype: str, device: str, draw: int) -> bool:
-    inputs = _inputs(config, dtype, 1.0, draw)
-    fast = _losses_and_gradient(Compiled if device == "cpu" else Stack, config, inputs, device)
-    losses, gradient = map(
-        _relative_error, fast, _losses_and_gradient(Stack, config, inputs, "cpu")
-    )
-    return losses < 1e-4 and gradient < 1e-2
-
-
-def fingerprint(config: Config) -> list[list[float]]:
-    """A checksum of the losses and one of the gradient, for each scale."""
-    found = (
-        _losses_and_gradient(Stack, config, _inputs(config, "float64", s), "cpu") for s in SCALES
-    )
-    return [[_checksum(losses), _checksum(gradient)] for losses, gradient in found]
+def fingerprint(config: Config) -> list[float]:
+    """For each scale, a checksum of all that the formulas give."""
+    found = (_outputs(Stack, config, _inputs(config, "float64", scale)) for scale in SCALES)
+    return [sum(map(_checksum, outputs)) for outputs in found]
 
 
 def _checksum(x: Array) -> float:
@@ -65,29 +56,34 @@ def _checksum(x: Array) -> float:
     return float(x @ scattered(x.size, 100) / length + np.log(length))
 
 
-def _losses_and_gradient(
-    kind: type[Stack], config: Config, inputs: list[Array], device: str
-) -> list[Array]:
-    """The losses, with their mean, and the gradient: both flat, and on the host."""
-    buffer, tokens, targets = (to_device(x, device) for x in inputs)
+def _agree_at(config: Config, kind: type[Stack], draw: int) -> bool:
+    inputs = _inputs(config, "float32", 1.0, draw)
+    found, expected = _outputs(kind, config, inputs), _outputs(Stack, config, inputs)
+    return all(map(_near, found, expected, ROUNDING[kind]))
+
+
+def _outputs(kind: type[Stack], config: Config, inputs: list[Array]) -> list[Array]:
+    """The losses with their mean, the gradient, and a decoded text: all flat, and on the host."""
+    buffer, tokens, targets = (to_device(x, "gpu" if kind is CudaStep else "cpu") for x in inputs)
     stack = kind(config, buffer)
     loss, gradient = map(to_host, stack.loss_and_gradient(tokens, targets))
-    return [np.append(to_host(stack.token_losses(tokens, targets)), loss), gradient[0]]
+    losses = np.append(to_host(stack.token_losses(tokens, targets)), loss)
+    text = np.pad(inputs[1][0], [(0, 0), (0, 2)])  # two tokens more, for which the window slides
+    starts = np.maximum(text.shape[1] - np.array([4, 3]), 1)
+    text, ends = stack.decode(text, starts, np.full(2, text.shape[1]), 0, lambda tokens: None)
+    return [losses, gradient[0], np.append(text[np.arange(text.shape[1]) < ends[:, None]], ends)]
 
 
-def _kernel_outputs(config: Config, device: str, scale: float) -> list[Array]:
-    """The outputs of every GPU kernel: losses, gradient, attention on a cache, and Adam."""
-    inputs = _inputs(config, "float64", scale)
-    found = _losses_and_gradient(Stack, config, inputs, device)
-    buffer, tokens, _ = (to_device(x, device) for x in inputs)
-    _, kept = forward(tokens[..., 1:], weights := split(buffer, config), config)
-    caches = [KVCache(block.attended.k, block.attended.v) for block in kept.blocks]
-    logits, _ = forward(tokens[..., :1], weights, config, caches)
-    moved, mean, square = (np.zeros_like(buffer) for _ in range(3))
-    for steps in 1, 2, 1000:
-        gradient = scale * scattered(buffer.size, steps)[None] ** 9  # some are as small as ε
-        adam.descend(moved, mean, square, to_device(gradient, device), 0.1, steps)
-    return [*found, to_host(logits), to_host(moved)]
+def _adams_agree(config: Config) -> bool:
+    """With decay and clipping, and on gradients of which some are as small as ε."""
+    gradient, moved = scattered(config.parameter_count, 0).astype("float32")[None] ** 9, []
+    for kind, device in (CudaAdam, "gpu"), (Adam, "cpu"):
+        stack = Stack(config, to_device(np.zeros_like(gradient), device))
+        adam = kind(stack, weight_decay=0.5, clip=1, frozen=["head.bias"])
+        for adam.steps, scale in (1, 1e-4), (2, -1), (1000, 100):
+            adam.move(to_device(scale * gradient, device), 0.1)
+        moved.append(to_host(stack.buffer))
+    return _near(moved[0], moved[1], 1e-5)
 
 
 def _inputs(config: Config, dtype: str, scale: float, draw: int = 0) -> list[Array]:
@@ -106,5 +102,7 @@ def scattered(count: int, phase: int) -> Array:
     return np.sin(np.arange(1, count + 1) ** 2 + phase)
 
 
-def _relative_error(found: Array, expected: Array) -> float:
-    return float(np.linalg.norm(found - expected) / (np.linalg.norm(expected) + 1e-30))
+def _near(found: Array, expected: Array, tolerance: float) -> bool:
+    if found.shape != expected.shape:
+        return False
+    return bool(np.linalg.norm(found - expected) <= tolerance * np.linalg.norm(expected) + 1e-30)

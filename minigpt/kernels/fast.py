@@ -1,20 +1,22 @@
-"""The formulas are the authority: a fast path stands in only while it gives their numbers."""
+"""The formulas are the authority: a stand-in is used only while it gives their numbers."""
 
 import operator
 import sys
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 
-from minigpt import adam, attention, backend, heads, kernels, layers, stack, transformer, variants
+from minigpt import adam, attention, backend, decode, heads, layers, stack, transformer, variants
+from minigpt.adam import Adam
 from minigpt.backend import Array
 from minigpt.config import Config
-from minigpt.kernels import comparison, compiler, graphs
-from minigpt.kernels.attention import WIDEST
-from minigpt.kernels.step import Compiled, suits
+from minigpt.decode import Tick
+from minigpt.kernels import c_step, comparison, compiler, cuda_layout
+from minigpt.kernels.c_step import CStep
+from minigpt.kernels.cuda_step import CudaStep
 from minigpt.stack import Map, Part, Stack
 
 Say = Callable[[str], None]
-FORMULAS = layers, attention, heads, transformer, variants, stack, Stack, adam
+FORMULAS = layers, attention, heads, transformer, variants, decode, stack, Stack, adam, Adam
 _editions: list[list[object]] = [[]]  # each state that FORMULAS have been in
 
 
@@ -22,46 +24,29 @@ def _to_stderr(line: str) -> None:
     print(line, file=sys.stderr)
 
 
-class Fast(Compiled):
-    """A stack that takes the compiled step, or the GPU's kernels, wherever it may."""
+class Fast(Stack):
+    """A stack that hands each batch to a stand-in, wherever it may."""
 
     def __init__(self, config: Config, buffer: Array, say: Say = _to_stderr) -> None:
         """`say` is called once with the reason if the formulas must be used."""
         super().__init__(config, buffer)
         self.dtype, self.device, self.say = buffer.dtype.name, backend.device_of(buffer), say
 
-    @property
-    def weights(self) -> dict[str, Array]:
-        """The tensors. Every pass reads them first, so this turns the GPU's kernels on or off."""
-        if self.device == "gpu":
-            backend.KERNELS.set(kernels if self._verified() else None)
-        return super().weights
-
-    def compiles(self, rows: int) -> bool:
-        """Whether a batch of so many rows goes through step.c."""
-        return suits(self.config, self.dtype, self.device, rows) and self._verified()
+    def chosen(self, rows: int) -> Stack:
+        """The same weights in a CStep, a CudaStep or a plain Stack, for batches of so many rows."""
+        if self.device == "cpu" and not c_step.suits(self.config, self.dtype, rows):
+            return Stack(self.config, self.buffer)
+        kind = _verdict(self.config, self.dtype, self.device, self.say, edition())
+        return kind(self.config, self.buffer)
 
     def token_losses(self, tokens: Array, targets: Array) -> Array:
-        path = Compiled if self.compiles(tokens.shape[1]) else Stack
-        return path.token_losses(self, tokens, targets)
+        return self.chosen(tokens.shape[1]).token_losses(tokens, targets)
 
     def loss_and_gradient(self, tokens: Array, targets: Array, map: Map = map) -> Part:
-        # Only kernels are recorded: the formulas read constants that may leave their cache.
-        head = self.config.width // self.config.heads * self.buffer.itemsize
-        if self.device == "gpu" and head <= WIDEST and self._verified():
-            step, key = partial(_on_kernels, self.config), (self.config, edition())
-            loss, gradient = graphs.replayed(step, key, self.buffer, tokens, targets)
-            return loss, gradient
-        path = Compiled if self.compiles(tokens.shape[1]) else Stack
-        return path.loss_and_gradient(self, tokens, targets, map)
+        return self.chosen(tokens.shape[1]).loss_and_gradient(tokens, targets, map)
 
-    def _verified(self) -> bool:
-        return _verdict(self.config, self.dtype, self.device, self.say, edition())
-
-
-def _on_kernels(config: Config, buffer: Array, tokens: Array, targets: Array) -> Part:
-    backend.KERNELS.set(kernels)
-    return Stack(config, buffer).loss_and_gradient(tokens, targets)
+    def decode(self, text: Array, starts: Array, ends: Array, stop: int, tick: Tick) -> Part:
+        return self.chosen(len(text)).decode(text, starts, ends, stop, tick)
 
 
 def edition() -> int:
@@ -78,18 +63,22 @@ def compare_afresh() -> None:
 
 
 @lru_cache(maxsize=64)
-def _verdict(config: Config, dtype: str, device: str, say: Say, edition: int) -> bool:
+def _verdict(config: Config, dtype: str, device: str, say: Say, edition: int) -> type[Stack]:
     if device == "cpu":
         try:
             compiler.library()
         except (OSError, ValueError) as error:
             say(f"using NumPy; a C compiler, as cc or in CC, would train faster ({error})")
-            return False
-    fast = "the compiled step" if device == "cpu" else "the GPU's kernels"
+            return Stack
+    elif obstacle := cuda_layout.obstacle(config, dtype):
+        say(f"the formulas are used, which is slower, since the compiled step {obstacle}")
+        return Stack
+    kind = CStep if device == "cpu" else CudaStep
     try:
-        if comparison.agree(config, dtype, device):
-            return True
-        say(f"the formulas differ from {fast}, so the formulas are used, which is slower")
+        if comparison.agree(config, kind):
+            return kind
+        say("the formulas differ from the compiled step, so the formulas are used, which is slower")
     except Exception as error:  # an edit need not work at the comparison's sizes
-        say(f"the formulas are used, since they could not be compared with {fast}: {error!r}")
-    return False
+        cause = f"{error!r:.300}"  # a compiler's log can be long
+        say(f"the formulas are used, since they could not be compared with the step: {cause}")
+    return Stack

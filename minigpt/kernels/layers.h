@@ -185,3 +185,15 @@ LAYER void cross_entropy_backward(Rows p, Batch batch, long first, float share) 
         EACH(v, p.C) row(p, t)[v] *= dloss;
     }
 }
+
+// Where the largest number of the first row stands. Of equals, the first.
+INLINE bits largest_at(Rows z) {
+    vec top = z.at[0];
+    bits found = {0};
+    for (uint32_t v = 1; v < z.C; v++) {
+        bits larger = (bits)(z.at[v] > top);
+        found = (larger & v) | (~larger & found);
+        top = maximum(top, z.at[v]);
+    }
+    return found;
+}

@@ -1,5 +1,5 @@
-// The plain model's loss and gradient in float32: the layers, put together as in transformer.py.
-// step.py builds and calls this, and says what it does to attention's weights first.
+// The plain model's loss, gradient and decoding in float32: the layers, put together as in
+// transformer.py. c_step.py calls this, and says what it does to attention's weights first.
 #include <stdlib.h>
 
 #include "layers.h"
@@ -88,21 +88,33 @@ static void block_backward(Rows dx, Block dw, Block w, Kept d, Kept k, long H, l
 
 typedef struct { Kept *kept, d; Rows x, normed, ln_f, dln_f, logits; } Pass;
 
-// The losses. With `dw` it also goes back through the head, and leaves dx in the place of x.
-static void forward(Pass pass, Model *dw, Model w, Config c, Batch batch, long T, float share) {
-    embedding_forward(span(pass.x, 0, T), batch, w.table, w.positions);
-    EACH(layer, c.layers) for (long t = 0; t < T; t += SPAN) {
+// Takes the tokens from `first` to T through every block. Those before have left their keys.
+static void read_tokens(Pass pass, Model w, Config c, Batch batch, long first, long T) {
+    batch.tokens += first, w.positions += first * c.width;
+    embedding_forward(span(pass.x, first, T - first), batch, w.table, w.positions);
+    EACH(layer, c.layers) for (long t = first; t < T; t += SPAN) {
         long n = MIN(SPAN, T - t);
         Kept k = span_of(pass.kept[layer], t, n);
         block_forward(span(pass.x, t, n), w.blocks[layer], k, c.heads, t);
     }
+}
+
+// The logits of n tokens from t on.
+static Rows logits_at(Pass pass, Model w, long t, long n) {
+    Rows ln_f = span(pass.ln_f, 0, n), logits = span(pass.logits, 0, n);
+    norm_forward(ln_f, pass.normed, span(pass.x, t, n), w.ln_f);
+    clear(logits);
+    affine_forward(logits, ln_f, w.head);
+    return logits;
+}
+
+// The losses. With `dw` it also goes back through the head, and leaves dx in the place of x.
+static void forward(Pass pass, Model *dw, Model w, Config c, Batch batch, long T, float share) {
+    read_tokens(pass, w, c, batch, 0, T);
     for (long t = 0; t < T; t += SPAN) {
         long n = MIN(SPAN, T - t);
-        Rows x = span(pass.x, t, n), logits = span(pass.logits, 0, n);
+        Rows x = span(pass.x, t, n), logits = logits_at(pass, w, t, n);
         Rows ln_f = span(pass.ln_f, 0, n), dln_f = span(pass.dln_f, 0, n);
-        norm_forward(ln_f, pass.normed, x, w.ln_f);
-        clear(logits);
-        affine_forward(logits, ln_f, w.head);
         cross_entropy_forward(batch, t, logits);
         if (!dw) continue;
         cross_entropy_backward(logits, batch, t, share);
@@ -163,6 +175,20 @@ static Kept new_kept(Memory *m, Config c, long T, long rest) {
     };
 }
 
+static Pass new_pass(Memory *m, Config c, long T) {
+    Pass pass = {
+        .kept = reserve(m, c.layers * sizeof(Kept)),
+        .d = new_kept(m, c, T, SPAN),
+        .x = new_rows(m, T, c.width),
+        .normed = new_rows(m, SPAN, c.width + 1),
+        .ln_f = new_rows(m, SPAN, c.width),
+        .dln_f = new_rows(m, SPAN, c.width),
+        .logits = new_rows(m, SPAN, c.vocab),
+    };
+    EACH(layer, c.layers) if (!m->failed) pass.kept[layer] = new_kept(m, c, T, T);
+    return pass;
+}
+
 // What follows a batch's last target affects no loss.
 static long needed_length(Batch batch) {
     for (long T = batch.stride; T > 0; T--) {
@@ -173,30 +199,28 @@ static long needed_length(Batch batch) {
 
 enum { DONE, BAD_INPUT, NO_MEMORY };
 
+static bool within(const int64_t *x, long count, long least, long end) {
+    EACH(i, count) if (x[i] < least || x[i] >= end) return false;
+    return true;
+}
+
+static long parameter_count(Config c) {
+    return (2 * c.vocab + c.context + c.layers * (12 * c.width + 10) + 2) * c.width + c.vocab;
+}
+
 // Takes B sequences of T tokens. Writes the loss of each token whose target is not -1 and, unless
 // `gradient` is NULL, adds that of share · Σ losses to it. The weights are P floats.
-int step(const Config *config, float *weights, float *gradient, float *losses,
-         const int64_t *tokens, const int64_t *targets, long P, long B, long T, float share) {
+int step(const Config *config, float *weights, const int64_t *tokens, const int64_t *targets,
+         float *losses, float *gradient, long P, long B, long T, float share) {
     Config c = *config;
-    long V = c.vocab, C = c.width, L = c.layers;
-    if (T < 1 || T > c.context) return BAD_INPUT;
-    if (P != (2 * V + c.context + L * (12 * C + 10) + 2) * C + V) return BAD_INPUT;
-    EACH(i, B * T) {
-        if (tokens[i] < 0 || tokens[i] >= V || targets[i] < -1 || targets[i] >= V) return BAD_INPUT;
-    }
+    long L = c.layers;
+    if (T < 1 || T > c.context || P != parameter_count(c)) return BAD_INPUT;
+    if (!within(tokens, B * T, 0, c.vocab)) return BAD_INPUT;
+    if (!within(targets, B * T, -1, c.vocab)) return BAD_INPUT;
 
     Memory m = {0};
     Block *blocks = reserve(&m, 2 * L * sizeof(Block));
-    Pass pass = {
-        .kept = reserve(&m, L * sizeof(Kept)),
-        .d = new_kept(&m, c, T, SPAN),
-        .x = new_rows(&m, T, C),
-        .normed = new_rows(&m, SPAN, C + 1),
-        .ln_f = new_rows(&m, SPAN, C),
-        .dln_f = new_rows(&m, SPAN, C),
-        .logits = new_rows(&m, SPAN, V),
-    };
-    EACH(layer, L) if (!m.failed) pass.kept[layer] = new_kept(&m, c, T, T);
+    Pass pass = new_pass(&m, c, T);
     if (m.failed) return release(m), NO_MEMORY;
 
     Model w = split(weights, c, blocks), dw = gradient ? split(gradient, c, blocks + L) : w;
@@ -206,6 +230,44 @@ int step(const Config *config, float *weights, float *gradient, float *losses,
         long needed = needed_length(batch);
         forward(pass, gradient ? &dw : NULL, w, c, batch, needed, share);
         if (gradient && needed) backward(pass, dw, w, c, batch, needed);
+    }
+    restore_denormals(mode);
+    release(m);
+    return DONE;
+}
+
+// Greedy decoding of B ≤ LANES rows of S tokens, as in decode.py.
+static void write_on(Pass pass, Model w, Config c, int64_t *text, const int64_t *starts,
+                     int64_t *ends, long B, long S, long stop) {
+    for (long at = 1, read = 0; !within(ends, B, 0, at + 1); at++) {
+        if (within(starts, B, at + 1, S)) continue;  // all are still inside their prompts
+        long first = MAX(0, at - c.context);
+        Batch window = {text + first, .B = B, .stride = S};
+        read_tokens(pass, w, c, window, first ? 0 : read, at - first);  // if it slides, afresh
+        read = at;
+        bits likeliest = largest_at(logits_at(pass, w, at - first - 1, 1));
+        EACH(b, B) if (starts[b] <= at && at < ends[b]) {
+            text[b * S + at] = likeliest[b];
+            if (likeliest[b] == stop) ends[b] = at + 1;
+        }
+    }
+}
+
+int decode(const Config *config, float *weights, int64_t *text, const int64_t *starts,
+           int64_t *ends, long P, long B, long S, long stop) {
+    Config c = *config;
+    if (P != parameter_count(c) || !within(text, B * S, 0, c.vocab)) return BAD_INPUT;
+    if (!within(starts, B, 1, S) || !within(ends, B, 0, S + 1)) return BAD_INPUT;
+
+    Memory m = {0};
+    Block *blocks = reserve(&m, c.layers * sizeof(Block));
+    Pass pass = new_pass(&m, c, MIN(S, c.context));
+    if (m.failed) return release(m), NO_MEMORY;
+
+    Model w = split(weights, c, blocks);
+    unsigned mode = flush_denormals();
+    for (long b = 0; b < B; b += LANES) {
+        write_on(pass, w, c, text + b * S, starts + b, ends + b, MIN(LANES, B - b), S, stop);
     }
     restore_denormals(mode);
     release(m);

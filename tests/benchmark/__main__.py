@@ -1,4 +1,4 @@
-"""Our training step beside PyTorch's and JAX's, in float32 on one core, on two, or on one GPU.
+"""Our training step beside PyTorch's and JAX's, on one core, on two, or on one GPU.
 
 python -m tests.benchmark
 """
@@ -16,15 +16,16 @@ from experiments.lab.records import write_json
 from experiments.lab.text import as_text
 from listops import console
 from minigpt import backend
-from tests.benchmark import cluster, race, whole_runs
+from tests.benchmark import cluster, gpu_contenders, race, whole_runs
 from tests.benchmark.contenders import Shape
 
 SHAPES = [Shape(24, 2, 32, 24), Shape(8, 2, 64, 128), Shape(32, 3, 64, 128), Shape(128, 3, 64, 128)]
 SHAPES += [Shape(16, 2, 128, 128), Shape(48, 2, 128, 128)]  # the study's own batch
 THREADS = [Shape(C, L, 128, 128, threads=2) for C, L in [(32, 2), (64, 3), (128, 3)]]
 STACKS = [Shape(32, 2, 32, 24, runs=32), Shape(8, 2, 32, 24, runs=4)]
-GPU_SHAPES = [SHAPES[0], Shape(32, 2, 128, 128), Shape(128, 3, 128, 128)]
-GPU_STACKS = [STACKS[0], Shape(16, 2, 128, 128, runs=32)]
+GPU_SHAPES = [STACKS[0], Shape(16, 2, 128, 128, runs=32), Shape(32, 2, 128, 128)]
+GPU_SHAPES += [Shape(64, 2, 128, 128, runs=8), Shape(128, 3, 128, 128)]
+WIDEST = Shape(256, 6, 128, 128)  # on a GPU, and outside the mean
 PARTS = ("steps", "threads", "stacks", "cluster", "runs")
 
 
@@ -41,7 +42,7 @@ def show(result):
     rows = [
         {
             result["shape"]: name,
-            "ms a step": f"{found['milliseconds']:.2f}",
+            "ms a step": f"{found['milliseconds']:.3f}",
             "time over ours (quartiles)": race.with_quartiles(found),
             "peak MB": round(found["megabytes"]),
         }
@@ -50,8 +51,41 @@ def show(result):
     print(as_text(rows))
     for name, reason in result["absent"].items():
         print(f"{name} was left out: {reason}")
-    share, rate = result["share_of_product_rate"], result["product_gflops"]
-    print(f"we reach {share:.0%} of the matrix-product rate of {rate:.0f} GFLOP/s\n", flush=True)
+    if rate := result.get("product_gflops"):
+        share = result["share_of_product_rate"]
+        print(f"we reach {share:.0%} of the matrix-product rate of {rate:.0f} GFLOP/s")
+    print(flush=True)
+
+
+def mean_lead(results, peers, which="the fastest peer"):
+    if not all(leads := [race.lead(result, peers) for result in results]):
+        return None
+    lead = statistics.geometric_mean(leads)
+    print(f"{which} takes {lead:.2f}× our time in geometric mean, and {min(leads):.2f}× at least\n")
+    return lead
+
+
+def gpu_leads(results):
+    exact = [name for name in gpu_contenders.PEERS if name.endswith("float32")]
+    return {
+        "lead": mean_lead(results, gpu_contenders.PEERS),
+        "lead_over_float32": mean_lead(results, exact, "the fastest peer in float32"),
+    }
+
+
+def on_gpu(parts, rounds, seconds=0.25):
+    record = heading("gpu")
+    if "steps" in parts:
+        record["steps"] = []
+        for shape in *GPU_SHAPES, WIDEST:
+            record["steps"].append(
+                race.race(shape, gpu_contenders.BUILDERS, "gpu", rounds, seconds)
+            )
+            show(record["steps"][-1])
+        record |= gpu_leads(record["steps"][:-1])
+    if "runs" in parts:
+        record["sweep"] = whole_runs.gpu_sweep()
+    return record
 
 
 def heading(device):
@@ -62,36 +96,33 @@ def heading(device):
     return record
 
 
-def benchmark(device, parts, rounds, seconds=0.25):
-    record = heading(device)
-    alone, stacked = (SHAPES, STACKS) if device == "cpu" else (GPU_SHAPES, GPU_STACKS)
+def on_cpu(parts, rounds, seconds=0.25):
+    record = heading("cpu")
     races = {
-        "steps": (alone, ["minigpt", "minigpt, formulas alone", *race.PEERS]),
-        "stacks": (stacked, ["minigpt", "minigpt, one by one", "PyTorch", "JAX"]),
+        "steps": (SHAPES, ["minigpt", "minigpt, formulas alone", *race.PEERS]),
+        "stacks": (STACKS, ["minigpt", "minigpt, one by one", "PyTorch", "JAX"]),
     }
-    if device == "cpu" and available_cores() > 1:
+    if available_cores() > 1:
         races["threads"] = THREADS, ["minigpt", "minigpt, one thread", *race.PEERS]
-    elif device == "cpu" and "threads" in parts:
+    elif "threads" in parts:
         print("threads are left out: there is only one core")
     for part in filter(races.get, parts):
         shapes, names = races[part]
         print(f"{part}:\n")
         record[part] = []
         for shape in shapes:
-            record[part].append(race.race(shape, names, device, rounds, seconds))
+            record[part].append(race.race(shape, names, "cpu", rounds, seconds))
             show(record[part][-1])
-        leads = [race.lead(result) for result in record[part]]
-        if part == "steps" and all(leads):
-            record["lead"] = statistics.geometric_mean(leads)
-            print(f"the fastest peer takes {record['lead']:.2f}× our time, in geometric mean\n")
-    if "cluster" in parts and device == "cpu":
+        if part == "steps":
+            record["lead"] = mean_lead(record[part], race.PEERS)
+    if "cluster" in parts:
         record["cluster"] = cluster.compare(rounds)
         cluster.show(record["cluster"])
     if "runs" in parts and sys.platform == "win32":
         print("whole runs are left out: Windows does not say how much memory a child took")
     elif "runs" in parts:
         runs = tqdm(whole_runs.RUNS.items(), "whole runs", leave=False)
-        record["runs"] = {name: whole_runs.typical(flags, device) for name, flags in runs}
+        record["runs"] = {name: whole_runs.typical(flags) for name, flags in runs}
         rows = [
             {
                 "whole run of all3": name,
@@ -108,13 +139,16 @@ def benchmark(device, parts, rounds, seconds=0.25):
 def main():
     parser = console.Parser(description=__doc__)
     parser.add_argument("--device", choices=("cpu", "gpu"), default="cpu")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument(
+        "--parts", nargs="+", choices=PARTS, default=PARTS, help="on a GPU: steps, runs"
+    )
     parser.add_argument("--rounds", type=int, default=15, help="turns of each contender")
     parser.add_argument("--out", type=Path, help="also write the figures to this JSON file")
     flags = parser.parse_args()
     if flags.rounds < 2:
         parser.error("--rounds must be at least 2")
-    record = benchmark(backend.choose(flags.device), flags.parts, flags.rounds)
+    benchmark = on_gpu if backend.choose(flags.device) == "gpu" else on_cpu
+    record = benchmark(flags.parts, flags.rounds)
     if flags.out:
         write_json(flags.out, record)
 

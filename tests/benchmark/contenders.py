@@ -1,7 +1,7 @@
-"""One whole training step (forward, backward, clipping, Adam) in each library.
+"""One whole training step (forward, backward, clipping, Adam) in each library, on a CPU.
 
 Each builder returns (step, wait). `step()` moves every run one step and returns their losses,
-still on the device; `wait(losses)` blocks until all work is done and gives the first as a number.
+and `wait(losses)` blocks until all work is done and gives the first as a number.
 """
 
 import sys
@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 import minigpt
-from minigpt import backend
 from minigpt.kernels.fast import Fast
 from minigpt.stack import Stack
 
 RATE, CLIP, VOCAB = 1e-3, 1.0, 20
+PRODUCT_SIZE = 1024
 
 
 class Shape(NamedTuple):
@@ -52,16 +52,13 @@ def fast(config, buffer):
     return Fast(config, buffer, say=sys.exit)
 
 
-def ours(shape, device, stacked=True, kind=fast):
+def ours(shape, stacked=True, kind=fast):
     models, tokens, targets = problem(shape)
     groups = [slice(None)] if stacked else [slice(run, run + 1) for run in range(shape.runs)]
     jobs, spread = [], ThreadPoolExecutor(shape.threads).map if shape.threads > 1 else map
     for group in groups:
         buffer = np.concatenate([model.stack.buffer for model in models[group]])
-        buffer, *batch = (
-            backend.to_device(x, device) for x in (buffer, tokens[group], targets[group])
-        )
-        stack = kind(models[0].config, buffer)
+        stack, batch = kind(models[0].config, buffer), (tokens[group], targets[group])
         jobs.append((stack, minigpt.Adam(stack, RATE, clip=CLIP), batch))
 
     def step():
@@ -72,23 +69,20 @@ def ours(shape, device, stacked=True, kind=fast):
             losses.append(loss)
         return losses
 
-    return step, lambda losses: float(losses[0][0])  # the copy waits for all earlier work
+    return step, lambda losses: float(losses[0][0])
 
 
-def pytorch(shape, device, compiled=False):
+def pytorch(shape, compiled=False):
     import torch
 
     from tests.peers.torch_twin import adam_for, twin_of
 
     torch.set_num_threads(shape.threads)
-    place = "cuda" if device == "gpu" else "cpu"
-    if device == "gpu" and not torch.cuda.is_available():
-        raise ImportError("this build of PyTorch finds no GPU")
     jobs = []
     for model, *batch in zip(*problem(shape), strict=True):
-        twin = twin_of(model).to(place)
+        twin = twin_of(model)
         loss_of = torch.compile(twin.loss) if compiled else twin.loss
-        batch = [torch.tensor(x, device=place) for x in batch]
+        batch = [torch.tensor(x) for x in batch]
         jobs.append((list(twin.parameters()), loss_of, adam_for(twin, RATE, fused=True), batch))
 
     def step():
@@ -105,16 +99,13 @@ def pytorch(shape, device, compiled=False):
     return step, lambda losses: losses[0].item()
 
 
-def jitted(shape, device):
+def jitted(shape):
     import jax
 
     from tests.peers import jax_twin
 
     jax.config.update("jax_default_matmul_precision", "highest")  # float32, like the others
-    if device == "cpu":
-        jax.config.update("jax_platforms", "cpu")
-    elif jax.default_backend() != "gpu":
-        raise ImportError("this build of JAX finds no GPU")
+    jax.config.update("jax_platforms", "cpu")
     models, tokens, targets = problem(shape)
     stacked = shape.runs > 1
     states = [jax_twin.first_state(model.parameters) for model in models]
@@ -134,23 +125,19 @@ def jitted(shape, device):
     return step, wait
 
 
-def matrix_product(shape, device):
+def matrix_product(shape):
     """Not a contender: a large product, to measure what the machine can do."""
-    x = backend.to_device(np.ones((product_size(device),) * 2, np.float32), device)
+    x = np.ones((PRODUCT_SIZE, PRODUCT_SIZE), np.float32)
     return lambda: x @ x, lambda y: float(y[0, 0])
-
-
-def product_size(device):
-    return 1024 if device == "cpu" else 8192
 
 
 BUILDERS = {
     "minigpt": ours,
-    "minigpt, formulas alone": lambda shape, device: ours(shape, device, kind=Stack),
-    "minigpt, one by one": lambda shape, device: ours(shape, device, stacked=False),
-    "minigpt, one thread": lambda shape, device: ours(shape._replace(threads=1), device),
+    "minigpt, formulas alone": lambda shape: ours(shape, kind=Stack),
+    "minigpt, one by one": lambda shape: ours(shape, stacked=False),
+    "minigpt, one thread": lambda shape: ours(shape._replace(threads=1)),
     "PyTorch": pytorch,
-    "torch.compile": lambda shape, device: pytorch(shape, device, compiled=True),
+    "torch.compile": lambda shape: pytorch(shape, compiled=True),
     "JAX": jitted,
     "product": matrix_product,
 }

@@ -9,10 +9,12 @@ from contextlib import contextmanager
 
 from threadpoolctl import threadpool_limits
 
-from tests.benchmark.contenders import BUILDERS, product_size
+from tests.benchmark import gpu_contenders
+from tests.benchmark.contenders import BUILDERS, PRODUCT_SIZE
 
 PEERS = ("PyTorch", "torch.compile", "JAX")
 CHECKED_STEPS = 3  # the later losses depend on the gradients, the clipping and Adam
+TOLERANCE = {"cpu": 1e-4, "gpu": 2e-2}  # bfloat16 has 8 bits
 
 
 @contextmanager
@@ -37,12 +39,16 @@ def megabytes(usage):
 def serve(name, shape, device, pipe):
     os.environ |= {"OMP_NUM_THREADS": str(shape.threads), "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
     try:
-        step, wait = BUILDERS[name](shape, device)
+        if device == "gpu":
+            step, wait = gpu_contenders.BUILDERS[name](shape, device)
+        else:
+            step, wait = BUILDERS[name](shape)
     except ImportError as error:
         pipe.send(str(error))
         return
     with threadpool_limits(1 if name.startswith("minigpt") else shape.threads):  # ours are our own
-        pipe.send([wait(step()) for _ in range(CHECKED_STEPS)])
+        steps_a_call = gpu_contenders.STEPS if device == "gpu" else 1
+        pipe.send([wait(step()) for _ in range(0, CHECKED_STEPS, steps_a_call)])
         while seconds := pipe.recv():
             began = time.perf_counter()
             wait(step())  # warms the caches after the others' turns, and sizes this turn
@@ -51,7 +57,7 @@ def serve(name, shape, device, pipe):
             for _ in range(count):
                 losses = step()
             wait(losses)
-            pipe.send((time.perf_counter() - began) / count)
+            pipe.send((time.perf_counter() - began) / count / steps_a_call)
     pipe.send(own_megabytes())
 
 
@@ -64,17 +70,17 @@ def own_megabytes():
     return megabytes(resource.getrusage(resource.RUSAGE_SELF))
 
 
-def require_same_losses(losses):
+def require_same_losses(losses, device="cpu"):
     for name, found in losses.items():
         pairs = zip(found, losses["minigpt"], strict=True)
-        if not all(abs(theirs - ours) < 1e-4 for theirs, ours in pairs):
+        if not all(abs(theirs - ours) < TOLERANCE[device] for theirs, ours in pairs):
             raise ValueError(f"{name} computes the losses {found}, but minigpt {losses['minigpt']}")
 
 
 def race(shape, names, device, rounds, seconds):
     context = multiprocessing.get_context("spawn")
     pipes, absent = {}, {}
-    for name in (*names, "product"):
+    for name in (*names, "product") if device == "cpu" else names:
         pipes[name], theirs = context.Pipe()
         with confined(device, shape.threads):
             context.Process(target=serve, args=(name, shape, device, theirs), daemon=True).start()
@@ -89,14 +95,14 @@ def race(shape, names, device, rounds, seconds):
                 return answer
         except (EOFError, OSError):
             answer = "its process ended"
-        if name not in PEERS:
+        if name not in (*PEERS, *gpu_contenders.PEERS):
             raise ChildProcessError(f"{name} failed at {shape}: {answer}")
         absent[name] = answer
         del pipes[name]
         return None
 
     losses = {name: ask(name) for name in list(pipes)}
-    require_same_losses({name: losses[name] for name in names if name in pipes})
+    require_same_losses({name: losses[name] for name in names if name in pipes}, device)
     times = {name: [] for name in pipes}
     for turn in range(rounds):
         for name in list(pipes)[:: -1 if turn % 2 else 1]:
@@ -105,12 +111,9 @@ def race(shape, names, device, rounds, seconds):
 
     # A shared machine's speed drifts, so every ratio is taken within one round.
     ratios = {n: [t / o for t, o in zip(times[n], times["minigpt"], strict=True)] for n in pipes}
-    product = 2 * product_size(device) ** 3
-    return {
+    result = {
         "shape": str(shape),
         "absent": absent,
-        "product_gflops": product / statistics.median(times["product"]) / 1e9,
-        "share_of_product_rate": statistics.median(ratios["product"]) * shape.operations / product,
         "contenders": {
             name: {
                 "milliseconds": 1e3 * statistics.median(times[name]),
@@ -122,13 +125,19 @@ def race(shape, names, device, rounds, seconds):
             if name in pipes
         },
     }
+    if "product" in pipes:
+        product = 2 * PRODUCT_SIZE**3
+        result["product_gflops"] = product / statistics.median(times["product"]) / 1e9
+        ours = statistics.median(ratios["product"]) * shape.operations
+        result["share_of_product_rate"] = ours / product
+    return result
 
 
 def with_quartiles(found):
     return "{:.2f} ({:.2f} to {:.2f})".format(found["ratio"], *found["quartiles"])
 
 
-def lead(result):
+def lead(result, peers=PEERS):
     """The fastest peer's time over ours, or None without peers."""
-    ratios = [found["ratio"] for name, found in result["contenders"].items() if name in PEERS]
+    ratios = [found["ratio"] for name, found in result["contenders"].items() if name in peers]
     return min(ratios, default=None)

@@ -107,12 +107,7 @@ def by_last_answer(_):
         (dict(stop_rule=True), stopping, "GAIN", lambda x: 1.2 * x),
         (dict(stop_rule=True), stopping, "FIRST_CHECK", lambda x: x + 100),
         ({}, score.Attempt, "correct", by_last_answer),
-        (
-            {},
-            score,
-            "generate_in_stack",
-            lambda f: lambda a, b, n, *c, **d: f(a, b, [x - 1 for x in n], *c, **d),
-        ),
+        ({}, score, "SPARE_TOKENS", lambda x: x - 1),
     ],
 )
 def test_an_edit_to_what_a_run_uses_is_noticed(monkeypatch, settings, place, name, change):

@@ -86,10 +86,10 @@ def test_of_two_runs_that_start_in_one_folder_one_is_refused(tmp_path):
 
 
 def test_a_slower_sweeps_weights_do_not_stay_beside_the_record(stored, tmp_path, monkeypatch):
-    slower, usual = first_state(tiny(ops="max,sum"), tmp_path), evaluation.records_of
+    slower, usual = first_state(tiny(ops="max,sum"), tmp_path), evaluation.record_of
     with monkeypatch.context() as patch:  # it starts while the faster one is being scored
         patch.setattr(loop, "evaluation", SimpleNamespace(**vars(evaluation)))
-        loop.evaluation.records_of = lambda x: folders.claim(slower) or usual(x)
+        loop.evaluation.record_of = lambda x: folders.claim(slower) or usual(x)
         faster = train(tmp_path, ops="max,sum")
     assert outcome(faster) == outcome(lab.load(stored / "finished"))
     shutil.copy(stored / "begun/model.npz", tmp_path)  # or its write ends just after the record's

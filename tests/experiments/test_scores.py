@@ -10,7 +10,7 @@ from scipy.special import log_softmax
 import listops
 import minigpt
 from experiments import lab
-from experiments.lab import data, reach, score
+from experiments.lab import data, encoded, reach, score
 from experiments.lab.score import Attempt
 from listops.errors import Notice
 from listops.strategies import expressions
@@ -54,9 +54,9 @@ def test_losses_equal_a_count_token_by_token(context, at_a_time, monkeypatch):
         every += found
         generated += found[equation.index(">") :]
         answer.append(found[equation.index("=")])
-    monkeypatch.setattr(score, "LOSS_TOKENS", at_a_time)
-    (losses,) = score.losses(model.stack, [{"": equations}])
-    assert list(losses[""].values()) == pytest.approx([*map(np.mean, (every, generated, answer))])
+    monkeypatch.setattr(encoded, "LOSS_TOKENS", at_a_time)
+    losses = score.losses(model.stack, encoded.Encoded(equations))
+    assert list(losses.values()) == pytest.approx([*map(np.mean, (every, generated, answer))])
 
 
 def test_only_a_nested_step_that_training_shows_makes_a_test_equation_seen(tmp_path):

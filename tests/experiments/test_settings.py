@@ -37,7 +37,7 @@ def test_the_identity_ignores_spelling_and_bookkeeping():
 
 
 def test_every_other_setting_changes_the_identity():
-    free = {"table", "data", "init_from", "protocol", "device", "threads"}
+    free = {"table", "data", "init_from", "protocol", "device", "compiled", "threads"}
     free |= {"examples", "alphabet"}  # these follow from a file: see test_examples.py
     free |= {"evaluate_every", "checkpoint_every", "keep_every"}
     others = dict(ops="max", dtype="float64", median="lower", batching="windows", modulus=7)

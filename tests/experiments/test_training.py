@@ -80,11 +80,12 @@ def test_how_often_a_run_is_scored_or_saved_changes_nothing(tmp_path):
 
 
 def test_a_killed_command_resumes_in_python_to_the_same_bits(tmp_path):
-    given = dict(steps=1500, checkpoint_every=30, evaluate_every=200, curriculum="9:max 1400:all3")
+    given = dict(steps=1500, checkpoint_every=30, evaluate_every=200, keep_every=200)
+    given |= dict(curriculum="9:max 1400:all3")
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in given.items()]
     killed = tmp_path / "killed"
     with subprocess.Popen([*COMMAND, *flags, "--out", killed], cwd=ROOT) as child:
-        while child.poll() is None and not (killed / "learning.png").exists():
+        while child.poll() is None and not (killed / "steps").exists():
             time.sleep(0.01)
         child.kill()
     assert 180 <= folders.find(killed, tiny(ops="max", **given)).step < 1500

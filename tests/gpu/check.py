@@ -1,6 +1,7 @@
 """On a real GPU: every parity check and timing, in a record that is saved after each.
 
     python -m tests.gpu.check
+    compute-sanitizer --tool racecheck python -m tests.gpu.check --only step --out race.json
 
 Needs CuPy beside the project's own requirements. PyTorch and JAX are timed if they can use the GPU.
 """
@@ -13,28 +14,29 @@ from pathlib import Path
 from experiments.lab.records import write_json
 from listops import console
 from minigpt import backend
-from tests.benchmark import race
-from tests.benchmark.__main__ import GPU_SHAPES, GPU_STACKS, heading, show
+from tests.benchmark import gpu_contenders, race, whole_runs
+from tests.benchmark.__main__ import GPU_SHAPES, WIDEST, gpu_leads, heading, show
 from tests.commands import ROOT
-from tests.gpu import namesakes, parity
-
-# Without torch.compile and whole runs, which take minutes: the full benchmark has them.
-OTHERS = "minigpt, formulas alone", "PyTorch", "JAX"
+from tests.gpu import parity, step_checks
 
 
-def timing(shape, others=()):
-    show(result := race.race(shape, ["minigpt", *others], "gpu", rounds=5, seconds=0.2))
-    return result
+def timing(shape, names, results):
+    results.append(race.race(shape, names, "gpu", rounds=5, seconds=0.2))
+    show(results[-1])
+    return results[-1]
 
 
-def parts():
-    """A first timing comes before all that compiles many kernels or starts a peer."""
+def groups():
+    """Our own timings come first. The peers come last, since each compiles for up to a minute."""
+    raced, everyone = [], gpu_contenders.BUILDERS
     return {
-        f"timing of {GPU_STACKS[0]}, without peers": partial(timing, GPU_STACKS[0]),
-        **namesakes.named(namesakes.QUICK),
-        **{f"timing of {s}": partial(timing, s, OTHERS) for s in (*GPU_STACKS, *GPU_SHAPES)},
-        **{c.__name__: c for c in (*parity.CHECKS, *parity.ON_A_GPU_ONLY)},
-        **namesakes.named(namesakes.THOROUGH),
+        "timings": {f"timing of {s}": partial(timing, s, ["minigpt"], []) for s in GPU_SHAPES},
+        "step": step_checks.CHECKS,
+        "runs": {check.__name__: check for check in parity.CHECKS},
+        "sweep": {"a whole sweep": whole_runs.gpu_sweep},
+        "peers": {f"race at {s}": partial(timing, s, everyone, raced) for s in GPU_SHAPES}
+        | {"the peers' time over ours": partial(gpu_leads, raced)}
+        | {f"race at {WIDEST}": partial(timing, WIDEST, everyone, [])},
     }
 
 
@@ -56,9 +58,11 @@ def run(parts, record, out):
 def main():
     parser = console.Parser(description=__doc__)
     parser.add_argument("--out", type=Path, default=ROOT / "experiments/results/gpu-check.json")
-    out = parser.parse_args().out
+    parser.add_argument("--only", nargs="+", choices=groups(), default=groups(), help="default all")
+    flags = parser.parse_args()
+    out, every = flags.out, {name: x for only in flags.only for name, x in groups()[only].items()}
     record = heading(backend.choose("gpu")) | {"kind": "minigpt-listops GPU check", "format": 2}
-    failed = run(every := parts(), record | {"cupy": backend.module("gpu").__version__}, out)
+    failed = run(every, record | {"cupy": backend.module("gpu").__version__}, out)
     print(f"{len(failed)} of {len(every)} parts failed; written to {out}")
     return 1 if failed else 0
 

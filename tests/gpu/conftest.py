@@ -1,25 +1,34 @@
+import os
+import shutil
 import sys
+from pathlib import Path
 
 import pytest
 
-from minigpt import attention, backend, kernels
-from minigpt.kernels import fast, launch
-from tests.gpu import double
+from minigpt import attention, backend
+from minigpt.kernels import cuda_step, fast
+from tests.gpu.imitation import cupy
 
 
 @pytest.fixture
-def on_double(monkeypatch):
-    monkeypatch.setitem(sys.modules, "cupy", double.module())
-    caches = backend._filled, attention._mask, launch.kernel, fast._verdict
+def imitation(monkeypatch):
+    """CuPy's imitation, in this process and in those that it starts."""
+    if not shutil.which("g++"):
+        pytest.skip("there is no g++")
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    monkeypatch.syspath_prepend(folder := str(Path(cupy.__file__).parent))
+    monkeypatch.setenv("PYTHONPATH", folder, prepend=os.pathsep)
+    caches = backend._filled, attention._mask, cuda_step.program_for, fast._verdict
     for cache in caches:
         cache.cache_clear()
-    yield
+    yield cupy
     for cache in caches:
         cache.cache_clear()
 
 
-@pytest.fixture
-def without_kernels(monkeypatch):
-    """Whole runs would compile for a minute. The formulas stand in, as they do for a tap."""
-    for name in kernels.__all__:
-        monkeypatch.setattr(kernels, name, lambda *arguments: NotImplemented)
+@pytest.fixture(params=["imitation", "card"])
+def gpu(request):
+    if request.param == "imitation":
+        request.getfixturevalue("imitation")
+    elif obstacle := backend._no_gpu():
+        pytest.skip(obstacle)

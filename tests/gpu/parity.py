@@ -1,6 +1,7 @@
-"""What must hold on a GPU. Plain functions: pytest runs them, and so does the GPU check."""
+"""The formulas and whole runs on a GPU. Plain functions, for pytest and for the GPU check."""
 
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -11,19 +12,19 @@ import minigpt
 from experiments import lab
 from experiments.lab import grids, jobs
 from experiments.lab.display import Display
-from minigpt import adam, layers
-from minigpt.backend import KERNELS, to_device, to_host
-from minigpt.kernels import graphs
-from minigpt.stack import Stack
+from minigpt.backend import to_host
 
 CONFIG = minigpt.Config(vocab=20, context=16, width=12, layers=2, heads=3)
 TINY = {"ops": "all3", "width": 8, "steps": 10, "warmup": 2, "weight_decay": 0.1}
 TINY |= {
     "dtype": "float64",
+    "compiled": False,
     "train_equations": 200,
     "validation_equations": 12,
     "test_equations": 12,
 }
+COMPILED = TINY | {"dtype": "float32", "compiled": True, "device": "gpu", "batch": 6, "layers": 1}
+COMPILED |= {"ops": "max", "validation_equations": 4, "test_equations": 4}
 
 
 def both(dtype="float64", config=CONFIG):
@@ -31,7 +32,7 @@ def both(dtype="float64", config=CONFIG):
     return [minigpt.GPT(config, 1, at, dtype, deviation=deviation) for at in ("cpu", "gpu")]
 
 
-def logits_gradients_and_adam_match_the_cpu(config=CONFIG, kernels=True):
+def logits_gradients_and_adam_match_the_cpu(config=CONFIG):
     tokens, targets = np.random.default_rng(0).integers([[[0]], [[-1]]], 20, size=(2, 2, 70))
     past_one_span = replace(config, context=70)
     for dtype, tolerance in ("float64", 1e-9), ("float32", 1e-3):
@@ -41,7 +42,6 @@ def logits_gradients_and_adam_match_the_cpu(config=CONFIG, kernels=True):
             arrays = [loss, model.logits(tokens), *model.activations(tokens).values()]
             minigpt.Adam(model, 1e-4, 0.1, clip=0.5, frozen=["head.bias"]).step(gradients)
             found.append([*arrays, *gradients.values(), model.stack.buffer])
-        assert bool(KERNELS.get()) == kernels  # or faulty ones would pass, by being left out
         for cpu, gpu in zip(*found, strict=True):
             assert to_host(gpu).dtype == to_host(cpu).dtype
             np.testing.assert_allclose(to_host(gpu), cpu, rtol=tolerance, atol=tolerance)
@@ -59,33 +59,6 @@ def the_variants_match_the_cpu():
     for variant in *each, each[0] | each[1] | each[2]:
         logits_gradients_and_adam_match_the_cpu(config := replace(CONFIG, **variant))
         decoding_matches_the_cpu(config)
-
-
-def wide_heads_match_the_cpu():
-    """Their attention has no kernel, so CuPy runs its formulas between the other kernels."""
-    for width in 192, 256:
-        logits_gradients_and_adam_match_the_cpu(replace(CONFIG, width=width, layers=1, heads=1))
-
-
-def an_edited_formula_takes_effect():
-    for module in layers, adam:
-        with patch.object(module, "EPSILON", 1e-3):
-            logits_gradients_and_adam_match_the_cpu(kernels=False)
-
-
-def a_replayed_step_gives_the_bits_of_its_calls():
-    """Graphs of several shapes take turns in one arena, on weights and tokens that change."""
-    random, (_, model) = np.random.default_rng(0), both("float32")
-    graphs._steps.clear()
-    found, expected = [], []
-    for length in 3 * [16, 5, 9]:
-        batch = to_device(random.integers(20, size=(2, 1, 4, length)), "gpu")
-        found += model.stack.loss_and_gradient(*batch)
-        expected += Stack.loss_and_gradient(model.stack, *batch)
-        model.stack.buffer -= 0.1 * found[-1]
-    assert [step.__name__ for step in graphs._steps.values()] == 3 * ["replay"]
-    for pair in zip(found, expected, strict=True):
-        np.testing.assert_array_equal(*map(to_host, pair))
 
 
 def a_model_moves_between_devices_through_a_file():
@@ -131,13 +104,62 @@ def a_users_examples_match_the_cpu():
             assert gpu[0]["by_task"] == cpu[0]["by_task"]
 
 
+def bits(record, weights):
+    return {name: x for name, x in record.items() if "seconds" not in name}, weights.tobytes()
+
+
+def trained(out, **given):
+    run = lab.train(out=out, format=None, progress=False, **given)
+    return run.record, minigpt.load(run.folder / "model.npz").stack.buffer
+
+
+def a_compiled_run_gives_the_same_bits_in_any_stack():
+    """Seeds take their rows from different groups by length, so the stack pads each of them."""
+    each = [grids.resolve(**COMPILED, seed=seed, clip=0.1) for seed in range(3)]
+    with patch.object(jobs, "most_at_once", return_value=len(each)):
+        together, alone = as_one_job(each), [as_one_job([s])[0] for s in each]
+    assert [bits(*x) for x in together] == [bits(*x) for x in alone]
+    assert {record["products"] for record, _ in together} == {"float16"}
+
+
+def a_compiled_run_gives_the_same_bits_through_a_kill_or_an_extension():
+    given = COMPILED | {"checkpoint_every": 3}
+    with tempfile.TemporaryDirectory() as folder:
+        whole = bits(*trained(Path(folder, "whole"), **given))
+        killed = Path(folder, "killed")
+        eighth_step = patch.object(Display, "step", side_effect=[*range(7), KeyboardInterrupt])
+        with eighth_step, suppress(KeyboardInterrupt):
+            trained(killed, **given)
+        assert not lab.load(killed).finished and bits(*trained(killed, **given)) == whole
+        trained(short := Path(folder, "short"), **given | {"steps": 6})
+        assert bits(*trained(Path(folder, "longer"), extend=short, steps=10)) == whole
+
+
+def a_compiled_run_follows_the_cpus():
+    with tempfile.TemporaryDirectory() as folder:
+        gpu, cpu = (trained(Path(folder, x), **COMPILED | {"device": x})[0] for x in ("gpu", "cpu"))
+    assert gpu["identity"] == cpu["identity"] and gpu["compiled"]
+    assert (gpu["products"], cpu["products"]) == ("float16", "float32")
+    for name in "validation_loss", "validation_loss_answer":
+        np.testing.assert_allclose(gpu[name], cpu[name], rtol=2e-3)
+
+
+def a_compiled_run_that_diverges_is_called_so():
+    for rate in 30, 1e4, 1e30:
+        with tempfile.TemporaryDirectory() as folder, suppress(FloatingPointError):
+            trained(folder, **COMPILED | {"weight_decay": 0}, learning_rate=rate)
+            raise AssertionError(f"a run with the rate {rate} has a record")
+
+
 CHECKS = [
     a_users_examples_match_the_cpu,
     logits_gradients_and_adam_match_the_cpu,
     decoding_matches_the_cpu,
     the_variants_match_the_cpu,
-    wide_heads_match_the_cpu,
     a_model_moves_between_devices_through_a_file,
     stacked_runs_match_each_run_alone_on_the_cpu,
+    a_compiled_run_gives_the_same_bits_in_any_stack,
+    a_compiled_run_gives_the_same_bits_through_a_kill_or_an_extension,
+    a_compiled_run_follows_the_cpus,
+    a_compiled_run_that_diverges_is_called_so,
 ]
-ON_A_GPU_ONLY = [an_edited_formula_takes_effect, a_replayed_step_gives_the_bits_of_its_calls]

@@ -1,75 +1,25 @@
 import json
 import sys
-from dataclasses import replace
-from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
 
 import minigpt
 from experiments import lab
-from experiments.lab import grids, loop
+from experiments.lab import folders, grids, loop, records
 from experiments.lab.display import Display
 from experiments.lab.state import first_state
-from minigpt import adam, backend, kernels, layers
-from minigpt.kernels import graphs
-from tests.gpu import check, double, namesakes, parity
-
-
-def every_kernel():
-    for case in namesakes.named(namesakes.THOROUGH).values():
-        case()
+from listops.errors import Notice
+from minigpt import storage
+from tests.commands import python
+from tests.experiments.tiny import QUIET, interrupted_at
+from tests.gpu import check, parity
+from tests.gpu.imitation import cupy
 
 
 @pytest.mark.parametrize("case", parity.CHECKS)
-def test_on_the_double(on_double, without_kernels, case):
+def test_check(gpu, case):
     case()
-
-
-@pytest.mark.parametrize("case", [*parity.CHECKS, *parity.ON_A_GPU_ONLY, every_kernel])
-def test_on_a_real_gpu(case):
-    if obstacle := backend._no_gpu():
-        pytest.skip(obstacle)
-    case()
-
-
-@pytest.mark.parametrize("activation", ["relu", "gelu"])
-def test_only_relu_takes_the_kernels_that_hold_a_relu(
-    on_double, without_kernels, monkeypatch, activation
-):
-    with_relu, asked = {"ffn_forward", "ffn_backward"}, set()
-    for name in with_relu:
-        monkeypatch.setattr(kernels, name, lambda *_, name=name: asked.add(name) or NotImplemented)
-    model = minigpt.GPT(replace(parity.CONFIG, activation=activation), device="gpu")
-    model.loss_and_gradients([[1, 2]], [[2, 3]])
-    assert asked == (with_relu if activation == "relu" else set())
-
-
-@pytest.mark.parametrize("name", ["norm_forward", "descend"])
-def test_a_kernel_that_misses_an_edit_gives_way_to_the_formulas(
-    on_double, without_kernels, monkeypatch, capsys, name
-):
-    module = layers if name == "norm_forward" else adam
-    formula, usual = getattr(module, name).__wrapped__, module.EPSILON
-
-    def as_written(*arguments):
-        with patch.object(module, "EPSILON", usual):
-            return formula(*arguments)
-
-    monkeypatch.setattr(kernels, name, as_written)
-    parity.logits_gradients_and_adam_match_the_cpu()
-    assert capsys.readouterr().err == ""
-    monkeypatch.setattr(module, "EPSILON", usual * 1.01)
-    parity.logits_gradients_and_adam_match_the_cpu(kernels=False)
-    assert "formulas are used" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("factor, replays", [(2, 3), (3, 1)])
-def test_a_graph_is_kept_only_if_it_gives_what_its_calls_gave(monkeypatch, factor, replays):
-    replay = Mock(side_effect=lambda x: (factor * x,))
-    monkeypatch.setattr(graphs, "_recorded", lambda step, given: replay)
-    found = [graphs.replayed(lambda x: (x + x,), replay, np.full(1, n))[0] for n in (1, 2, 3)]
-    assert (found, replay.call_count) == ([2, 4, 6], replays)
 
 
 def test_the_check_saves_after_each_part_and_goes_on_past_a_failure(tmp_path):
@@ -85,20 +35,61 @@ def test_stacked_runs_match_on_the_cpu_too():
     parity.stacked_runs_match_each_run_alone_on_the_cpu("cpu")
 
 
-def test_no_training_step_waits_for_the_device(on_double, without_kernels, tmp_path):
-    settings = [grids.resolve(device="gpu", seed=seed, **parity.TINY) for seed in (0, 1)]
-    display, waits = Display(), []
-    display.step = lambda: waits.append(len(double.waits))
+@pytest.mark.parametrize("compiled", [True, False])
+def test_no_training_step_waits_for_the_device(imitation, tmp_path, compiled):
+    given = parity.COMPILED | {"compiled": compiled}
+    settings, display, waits = [grids.resolve(seed=n, **given) for n in (0, 1)], Display(), []
+    display.step = lambda: waits.append(len(imitation.waits))
     loop.loop([first_state(s, tmp_path / s.name) for s in settings], display)
     fork = settings[0].fork  # where training pauses, and the state goes to the host
     assert waits == waits[:1] * fork + waits[-1:] * (10 - fork) and 2 < fork < 8
-    assert len(double.waits) > waits[-1] > waits[0]  # that pause does, and so do the last scores
+    assert len(imitation.waits) > waits[-1] > waits[0]  # that pause does, and so do the last scores
 
 
-def test_a_whole_run_saves_its_device(on_double, without_kernels, tmp_path, capsys):
-    run = lab.train(device="auto", out=tmp_path, format=None, **parity.TINY)
-    assert run.record["device"] == "gpu"
-    assert "device: gpu" in capsys.readouterr().err
+def test_without_compiled_a_run_launches_no_kernel_and_its_record_says_so(
+    imitation, tmp_path, capsys
+):
+    imitation.launches.clear()
+    given = parity.COMPILED | QUIET | {"device": "auto", "compiled": False}
+    record = lab.train(out=tmp_path, **given).record
+    assert [record[name] for name in ("device", "compiled", "products")] == [
+        "gpu",
+        False,
+        "float32",
+    ]
+    assert "device: gpu" in capsys.readouterr().err and not imitation.launches
+
+
+@pytest.mark.parametrize("compiled_first", [False, True])
+def test_a_checkpoint_resumes_on_the_other_path_and_halves_are_never_forgotten(
+    imitation, tmp_path, compiled_first
+):
+    given = parity.COMPILED | QUIET | {"checkpoint_every": 3}
+    with interrupted_at(7):
+        lab.train(out=tmp_path, **given | {"compiled": compiled_first})
+    if not compiled_first:  # as the released kernels left it
+        path = tmp_path / records.CHECKPOINT
+        arrays, meta = storage.read_archive(path, records.CHECKPOINT_KIND, 2)
+        del meta["halves"], meta["settings"]["compiled"]
+        storage.write_archive(path, arrays, meta)
+    assert folders.find(tmp_path, grids.resolve(**parity.COMPILED)).step == 6
+    run = lab.train(out=tmp_path, **given | {"compiled": not compiled_first})
+    assert lab.table(run)[0]["products"] == "float16"
+    with pytest.warns(Notice) as said:
+        lab.train(out=tmp_path, **given | {"compiled": False})
+    assert "float16" in str(said[-1].message)
+
+
+def test_a_sweep_takes_the_step_and_a_fit_tells_of_mixed_precisions(imitation, tmp_path):
+    sweep = "-m", "experiments.sweep", "--tasks", "max", "--quick", "--out", tmp_path
+    first = python(*sweep, "--device", "gpu", "--seeds", 1)
+    assert first.returncode == 0 and "note" not in first.stderr
+    assert {(row["compiled"], row["products"]) for row in lab.table(tmp_path)} == {
+        (True, "float16")
+    }
+    second = python(*sweep, "--device", "gpu", "--no-compiled")
+    assert second.returncode == 0 and second.stderr.count("mixes runs whose products") == 1
+    assert [row["products"] for row in lab.table(tmp_path)] == ["float16", "float32"] * 3
 
 
 @pytest.mark.parametrize(
@@ -113,9 +104,9 @@ def test_a_whole_run_saves_its_device(on_double, without_kernels, tmp_path, caps
         lambda x: np.einsum("i,i", x, x),
     ],
 )
-def test_the_double_rejects_what_cupy_rejects(slip):
+def test_the_imitation_rejects_what_cupy_rejects(slip):
     with pytest.raises(TypeError):
-        slip(double.module().asarray([1.0, 2.0, 3.0]))
+        slip(cupy.asarray([1.0, 2.0, 3.0]))
 
 
 def test_without_a_gpu_auto_takes_the_cpu_and_gpu_is_an_error(monkeypatch, capsys):

@@ -1,34 +1,42 @@
-"""What goes into one stack on a GPU, and how often the device is called for it."""
+"""What goes into one stack on a GPU, and what its runs share."""
 
-import sys
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
-from experiments.lab import data, grids, jobs, memory
-from experiments.lab.batches import Batches
+from experiments.lab import data, grids, jobs, memory, score
 from minigpt import Adam
-from minigpt.kernels import comparison
 from tests.experiments.tiny import tiny
-from tests.gpu import calls, parity
+from tests.gpu import parity
 
 
-@pytest.fixture
-def counting(on_double, monkeypatch):
-    monkeypatch.setitem(sys.modules, "cupy", calls.counting_module())
-    monkeypatch.setattr(comparison, "agree", calls.trusting)
+def test_a_stack_of_any_size_takes_the_same_eight_launches_a_step(imitation):
+    for count in 1, 3:
+        planned, marks = [grids.resolve(**parity.COMPILED, seed=n) for n in range(count)], []
+        with patch.object(
+            jobs.Display, "step", lambda _, x=marks: x.append(len(imitation.launches))
+        ):
+            parity.as_one_job(planned)
+        assert set(np.diff(marks)) == {8}
 
 
-def test_a_step_makes_at_most_130_calls_whatever_the_number_of_runs(counting):
-    one, eight = (calls.of_a_step(calls.stack_of(count, width=32)) for count in (1, 8))
-    assert one["adam"] == 1 and 50 < eight.total() <= one.total() <= 130
-
-
-def test_eight_seeds_are_trained_and_scored_with_about_the_calls_of_two(counting):
-    two, eight = (calls.of_a_sweep(calls.stack_of(n, width=4, steps=4)) for n in (2, 8))
-    assert 1_000 < eight <= 1.5 * two
+def test_a_workers_stacks_draw_each_set_once_and_score_each_weights_once(no_rehearsal):
+    given = parity.TINY | dict(protocol="paper", batch=2, context=16, steps=2, seeds=2, layers=1)
+    with (
+        patch.object(data, "_draw", wraps=data._draw) as draw,
+        patch.object(score, "attempts", wraps=score.attempts) as attempts,
+        patch.object(jobs, "most_at_once", return_value=4),
+    ):
+        for width in 4, 6:
+            planned = grids.grid(**given | dict(ops=["max", "max,sum"], width=width))
+            parity.as_one_job(planned)
+    drawn = sorted((task, s.seed) for (s, task), _ in draw.call_args_list)
+    assert drawn == [(task, seed) for task in ("max", "max,sum", "sum") for seed in (0, 1)]
+    # Four runs of each task. Each test set is ours and the study's, in the history and at the end.
+    assert attempts.call_count == 4 * (1 + 3) * 2 * 2
 
 
 def test_a_gpu_stacks_runs_of_one_shape_and_a_cpu_none():
@@ -40,36 +48,13 @@ def test_a_gpu_stacks_runs_of_one_shape_and_a_cpu_none():
     assert [(s[0].width, len(s)) for s in found] == [(4, 128), (4, 12), (8, 128), (8, 12)]
 
 
-def test_wide_runs_are_stacked_by_seed_which_saves_padding():
-    def planned(**given):
-        given |= {"train_equations": 500, "validation_equations": 4, "test_equations": 4}
-        tasks = "max", "med", "sum"
-        return [
-            replace(grids.resolve(ops=o, seed=s, **given), device="gpu")
-            for o in tasks
-            for s in (0, 1, 2)
-        ]
-
-    def tokens(stack):
-        runs = [replace(each, device="cpu") for each in stack]
-        batches = Batches(runs, [data.load(each).train for each in runs])
-        return sum(
-            b.tokens.size for b in batches.between(0, 40, dict.fromkeys(range(len(runs)), 0))
-        )
-
-    (together,), apart = (jobs.stacks(planned(width=width)) for width in (32, 256))
-    assert [{each.seed for each in stack} for stack in apart] == [{0}, {1}, {2}]
-    assert sum(map(tokens, apart)) < 0.8 * tokens(together)
-    assert len(jobs.stacks(planned(width=256, batching="windows"))) == 1
-
-
 def runs_of(count):
     given = parity.TINY | {"ops": "max", "device": "gpu", "checkpoint_every": 2}
     return [grids.resolve(seed=seed, **given) for seed in range(count)]
 
 
 @pytest.fixture
-def updates(no_rehearsal, on_double, without_kernels, monkeypatch):
+def updates(no_rehearsal, imitation, monkeypatch):
     """The size of the stack in each step. Past three steps, more than `room` runs do not fit."""
     seen, usual = SimpleNamespace(sizes=[], room=99), Adam.update
 
@@ -84,9 +69,12 @@ def updates(no_rehearsal, on_double, without_kernels, monkeypatch):
     return seen
 
 
-def test_a_workers_share_of_the_free_memory_sets_the_size_of_a_stack(updates):
+def test_a_workers_share_of_the_free_memory_sets_the_size_of_a_stack(
+    updates, imitation, monkeypatch
+):
     each = memory.training_bytes(first := runs_of(1)[0])
-    sys.modules["cupy"].cuda.Device = lambda: SimpleNamespace(mem_info=(3.5 * each, 5 * each))
+    card = SimpleNamespace(mem_info=(3.5 * each, 5 * each))
+    monkeypatch.setattr(imitation.cuda, "Device", lambda: card)
     assert jobs.most_at_once(first, workers=2) == 2
     assert len(parity.as_one_job(runs_of(7))) == 7
     assert updates.sizes == [3] * 10 + [2] * 20

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from minigpt import GPT, Config, config, heads, layers, stack, transformer
 from minigpt.kernels import comparison
+from minigpt.kernels.c_step import CStep
 from tests.minigpt.models import batch_for, combinations, rough_model
 from tests.minigpt.test_compiled import pytestmark  # noqa: F401
 
@@ -26,18 +27,18 @@ def uses_the_formulas(model):
     return gradient(model) == gradient(GPT(model.config, dtype=model.dtype))
 
 
-def test_the_formulas_are_those_that_the_c_was_written_from():
+@pytest.mark.parametrize("variant", comparison.FINGERPRINTS)
+def test_the_formulas_are_those_that_the_steps_were_written_from(variant):
     """After an edit this fails, and nothing else need change: the formulas are used. Whoever also
-    makes the edit in C puts the new numbers into comparison.py."""
-    found = comparison.fingerprint(Config(**comparison.SMALL))
-    np.testing.assert_allclose(found, comparison.FINGERPRINT, rtol=0, atol=1e-8)
+    makes the edit in C and CUDA puts the new numbers into comparison.py."""
+    switches = dict(zip(("activation", "tied", "recurrent"), variant, strict=True))
+    found = comparison.fingerprint(Config(**comparison.SMALL, **switches))
+    np.testing.assert_allclose(found, comparison.FINGERPRINTS[variant], rtol=0, atol=1e-8)
 
 
 @given(st.integers(1, 40), st.integers(1, 140), st.integers(1, 20), *[st.integers(1, 5)] * 2)
 def test_no_shape_raises_a_false_alarm(vocab, context, head_width, depth, count):
-    assert comparison.agree(
-        Config(vocab, context, head_width * count, depth, count), "float32", "cpu"
-    )
+    assert comparison.agree(Config(vocab, context, head_width * count, depth, count), CStep)
 
 
 def test_only_the_plain_model_in_float32_is_compiled_and_only_if_asked(capsys):

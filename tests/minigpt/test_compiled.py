@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from minigpt import GPT, Config
 from minigpt.kernels import compiler
-from minigpt.kernels.step import Compiled
+from minigpt.kernels.c_step import CStep
 from minigpt.stack import Stack, split
 from tests.minigpt.models import rough_model, seeds
 
@@ -50,7 +50,7 @@ def assert_as_exact_as_numpy(config, buffer, tokens, targets):
     """Float64 says what is right, and NumPy's float32 how much rounding can change that."""
     exact = numbers(Stack(config, buffer.astype("float64")), tokens, targets)
     rounded = numbers(Stack(config, buffer), tokens, targets)
-    found = numbers(Compiled(config, buffer), tokens, targets)
+    found = numbers(CStep(config, buffer), tokens, targets)
     largest = max(abs(exact[name]).max() for name in split(buffer, config))
     for name, right in exact.items():
         allowed = 30 * abs(rounded[name] - right).max() + 1e-4 * abs(right).max() + 1e-6 * largest
@@ -68,7 +68,7 @@ def test_large_weights_overflow_nothing(problem):
     """Rounding then decides which key is attended to, so single losses and gradients may differ."""
     config, buffer, tokens, targets = problem
     assume((targets >= 0).any())
-    found, expected = (numbers(kind(config, buffer), tokens, targets) for kind in (Compiled, Stack))
+    found, expected = (numbers(kind(config, buffer), tokens, targets) for kind in (CStep, Stack))
     assert all(np.isfinite(x).all() for x in found.values())
     errors = abs(found["losses"] - expected["losses"])[targets >= 0]
     assert np.median(errors) <= 1e-3 * expected["losses"].max()
@@ -80,6 +80,30 @@ def test_other_compilers_and_vectors_give_them_too(cc, monkeypatch):
         pytest.skip(f"there is no {cc}")
     monkeypatch.setenv("CC", cc)
     settings(max_examples=20)(given(problems())(lambda case: assert_as_exact_as_numpy(*case)))()
+
+
+@given(problems(scales=(1, 2)), st.integers(-1, 3))
+def test_it_decodes_as_the_formulas_do_also_past_the_context(problem, stop):
+    config, buffer, tokens, _ = problem
+    random, (B, T) = np.random.default_rng(stop + 1), tokens.shape[1:]
+    text = np.tile(tokens[0], 2)[:, : T + 6]
+    starts = random.integers(1, text.shape[1], B)
+    ends = random.integers(starts, text.shape[1]) + 1
+    ticks, found = [], []
+    for kind in CStep, Stack:
+        stack = kind(config, buffer[:1])
+        found.append(stack.decode(text.copy(), starts, ends.copy(), stop, ticks.append))
+    np.testing.assert_equal(*found)
+    assert sum(ticks) == 2 * (ends - starts).sum()
+
+
+@pytest.mark.parametrize(
+    "token, start, end", [(7, 1, 2), (-1, 1, 2), (0, 0, 2), (0, 3, 3), (0, 1, 4)]
+)
+def test_a_text_that_would_lie_outside_an_array_is_refused(token, start, end):
+    given = np.full((1, 3), token), np.array([start]), np.array([end])
+    with pytest.raises(ValueError, match="fit"):
+        CStep(CONFIG, GPT(CONFIG).stack.buffer).decode(*given, -1, print)
 
 
 def batch(B=19, T=30):
@@ -95,14 +119,14 @@ def test_a_weight_that_is_not_finite_spoils_the_loss_as_in_the_formulas(heads, v
         model.parameters[name].flat[0] = value
         with np.errstate(all="ignore"):
             expected, _ = model.stack.loss_and_gradient(*batch())
-            loss, _ = Compiled(config, model.stack.buffer).loss_and_gradient(*batch())
+            loss, _ = CStep(config, model.stack.buffer).loss_and_gradient(*batch())
         assert np.isfinite(loss) == np.isfinite(expected), name
 
 
 @pytest.mark.parametrize("method", ["token_losses", "loss_and_gradient"])
 def test_what_would_lie_outside_an_array_is_refused(method):
     buffer = GPT(CONFIG).stack.buffer
-    call, (tokens, targets) = getattr(Compiled(CONFIG, buffer), method), batch()
+    call, (tokens, targets) = getattr(CStep(CONFIG, buffer), method), batch()
     bad = [batch(T=31), (tokens, targets[..., 1:]), (tokens[:, 1:], targets)]
     for which, value in (0, -1), (0, 7), (0, 2**32), (1, -2), (1, 7), (1, -(2**63)):
         bad.append(batch())
@@ -112,11 +136,11 @@ def test_what_would_lie_outside_an_array_is_refused(method):
             call(*arguments)
     for other in buffer.astype("float16"), np.pad(buffer, [(0, 0), (0, 1)]):
         with pytest.raises(ValueError, match="fit|float32"):
-            getattr(Compiled(CONFIG, other), method)(tokens, targets)
+            getattr(CStep(CONFIG, other), method)(tokens, targets)
 
 
 def test_threads_give_the_same_bits_and_leave_denormals_as_they_were():
-    stack = Compiled(CONFIG, rough_model(CONFIG, dtype="float32").stack.buffer)
+    stack = CStep(CONFIG, rough_model(CONFIG, dtype="float32").stack.buffer)
     with ThreadPoolExecutor(3) as pool:
         one, three = (stack.loss_and_gradient(*batch(B=300), each) for each in (map, pool.map))
     assert [x.tobytes() for x in one] == [x.tobytes() for x in three]

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import minigpt
-from minigpt import Config, decode
+from minigpt import Config, micro_batches
 from tests.minigpt.models import rough_model, seeds
 
 CONFIG = Config(vocab=6, context=8, width=8, layers=2, heads=2)
@@ -30,7 +30,7 @@ def test_cached_uncached_and_single_decoding_agree_also_past_the_context(prompts
 
 def test_groups_keep_the_order_of_the_prompts(monkeypatch):
     model, prompts = rough_model(CONFIG, 3), [[1, 2, 3], [4], [5, 0], [2, 2, 2, 2], [3]]
-    monkeypatch.setitem(decode.GROUP_SIZE, "cpu", 256)
+    monkeypatch.setitem(micro_batches.GROUP_SIZE, "cpu", 256)
     assert minigpt.generate(model, prompts, 9) == [
         one_at_a_time(model, p, 9, None) for p in prompts
     ]

@@ -37,10 +37,14 @@ def loss(w, tokens, targets, config):
 
 
 def step(state, tokens, targets, config, learning_rate, clip):
-    w, mean, square, t = state
-    value, g = jax.value_and_grad(loss)(w, tokens, targets, config)
+    value, g = jax.value_and_grad(loss)(state[0], tokens, targets, config)
     length = jnp.sqrt(sum((x * x).sum() for x in g.values()))
     g = jax.tree.map(lambda x: x * (clip / jnp.maximum(length, clip)), g)
+    return adam(state, g, learning_rate), value
+
+
+def adam(state, g, learning_rate):
+    w, mean, square, t = state
     t += 1
     mean = jax.tree.map(lambda m, x: 0.9 * m + 0.1 * x, mean, g)
     square = jax.tree.map(lambda v, x: 0.999 * v + 0.001 * x * x, square, g)
@@ -48,7 +52,7 @@ def step(state, tokens, targets, config, learning_rate, clip):
     def moved(x, m, v):
         return x - learning_rate * m / (1 - 0.9**t) / (jnp.sqrt(v / (1 - 0.999**t)) + 1e-8)
 
-    return (jax.tree.map(moved, w, mean, square), mean, square, t), value
+    return jax.tree.map(moved, w, mean, square), mean, square, t
 
 
 def first_state(parameters):

@@ -16,7 +16,7 @@ from scipy.special import log_softmax
 
 import minigpt
 from tests.commands import ROOT
-from tests.gpu import double
+from tests.gpu.imitation import cupy
 from tests.minigpt.models import batch_for, combinations, rough_model
 
 CONFIG = minigpt.Config(vocab=11, context=9, width=12, layers=3, heads=3)
@@ -77,7 +77,7 @@ def folding_the_norms_changes_neither_the_predictions_nor_our_model(model):
 
 
 def a_model_on_a_gpu_is_copied_to_the_cpu(model):
-    with patch.dict(sys.modules, cupy=double.module()):
+    with patch.dict(sys.modules, cupy=cupy):
         on_gpu = rough_model(model.config, device="gpu")
     assert_close(minigpt.to_transformer_lens(on_gpu)(torch.tensor(TOKENS)), model.logits(TOKENS))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import listops
 from experiments.lab import asking, progress
-from experiments.lab.batches import cut, join
+from experiments.lab.encoded import Encoded, cut
 from experiments.lab.reach import layout_of
 from experiments.lab.records import Record
 from experiments.lab.run import Run
@@ -57,11 +57,12 @@ def audit(run: Run, leaves: int) -> Record:
 def _exact(run: Run, equations: Sequence[str]) -> Array:
     """Greedy decoding writes an equation if and only if each of its tokens after the prompt is the
     likeliest, given the right ones before it. One pass tells that, unless a window must slide."""
-    positions, (text, starts, lengths) = run.stored.positions, join(equations)
-    tokens, targets = cut(text, starts, lengths, min(lengths.max(), positions + 1))
-    prompts = np.array([len(listops.prompt_of(each)) for each in equations])
-    given = (np.arange(1, tokens.shape[1] + 1) < prompts[:, None]) | (targets == NO_TARGET)
+    positions, own = run.stored.positions, Encoded(equations)
+    tokens, targets = cut(
+        own.tokens, own.starts, own.lengths, min(own.lengths.max(), positions + 1)
+    )
+    given = (np.arange(1, tokens.shape[1] + 1) < own.prompts[:, None]) | (targets == NO_TARGET)
     exact: Array = (given | (run.model.logits(tokens).argmax(axis=2) == targets)).all(axis=1)
-    long = exact & (lengths - 1 > positions)
+    long = exact & (own.lengths - 1 > positions)
     exact[long] = [x.exact for x in asking.attempts(run, [*compress(equations, long)])]
     return exact

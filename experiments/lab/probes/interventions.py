@@ -9,6 +9,7 @@ import numpy as np
 import listops
 from experiments.lab import progress, score
 from experiments.lab.data import expression_of
+from experiments.lab.encoded import Encoded
 from experiments.lab.probes.activations import activations, results, test_set
 from experiments.lab.records import Record
 from experiments.lab.run import Run
@@ -30,8 +31,8 @@ def mean_replaced(run: Run, ops: str, count: int) -> dict[str, Record]:
         totals += [seen[name].sum(axis=0) for name in names]
     means = zip(names, totals / sum(len(each) - 1 for each in validation), strict=True)
     models = {"nothing": model} | {name: with_constant(model, name, mean) for name, mean in means}
-    test = [{"": test_set(run, ops, count)}]
-    return {name: score.scores(score.attempts(x.stack, test)[0][""]) for name, x in models.items()}
+    test = Encoded(test_set(run, ops, count))
+    return {name: score.scores(score.attempts(x.stack, test)) for name, x in models.items()}
 
 
 def with_constant(model: GPT, sublayer: str, output: Array) -> GPT:

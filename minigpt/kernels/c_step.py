@@ -3,11 +3,13 @@
 import ctypes
 import math
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from minigpt.backend import Array
 from minigpt.config import SIZES, Config
+from minigpt.decode import Tick
 from minigpt.errors import BadInput
 from minigpt.kernels.compiler import library
 from minigpt.layers import NO_TARGET
@@ -15,21 +17,22 @@ from minigpt.stack import Map, Part, Stack, accumulate
 
 MOST_LANES = 16  # sequences in a vector, on any processor
 TOKENS = 2048  # in a micro-batch, at least: that is what a thread takes at a time
+DECODED = 128  # rows in one call, between two reports of progress
 BAD_INPUT, NO_MEMORY = 1, 2  # as in step.c
 
 
 @lru_cache(maxsize=256)
-def suits(config: Config, dtype: str, device: str, rows: int) -> bool:
+def suits(config: Config, dtype: str, rows: int) -> bool:
     """Whether step.c can take such batches, and is faster than NumPy on them.
 
     BLAS catches up on wide models, few rows leave lanes empty, and long ones outgrow the cache.
     """
     plain = config == Config(*(getattr(config, name) for name in SIZES))
     faster = config.width <= min(192, 8 * rows) and config.heads * config.context**2 < 2**20
-    return plain and faster and device == "cpu" and dtype == "float32"
+    return plain and faster and dtype == "float32"
 
 
-class Compiled(Stack):
+class CStep(Stack):
     """A stack whose runs go through step.c, one at a time."""
 
     def token_losses(self, tokens: Array, targets: Array) -> Array:
@@ -41,6 +44,15 @@ class Compiled(Stack):
         for run, weights in enumerate(self.buffer):
             losses[run], gradients[run] = _run(self.config, weights, tokens[run], targets[run], map)
         return losses, gradients
+
+    def decode(self, text: Array, starts: Array, ends: Array, stop: int, tick: Tick) -> Part:
+        text, starts, ends = (np.ascontiguousarray(x, np.int64) for x in (text, starts, ends))
+        weights, limits = _folded(self.config, self.buffer[0]), ends - starts
+        for rows in (np.s_[at : at + DECODED] for at in range(0, len(text), DECODED)):
+            arrays = text[rows], starts[rows], ends[rows]
+            _call("decode", self.config, weights, arrays, ctypes.c_long(stop))
+            tick(int(limits[rows].sum()))
+        return text, ends
 
 
 def _run(config: Config, weights: Array, tokens: Array, targets: Array, map: Map) -> Part:
@@ -70,20 +82,26 @@ def _step(
     share: float = 0.0,
 ) -> Array:
     """Each token's loss, (B, T). The gradient of share · Σ losses is added to `gradient`."""
-    if tokens.shape != targets.shape or weights.dtype != np.float32:
-        raise BadInput("the compiled step takes float32 weights, and a target for each token")
-    sizes = np.array([getattr(config, name) for name in SIZES], np.int64)
+    if tokens.shape != targets.shape:
+        raise BadInput("the compiled step takes a target for each token")
     tokens, targets = (np.ascontiguousarray(x, np.int64) for x in (tokens, targets))
     losses = np.zeros(tokens.shape, np.float32)
-    arrays = sizes, weights, gradient, losses, tokens, targets
-    pointers = (None if x is None else ctypes.c_void_p(x.ctypes.data) for x in arrays)
-    counts = map(ctypes.c_long, (weights.size, *tokens.shape))
-    status = library().step(*pointers, *counts, ctypes.c_float(share))
+    _call("step", config, weights, (tokens, targets, losses, gradient), ctypes.c_float(share))
+    return losses
+
+
+def _call(name: str, config: Config, weights: Array, arrays: tuple[Any, ...], last: Any) -> None:
+    """Calls a function of step.c. The first of `arrays` has the tokens, (B, T)."""
+    if weights.dtype != np.float32:
+        raise BadInput("the compiled step takes float32 weights")
+    sizes, (B, T) = np.array([getattr(config, name) for name in SIZES], np.int64), arrays[0].shape
+    every = sizes, weights, *arrays
+    pointers = (None if x is None else ctypes.c_void_p(x.ctypes.data) for x in every)
+    status = getattr(library(), name)(*pointers, *map(ctypes.c_long, (weights.size, B, T)), last)
     if status == NO_MEMORY:
-        raise MemoryError(f"no memory is left for sequences of {tokens.shape[1]:,} tokens")
+        raise MemoryError(f"no memory is left for sequences of {T:,} tokens")
     if status == BAD_INPUT:
         raise BadInput(f"the weights, tokens or targets do not fit {config}")
-    return losses
 
 
 def _folded(config: Config, weights: Array) -> Array:
