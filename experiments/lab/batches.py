@@ -16,6 +16,7 @@ BATCHES = 1
 # A batch of equations comes from one quarter of them by length, so that it needs little padding.
 # Narrower groups save more, but make a batch all of one shape, and then models learn more slowly.
 LENGTH_GROUPS = 4
+CUT_TOKENS = {"cpu": 2**15, "gpu": 2**22}  # several batches are cut at once, which saves calls
 
 
 class Pool(NamedTuple):
@@ -61,8 +62,14 @@ class Batches:
             host = np.stack(drawn, axis=2)  # (2, PERIOD, R, B)
             starts, lengths = backend.to_device(host, self.device)
             longest, counts = host[1].max(axis=(1, 2)).tolist(), (host[1] - 1).sum(axis=2)
-            for at in range(max(first - period * PERIOD, 0), min(end - period * PERIOD, PERIOD)):
-                yield Batch(*cut(self.text, starts[at], lengths[at], longest[at]), counts[at])
+            steps = range(PERIOD)[max(first - period * PERIOD, 0) : end - period * PERIOD]
+            size = max(1, CUT_TOKENS[self.device] // (host[1, 0].size * max(longest)))
+            for some in (steps[n : n + size] for n in range(0, len(steps), size)):
+                these = slice(some.start, some.stop)
+                tokens, targets = cut(self.text, starts[these], lengths[these], max(longest[these]))
+                for n, at in enumerate(some):
+                    own = np.s_[n, :, :, : longest[at] - 1]
+                    yield Batch(tokens[own], targets[own], counts[at])
 
 
 def _draw(settings: Settings, pools: list[Pool], period: int, origin: float) -> Array:

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ import pytest
 import listops
 import minigpt
 from experiments import lab
-from experiments.lab import folders, loop, score, stopping
+from experiments.lab import display, folders, loop, plots, score, stopping
 from experiments.lab.display import Display
 from experiments.lab.state import first_state
 from listops.errors import Notice
@@ -353,6 +354,29 @@ def test_a_terminal_gets_a_bar_with_the_loss_and_the_accuracy(tmp_path):
     os.close(ours)
     assert re.search(rb"\d+/30 \[.*loss \d\.\d{4}, accuracy \d", shown) and b"\n" not in shown
     assert (tmp_path / "learning.png").read_bytes()[1:4] == b"PNG"
+
+
+def test_a_run_is_drawn_while_it_trains_unless_it_is_about_to_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(plots, "save", save := Mock())
+    for seconds, pictures in (1_000, 1), (0, 3):
+        monkeypatch.setattr(display, "DRAW_EVERY", seconds)
+        save.reset_mock()
+        train(tmp_path / str(seconds), evaluate_every=10, format="png")
+        assert save.call_count == pictures
+
+
+def test_without_compiled_a_run_has_the_same_identity_and_needs_no_compiler(tmp_path, monkeypatch):
+    usual = train(tmp_path / "usual").record
+    monkeypatch.setenv("CC", "false")
+    done = script(*TRAIN, "--no-compiled", "--out", tmp_path / "plain")
+    (row,) = lab.table(tmp_path / "plain")
+    assert (row["identity"], row["compiled"], row["products"]) == (
+        usual["identity"],
+        False,
+        "float32",
+    )
+    assert row["validation_loss"] == pytest.approx(usual["validation_loss"], rel=1e-4)
+    assert "compiler" not in done.stderr
 
 
 def test_a_picture_that_fails_stops_nothing_and_is_drawn_on_reuse(tmp_path):

@@ -73,7 +73,14 @@ def test_each_barrier_is_needed_and_with_all_of_them_the_order_of_warps_changes_
 
 @pytest.mark.parametrize(
     "card, context, widest",
-    [("T4", 128, 64), ("T4", 256, 16), ("A10", 128, 112), ("A10", 256, 48)]
+    [
+        ("T4", 128, 64),
+        ("T4", 256, 16),
+        ("A10", 128, 112),
+        ("A10", 256, 48),
+        ("A10", 512, 16),
+        ("T4", 512, 0),
+    ]
     + [("H100", 128, 256), ("H100", 256, 128), ("H100", 512, 64)],
 )
 def test_each_card_takes_the_widths_that_the_docs_say(
