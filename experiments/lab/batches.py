@@ -62,14 +62,16 @@ class Batches:
             host = np.stack(drawn, axis=2)  # (2, PERIOD, R, B)
             starts, lengths = backend.to_device(host, self.device)
             longest, counts = host[1].max(axis=(1, 2)).tolist(), (host[1] - 1).sum(axis=2)
-            steps = range(PERIOD)[max(first - period * PERIOD, 0) : end - period * PERIOD]
-            size = max(1, CUT_TOKENS[self.device] // (host[1, 0].size * max(longest)))
-            for some in (steps[n : n + size] for n in range(0, len(steps), size)):
-                these = slice(some.start, some.stop)
-                tokens, targets = cut(self.text, starts[these], lengths[these], max(longest[these]))
-                for n, at in enumerate(some):
-                    own = np.s_[n, :, :, : longest[at] - 1]
-                    yield Batch(tokens[own], targets[own], counts[at])
+            steps = range(max(first - period * PERIOD, 0), min(end - period * PERIOD, PERIOD))
+            at_once = max(1, CUT_TOKENS[self.device] // (host[1, 0].size * max(longest)))
+            for at in steps:
+                if (nth := (at - steps.start) % at_once) == 0:
+                    some = slice(at, min(at + at_once, steps.stop))
+                    tokens, targets = cut(
+                        self.text, starts[some], lengths[some], max(longest[some])
+                    )
+                own = np.s_[nth, :, :, : longest[at] - 1]
+                yield Batch(tokens[own], targets[own], counts[at])
 
 
 def _draw(settings: Settings, pools: list[Pool], period: int, origin: float) -> Array:

@@ -45,7 +45,6 @@ class Data:
     study_test: dict[str, Equations]  # a sample of the study's validation set, if the run has one
     others: dict[tuple[str, str], Equations]  # test sets of held triples, or a file's held-out rows
     facts: dict[str, Any]  # for the record
-
     draws: list[Drawn]  # that the sets come from, held so that other tasks' runs find them
     alphabet: str | None
     memory: dict[Hashable, Any] = field(default_factory=dict)

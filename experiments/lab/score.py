@@ -48,14 +48,10 @@ class Attempt(NamedTuple):
 
 def attempts(stack: Stack, asked: Encoded) -> list[Attempt]:
     """Decodes greedily, up to twice the length of what a model should write, and a few more."""
-    config, device, stop = (
-        stack.config,
-        backend.device_of(stack.buffer),
-        alphabets.end(asked.alphabet),
-    )
+    config, device = stack.config, backend.device_of(stack.buffer)
     check_tokens(asked.tokens, config.vocab, "an equation's tokens")
     limits = 2 * (asked.lengths - asked.prompts) + SPARE_TOKENS
-    written = np.empty(len(limits), object)
+    written, stop = np.empty(len(limits), object), alphabets.end(asked.alphabet)
     with progress.bar("scoring, tokens at most", total=int(limits.sum())) as bar:
         for group in groups_to_decode(asked.prompts, asked.prompts + limits, config, device):
             starts = asked.prompts[group]

@@ -65,11 +65,8 @@ class CudaStep(Stack):
 
     def loss_and_gradient(self, tokens: Array, targets: Array, map: Map = map) -> Part:
         program, (R, B, T), P = program_for(self.config), tokens.shape, self.buffer.shape[1]
-        blocks, words, count = (
-            program.blocks(B, T),
-            program.sizes["PART_WORDS"],
-            len(program.ranges),
-        )
+        blocks, words = program.blocks(B, T), program.sizes["PART_WORDS"]
+        count = len(program.ranges)  # of the weights and of dproducts
         shapes = R, (R, P), (R, count - P), (R, words), (R, blocks, words)
         losses, gradient, dproducts, sums, parts = (program.cupy.empty(x, "f4") for x in shapes)
         _, lengths, *_ = given = self._arguments(program, tokens, targets)

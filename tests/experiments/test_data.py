@@ -1,6 +1,7 @@
 """What a run trains on and is scored on, and the memory that this takes."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -127,3 +128,15 @@ def test_the_memory_estimate_is_within_a_factor_of_two_of_the_peak(tmp_path, mon
     finally:
         tracemalloc.stop()
     assert 0.5 < memory.peak_bytes(s, memory.lengths_of(s)) / peak < 2
+
+
+def test_runs_share_their_data_only_where_each_would_have_drawn_the_same():
+    others = dict(width=12, layers=2, heads=2, activation="gelu", tied=True, recurrent=True, seed=4)
+    others |= dict(dtype="float64", deviation=1, batch=3, steps=9, learning_rate=1, weight_decay=1)
+    others |= dict(past_stop=True, init_digest="a")
+    assert others.keys() == data.NOT_DATA
+    s = tiny(protocol="paper")
+    alone = vars(data.load(other := replace(s, **others)))  # which is then no longer in use
+    assert vars(first := data.load(s)) == alone and data.load(other) is first
+    for change in dict(data_seed=1), dict(ops="max"), dict(context=20, batching="rows"):
+        assert data.load(replace(s, **change)).train != first.train
