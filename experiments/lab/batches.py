@@ -67,9 +67,8 @@ class Batches:
             for at in steps:
                 if (nth := (at - steps.start) % at_once) == 0:
                     some = slice(at, min(at + at_once, steps.stop))
-                    tokens, targets = cut(
-                        self.text, starts[some], lengths[some], max(longest[some])
-                    )
+                    columns = max(longest[some])
+                    tokens, targets = cut(self.text, starts[some], lengths[some], columns)
                 own = np.s_[nth, :, :, : longest[at] - 1]
                 yield Batch(tokens[own], targets[own], counts[at])
 

@@ -78,7 +78,7 @@ def test_each_barrier_is_needed_and_with_all_of_them_the_order_of_warps_changes_
         ("T4", 256, 16),
         ("A10", 128, 112),
         ("A10", 256, 48),
-        ("A10", 512, 16),
+        ("A10", 512, 0),
         ("T4", 512, 0),
     ]
     + [("H100", 128, 256), ("H100", 256, 128), ("H100", 512, 64)],
