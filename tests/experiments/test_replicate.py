@@ -22,13 +22,13 @@ def test_the_plan_is_that_of_the_docs():
     assert {s.ops for s in A + B} == set(lab.TASKS) and {*A, *B, *C} < set(replicate.POSSIBLE)
 
 
-def test_the_further_grids_are_those_of_the_docs_and_hold_only_their_own_runs():
+def test_the_further_grids_are_those_of_the_docs_and_each_of_their_runs_is_stored():
     assert {name: len({*x}) for name, x in replicate.FURTHER.items()} == dict(
         patience=125, precision=20
     )
     for name, planned in replicate.FURTHER.items():
         stored = {path.parent.name for path in (lab.COMMITTED.parent / name).glob("*/result.json")}
-        assert stored <= {s.name for s in planned}
+        assert stored == {s.name for s in planned}
 
 
 def test_an_earlier_run_counts_only_if_it_took_as_many_steps():
