@@ -1,6 +1,7 @@
 """The replication's plan, and the command that trains what it lacks."""
 
 import sys
+import tarfile
 from collections import Counter
 from dataclasses import asdict, replace
 
@@ -27,8 +28,9 @@ def test_the_further_grids_are_those_of_the_docs_and_each_of_their_runs_is_store
         patience=125, precision=20
     )
     for name, planned in replicate.FURTHER.items():
-        stored = {path.parent.name for path in (lab.COMMITTED.parent / name).glob("*/result.json")}
-        assert stored == {s.name for s in planned}
+        with tarfile.open(lab.COMMITTED.parent / f"{name}.tar.xz") as archive:
+            stored = {member.name for member in archive if member.isfile()}
+        assert stored == {f"{name}/{s.name}/result.json" for s in planned}
 
 
 def test_an_earlier_run_counts_only_if_it_took_as_many_steps():

@@ -343,16 +343,17 @@ def test_a_log_gets_a_line_at_each_evaluation_and_a_quiet_run_none(tmp_path, cap
     assert log.count("\n") == 3 and capsys.readouterr() == ("", "")
 
 
-def test_a_terminal_gets_a_bar_with_the_loss_and_the_accuracy(tmp_path):
+def test_a_terminal_gets_a_bar_with_the_loss_and_the_accuracy(tmp_path, monkeypatch):
     termios, (ours, theirs), shown = pytest.importorskip("termios"), os.openpty(), b""
     termios.tcsetwinsize(theirs, (24, 160))
-    flags = "--evaluate-every", "10", "--out", tmp_path
+    monkeypatch.setenv("TQDM_MININTERVAL", "0")
+    flags = "--steps", "2000", "--evaluate-every", "500", "--out", tmp_path  # past the bar's delay
     with subprocess.Popen([*COMMAND, *flags], cwd=ROOT, stderr=theirs), suppress(OSError):
         os.close(theirs)
         while chunk := os.read(ours, 4096):
             shown += chunk
     os.close(ours)
-    assert re.search(rb"\d+/30 \[.*loss \d\.\d{4}, accuracy \d", shown) and b"\n" not in shown
+    assert re.search(rb"\d+/2000 \[.*loss \d\.\d{4}, accuracy \d", shown) and b"\n" not in shown
     assert (tmp_path / "learning.png").read_bytes()[1:4] == b"PNG"
 
 
