@@ -87,9 +87,7 @@ def main() -> int:
         "--grid": dict(choices=FURTHER, help="train this grid, and not the replication"),
         "--dry-run": flags.switch("print the cost on a CPU, and stop"),
     }
-    own_flags |= flags.of_settings(["device", "compiled"])
-    given = flags.parse(__doc__, flags.OUT, own_flags, flags.WORKERS)
-    device, compiled = given.get("device", "cpu"), given.get("compiled", True)
+    given = flags.parse(__doc__, flags.OUT, own_flags, flags.WHERE, flags.WORKERS)
     sweep = lab.Sweep(given["out"], given.get("workers"), given.get("scheduler"))
     while True:  # each part is planned from the results before it
         if name := given.get("grid"):
@@ -100,7 +98,7 @@ def main() -> int:
         left = ([s for s in runs if s.name not in sweep.failures] for runs in parts.values())
         if "dry_run" in given or not (runs := next(filter(None, left), None)):
             break
-        sweep.train(replace(s, device=device, compiled=compiled) for s in runs)
+        sweep.train(replace(s, **flags.where(given)) for s in runs)
     if "dry_run" in given:
         rows = ({"part": n, "to train": len(x), "hours": lab.hours(x)} for n, x in parts.items())
         print(lab.as_text(rows))

@@ -17,7 +17,7 @@ from minigpt import backend
 MODES = {
     "--dry-run": flags.switch("print the cost, and stop"),
     "--list": flags.switch("only write DIR/runs.csv"),
-    **flags.of_settings(["device", "compiled"]),
+    **flags.WHERE,
 }
 
 
@@ -27,27 +27,24 @@ def main() -> int:
     plan = {name: x.RECORDED for name, x in scripts.items() if hasattr(x, "RECORDED")}
     only = dict(nargs="+", choices=plan, default=plan, metavar="SCRIPT", help="%(choices)s")
     given = flags.parse(__doc__, flags.OUT, {"--only": only}, MODES, flags.WORKERS, flags.FORMAT)
-    out, device, compiled = given["out"], given.get("device", "cpu"), given.get("compiled", True)
+    out, where = given["out"], flags.where(given)
     sweep = lab.Sweep(out, given.get("workers"), given.get("scheduler"), given["format"])
     if "list" not in given:
-        here = "cpu" if sweep.scheduler else backend.choose(device)  # a cluster cannot be timed
+        here = dict(where)  # a cluster cannot be timed
+        here["device"] = "cpu" if sweep.scheduler else backend.choose(where["device"])
         planned, rows = dict[str, lab.Settings](), []
         for name in given["only"]:
-            new = {
-                s.identity: replace(s, compiled=compiled)
-                for s in plan[name]
-                if s.identity not in planned
-            }
+            new = {s.identity: s for s in plan[name] if s.identity not in planned}
             planned |= new
-            left = [replace(s, device=here) for s in sweep.survey(new.values())[1]]
+            left = [replace(s, **here) for s in sweep.survey(new.values())[1]]
             rows.append({"script": name, "runs to train": len(left), "hours": lab.hours(left)})
         print(lab.as_text(rows))
         print(f"In all, about {sum(row['hours'] for row in rows):.1f} hours of work.", flush=True)
         if "dry_run" in given:
             sweep.list_failures()
             return 0
-        device = device if sweep.scheduler else here
-        runs = sweep.train(replace(s, device=device) for s in planned.values())
+        where = where if sweep.scheduler else here
+        runs = sweep.train(replace(s, **where) for s in planned.values())
         print(f"{len(runs):,} of {len(planned):,} runs are finished, in {out}")
     status = sweep.list_failures()
     lab.write_csv(out / "runs.csv", lab.find(out))

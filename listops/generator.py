@@ -4,7 +4,6 @@ import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
 from hashlib import blake2b
 from itertools import accumulate, islice
 from math import floor
@@ -200,15 +199,9 @@ def _shape_sampler(
     slots = {"0": _digit_sampler(weights, random)}
     slots["?"] = lambda: symbols[floor(len(symbols) * random()) if len(symbols) > 1 else 0]
 
-    @cache
-    def form_of(shape: str) -> tuple[str, list[Callable[[], str]]]:
-        """A template, and a sampler for each of its gaps."""
-        template = shape.replace("0", "%s").replace("?", "%s")
-        return template, [slots[each] for each in shape if each in slots]
-
     def fill() -> str:
-        template, samplers = form_of(shapes[floor(len(shapes) * random())])
-        return template % tuple([sample() for sample in samplers])
+        shape = shapes[floor(len(shapes) * random())]
+        return "".join([slots[each]() if each in slots else each for each in shape])
 
     return fill
 

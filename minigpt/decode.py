@@ -12,6 +12,7 @@ from minigpt.micro_batches import micro_batches
 from minigpt.transformer import Tensors, forward
 
 Tick = Callable[[int], object]  # hears how many more tokens are written or skipped
+Decoded = tuple[Array, Array]  # the text, and where each of its rows ends
 NO_STOP = -1
 SYNC_EVERY = {"cpu": 1, "gpu": 8}  # positions; to see which rows have ended waits for the device
 TICK_EVERY = 32
@@ -26,7 +27,7 @@ def greedy(
     stop: int,
     tick: Tick,
     cache: bool = True,
-) -> tuple[Array, Array]:
+) -> Decoded:
     """Writes each row of `text`, (B, S), from its start to its end, or up to and with `stop`.
     Returns the text and the new ends, on the host.
 

@@ -9,12 +9,12 @@ import numpy as np
 
 from minigpt.backend import Array, short_buffers
 from minigpt.config import Config, tensor_shapes
-from minigpt.decode import Tick, greedy
+from minigpt.decode import Decoded, Tick, greedy
 from minigpt.layers import NO_TARGET, cross_entropy_backward, cross_entropy_forward, one_hot
 from minigpt.micro_batches import micro_batches, trimmed_micro_batches
 from minigpt.transformer import backward, forward
 
-Part = tuple[Array, Array]  # such as a loss and a gradient
+Part = tuple[Array, Array]  # a loss and a gradient
 Map = Callable[[Callable[[Any], Part], Iterable[Any]], Iterator[Part]]
 
 
@@ -74,7 +74,7 @@ class Stack:
             map(lambda at: self._micro_batch(tokens[at], targets[at], shares[at]), cut)
         )
 
-    def decode(self, text: Array, starts: Array, ends: Array, stop: int, tick: Tick) -> Part:
+    def decode(self, text: Array, starts: Array, ends: Array, stop: int, tick: Tick) -> Decoded:
         """`greedy`, for a stack of one run. The three arrays are on the host, and may change."""
         return greedy(self.weights, self.config, text, starts, ends, stop, tick)
 

@@ -11,6 +11,7 @@ from listops import console
 from listops.errors import BadInput
 
 __all__ = ["FORMAT", "OUT", "WORKERS", "axis", "of_settings", "parse", "positive", "switch"]
+__all__ += ["WHERE", "where"]
 
 TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 Flags = Mapping[str, Any]  # a flag -> its options for argparse
@@ -59,6 +60,14 @@ def of_settings(names: Collection[str] = FLAGGED) -> Flags:
         about = "undo a parent run's --no-steps"
         found["--with-steps"] = dict(dest="no_steps", action="store_false", help=about)
     return found
+
+
+WHERE = of_settings(["device", "compiled"])
+
+
+def where(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of the flags in WHERE, for runs whose other settings are fixed."""
+    return {name: given.get(name, FIELDS[name].default) for name in ("device", "compiled")}
 
 
 def parse(about: str | None, *groups: Flags) -> dict[str, Any]:

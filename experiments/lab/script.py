@@ -37,8 +37,8 @@ MODES: Flags = {
     "--redraw": flags.switch("train nothing, and use the records that are there"),
 }
 RECORDED: Flags = {"--recorded": flags.switch("the runs behind the findings, trained if missing")}
-WHERE = {"device": "cpu", "compiled": True}
-WITH_RECORDED = {"recorded", "out", "format", "workers", "scheduler", "dry_run", "redraw", *WHERE}
+WITH_RECORDED = {"recorded", "out", "format", "workers", "scheduler", "dry_run", "redraw"}
+WITH_RECORDED |= {"device", "compiled"}
 
 
 def main(
@@ -113,8 +113,7 @@ def _readable(paths: Sequence[str], weights: bool) -> Runs:
 def _as_recorded(recorded: Sequence[Settings], given: dict[str, Any]) -> list[Settings]:
     if changed := given.keys() - WITH_RECORDED:
         raise BadInput(f"--recorded fixes the runs, so {flag_of(min(changed))} cannot be used")
-    where: dict[str, Any] = {name: given.get(name, usual) for name, usual in WHERE.items()}
-    return [replace(s, **where) for s in recorded]
+    return [replace(s, **flags.where(given)) for s in recorded]
 
 
 def _planned(full: Grid, given: dict[str, Any]) -> list[Settings]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from minigpt.backend import Array
 from minigpt.config import SIZES, Config
-from minigpt.decode import Tick
+from minigpt.decode import Decoded, Tick
 from minigpt.errors import BadInput
 from minigpt.kernels.compiler import library
 from minigpt.layers import NO_TARGET
@@ -45,7 +45,7 @@ class CStep(Stack):
             losses[run], gradients[run] = _run(self.config, weights, tokens[run], targets[run], map)
         return losses, gradients
 
-    def decode(self, text: Array, starts: Array, ends: Array, stop: int, tick: Tick) -> Part:
+    def decode(self, text: Array, starts: Array, ends: Array, stop: int, tick: Tick) -> Decoded:
         text, starts, ends = (np.ascontiguousarray(x, np.int64) for x in (text, starts, ends))
         weights, limits = _folded(self.config, self.buffer[0]), ends - starts
         for rows in (np.s_[at : at + DECODED] for at in range(0, len(text), DECODED)):

@@ -8,7 +8,7 @@ from typing import Any
 from minigpt import adam
 from minigpt.backend import Array, module, to_host
 from minigpt.config import Config
-from minigpt.decode import Tick
+from minigpt.decode import Decoded, Tick
 from minigpt.kernels import cuda_layout
 from minigpt.stack import Map, Part, Stack
 
@@ -42,7 +42,7 @@ class Program:
     def for_numbers(self, name: str, R: int, count: int, *arguments: Any) -> None:
         self.kernel(name)((ceil(count / 128), R), (128,), arguments)
 
-    def arrange(self, weights: Array, targets: Any = None, B: int = 0, T: int = 0) -> Part:
+    def arrange(self, weights: Array, targets: Any = None, B: int = 0, T: int = 0) -> Any:
         """Each run's Model, and its length."""
         R, words = len(weights), len(self.sources)
         found = self.cupy.empty((R, words), "uint32"), self.cupy.empty(R, "int32")
@@ -78,7 +78,7 @@ class CudaStep(Stack):
         program.for_numbers("unfold", R, (count - P) // self.config.heads, *found[1:], self.buffer)
         return losses, gradient
 
-    def decode(self, text: Array, starts: Array, ends: Array, stop: int, tick: Tick) -> Part:
+    def decode(self, text: Array, starts: Array, ends: Array, stop: int, tick: Tick) -> Decoded:
         program, (B, S) = program_for(self.config), text.shape
         rows = [program.cupy.asarray(x, "int64", "C") for x in (text, starts, ends)]
         blocks = program.blocks(B, min(S - 1, self.config.context))

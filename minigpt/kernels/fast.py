@@ -9,7 +9,7 @@ from minigpt import adam, attention, backend, decode, heads, layers, stack, tran
 from minigpt.adam import Adam
 from minigpt.backend import Array
 from minigpt.config import Config
-from minigpt.decode import Tick
+from minigpt.decode import Decoded, Tick
 from minigpt.kernels import c_step, comparison, compiler, cuda_layout
 from minigpt.kernels.c_step import CStep
 from minigpt.kernels.cuda_step import CudaStep
@@ -45,7 +45,7 @@ class Fast(Stack):
     def loss_and_gradient(self, tokens: Array, targets: Array, map: Map = map) -> Part:
         return self.chosen(tokens.shape[1]).loss_and_gradient(tokens, targets, map)
 
-    def decode(self, text: Array, starts: Array, ends: Array, stop: int, tick: Tick) -> Part:
+    def decode(self, text: Array, starts: Array, ends: Array, stop: int, tick: Tick) -> Decoded:
         return self.chosen(len(text)).decode(text, starts, ends, stop, tick)
 
 
