@@ -1,20 +1,17 @@
 """A GPT whose forward pass, backward pass and optimiser are written by hand.
 
-Read in this order: config, layers, attention, heads, transformer, model, adam, decode.
-One legend for every shape:
+Three files define all that training computes: layers.py, transformer.py and adam.py. Read them
+after experiments/minimal.py, which trains with nothing else. docs/code.md maps the other files.
 
-    R  runs trained side by side     C  width          V  tokens in the vocabulary
-    B  sequences in a batch          H  heads          P  parameters of one run
-    T  tokens in a sequence          D  C / H          N  B·T
-
-`dx` is the gradient of the loss with respect to `x`, and has its shape.
+They add two letters to the legend in layers.py: R runs are trained side by side in a stack, and
+each has P parameters.
 """
 
-from minigpt.adam import Adam
 from minigpt.check import check_gradients
 from minigpt.config import Config
 from minigpt.lens import to_transformer_lens
 from minigpt.model import GPT, generate
+from minigpt.optimiser import Adam
 from minigpt.schedule import Schedule
 from minigpt.storage import load, save
 

@@ -1,102 +1,37 @@
-"""Adam with decoupled weight decay and clipping, on the flat (R, P) buffer."""
-
-import math
-from collections.abc import Callable, Collection, Mapping
-from typing import Protocol
+"""Adam: each weight moves against its recent mean gradient, in units of that gradient's size."""
 
 import numpy as np
 
-from minigpt import backend
-from minigpt.backend import Array
-from minigpt.config import tensor_shapes
-from minigpt.errors import BadInput
-from minigpt.stack import Stack, split
+from minigpt.layers import Array
 
-BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+BETA1 = 0.9  # the mean remembers about 10 steps
+BETA2 = 0.999  # and the mean square about 1,000
+EPSILON = 1e-8
 
 
 def clipped(gradient: Array, limit: float) -> Array:
-    """Each run's gradient, scaled down where its length is above the limit."""
-    length = np.sqrt((gradient * gradient).sum(axis=1, keepdims=True))
-    result: Array = gradient * (limit / np.maximum(length, limit))
-    return result
+    """Shortens a gradient that is longer than the limit. It is one vector, for all the weights."""
+    length = np.sqrt((gradient**2).sum(axis=-1, keepdims=True))
+    return gradient * (limit / np.maximum(length, limit))
 
 
-def descend(
-    weights: Array, mean: Array, square: Array, gradient: Array, rate: float, steps: int
-) -> None:
-    """w -= rate · mean / (√square + ε), where both averages first take in the gradient."""
-    mean += (1 - BETA1) * (gradient - mean)
-    square += (1 - BETA2) * (gradient * gradient - square)
-    # Both averages started from 0, and so fall short by these factors.
-    mean_share, square_share = 1 - BETA1**steps, 1 - BETA2**steps
-    weights -= float(rate / mean_share) * mean / (np.sqrt(square / square_share) + EPSILON)
+def update(
+    weight: Array,
+    gradient: Array,
+    mean: Array,
+    square: Array,
+    step: int,
+    rate: float,
+    decay: Array | float = 0.0,
+) -> tuple[Array, Array, Array]:
+    """The new weight, and the new running means of the gradient and of its square.
 
-
-class Model(Protocol):
-    stack: Stack  # as a GPT has
-
-
-class Adam:
-    def __init__(
-        self,
-        model: Model | Stack,
-        learning_rate: float | Callable[[int], float] = 5e-4,
-        weight_decay: float = 0.0,
-        *,
-        clip: float | None = None,
-        frozen: Collection[str] = (),
-    ) -> None:
-        """The rate is a number, or a function of the steps taken. Frozen tensors never change, and
-        do not count toward the clipped length."""
-        if not callable(learning_rate) and not 0 <= learning_rate < math.inf:
-            raise BadInput(f"the learning rate must be at least 0, not {learning_rate}")
-        if not 0 <= weight_decay < math.inf:
-            raise BadInput(f"weight decay must be at least 0, not {weight_decay}")
-        if clip is not None and not clip > 0:
-            raise BadInput(f"clip must be above 0, not {clip}")
-        self.stack = model if isinstance(model, Stack) else model.stack
-        self.learning_rate, self.weight_decay, self.clip = learning_rate, weight_decay, clip
-        buffer, config = self.stack.buffer, self.stack.config
-        if unknown := set(frozen) - set(self.stack.weights):
-            raise BadInput(f"cannot freeze {min(unknown)!r}: the model has no such tensor")
-
-        self.steps = 0
-        self.mean = np.zeros_like(buffer)  # of the gradient
-        self.square = np.zeros_like(buffer)  # the mean of its square
-        self.trainable = np.zeros_like(buffer[0])  # (P,): 1 or 0
-        self.decay_mask = np.zeros_like(buffer[0])
-        for name, mask in split(self.trainable, config).items():
-            mask.fill(name not in frozen)
-        for name, mask in split(self.decay_mask, config).items():
-            mask.fill(name not in frozen and mask.ndim == 2)
-
-    def step(self, gradients: Mapping[str, Array]) -> None:
-        """One update, from gradients keyed like the model's parameters."""
-        shapes = tensor_shapes(self.stack.config)
-        for name, shape in shapes.items():
-            if name not in gradients or gradients[name].shape != shape:
-                raise BadInput(f"the gradients lack {name} with the shape {shape}")
-        if unknown := set(gradients) - set(shapes):
-            raise BadInput(f"a gradient for {min(unknown)!r}, but the model has no such tensor")
-        device = backend.device_of(self.mean)
-        flat = np.concatenate([backend.to_device(gradients[n], device).ravel() for n in shapes])
-        self.update(flat[None].astype(self.mean.dtype, copy=False))
-
-    def update(self, gradient: Array) -> None:
-        """One update, from a flat (R, P) gradient."""
-        rate = (
-            self.learning_rate(self.steps) if callable(self.learning_rate) else self.learning_rate
-        )
-        self.steps += 1
-        self.move(gradient, rate)
-
-    def move(self, gradient: Array, rate: float) -> None:
-        """w -= rate · (mean / (√square + ε) + decay · w)"""
-        gradient = gradient * self.trainable
-        if self.clip is not None:
-            gradient = clipped(gradient, self.clip)
-        weights = self.stack.buffer
-        if self.weight_decay:
-            weights -= float(rate * self.weight_decay) * self.decay_mask * weights
-        descend(weights, self.mean, self.square, gradient, rate, self.steps)
+    Both means start at 0, and `step` counts from 1. Weight decay pulls the weight toward 0.
+    """
+    mean = BETA1 * mean + (1 - BETA1) * gradient
+    square = BETA2 * square + (1 - BETA2) * gradient**2
+    # Since they started at 0, both means are too small by the factor 1 - βˢᵗᵉᵖ.
+    unbiased_mean = mean / (1 - BETA1**step)
+    unbiased_square = square / (1 - BETA2**step)
+    direction = unbiased_mean / (np.sqrt(unbiased_square) + EPSILON)
+    return weight - rate * (direction + decay * weight), mean, square

@@ -7,19 +7,16 @@ to CuPy when its arrays are CuPy's. Only a new array needs to be told where to g
 import importlib
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import lru_cache
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from minigpt.errors import BadInput
+from minigpt.layers import Array as Array
 
-Array: TypeAlias = NDArray[Any]  # or CuPy's array, which has the same methods
 DEVICES = ("cpu", "gpu", "auto")
 
 # Once the C library has seen a block this large freed, it keeps smaller ones for reuse.
@@ -66,24 +63,6 @@ def to_device(x: Array, device: str) -> Array:
 def to_host(x: Any) -> Array:
     """A NumPy array. From a GPU this waits for the device, so no training step calls it."""
     return np.asarray(x.get() if hasattr(x, "__cuda_array_interface__") else x)
-
-
-def filled(like: Array, shape: tuple[int, ...], value: float) -> Array:
-    """A constant array of the same device and type as `like`. Shared: never write to it."""
-    return _filled(device_of(like), like.dtype, shape, value)
-
-
-@lru_cache(maxsize=512)
-def _filled(device: str, dtype: np.dtype[Any], shape: tuple[int, ...], value: float) -> Array:
-    return to_device(np.full(shape, value, dtype), device)
-
-
-@contextmanager
-def short_buffers() -> Iterator[None]:
-    """Shrinks NumPy's buffer: to broadcast, it first copies any rows that are shorter than that."""
-    with np.errstate():  # which puts the buffer's size back afterwards
-        np.setbufsize(512)
-        yield
 
 
 def total_memory(device: str) -> int:

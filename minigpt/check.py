@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from minigpt.backend import Array
-from minigpt.heads import SPAN
 from minigpt.layers import NO_TARGET
 from minigpt.model import GPT
 
 TOLERANCE = 1e-5
 TRIES = 5
+LONGEST = 66  # tokens in a row
 
 
 def slope(loss: Callable[[], float], x: Array, direction: Array, step: float = 1e-6) -> float:
@@ -41,7 +41,7 @@ def check_gradients(model: GPT) -> dict[str, float]:
         twin.config = replace(config, layers=1)
         check_gradients(twin)
     vars(twin).update(vars(GPT(config, dtype="float64", deviation=size)))  # keeps its class
-    tokens, targets = random.integers(config.vocab, size=(2, 2, min(config.context, SPAN + 2)))
+    tokens, targets = random.integers(config.vocab, size=(2, 2, min(config.context, LONGEST)))
     targets[0, -1] = NO_TARGET
 
     def loss() -> float:

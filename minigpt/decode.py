@@ -4,18 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
-from minigpt import backend
+from minigpt import backend, transformer
 from minigpt.backend import Array
 from minigpt.config import Config
-from minigpt.heads import KVCache
 from minigpt.micro_batches import micro_batches
-from minigpt.transformer import Tensors, forward
+from minigpt.transformer import Past, Tensors
 
 Tick = Callable[[int], object]  # hears how many more tokens are written or skipped
 Decoded = tuple[Array, Array]  # the text, and where each of its rows ends
 NO_STOP = -1
-SYNC_EVERY = {"cpu": 1, "gpu": 8}  # positions; to see which rows have ended waits for the device
-TICK_EVERY = 32
+READ_AT_ONCE = 32  # tokens of a prompt: attention's memory grows with queries × keys
 
 
 def greedy(
@@ -29,47 +27,44 @@ def greedy(
     cache: bool = True,
 ) -> Decoded:
     """Writes each row of `text`, (B, S), from its start to its end, or up to and with `stop`.
-    Returns the text and the new ends, on the host.
+    Returns the text and the new ends. All of these are on the host.
 
-    All rows advance one position at a time. A row still inside its prompt just reads on.
+    The rows advance together, one position at a time. A row still inside its prompt just reads on.
     """
-    device, left = backend.device_of(w["token_embedding"]), int((ends - starts).sum())
-    xp, shortest = backend.module(device), int(starts.min())
-    text, starts, ends = xp.asarray(text), xp.asarray(starts), xp.asarray(ends)
-    live = xp.arange(len(text))
-    caches: list[KVCache] = []
-    for position in range(shortest, text.shape[1]):
+    device, limits = backend.device_of(w["token_embedding"]), ends - starts
+    live = np.arange(len(text))  # the rows that have not ended
+    past: list[Past] = []
+    read = 0  # tokens of each row that are in `past`
+    for position in range(starts.min(), ends.max()):
         if cache and position <= config.context:
-            unread = text[None, live, position - 1 if caches else 0 : position]
-            likeliest, caches = _next_tokens(w, config, unread, caches)
+            while read < position:
+                unread = text[live, read : min(read + READ_AT_ONCE, position)]
+                likeliest, past = next_tokens(w, config, unread, past)
+                read += unread.shape[1]
         else:  # a sliding window moves every token's position, so nothing can be reused
-            window = text[None, live, max(0, position - config.context) : position]
-            parts = (window[rows] for rows in micro_batches(window, config.width))
-            likeliest = np.concatenate([_next_tokens(w, config, part, [])[0] for part in parts])
-            caches = []
-        writing = (position >= starts[live]) & (position < ends[live])
-        text[live, position] = xp.where(writing, likeliest, text[live, position])
-        ends[live] = xp.where(writing & (likeliest == stop), position + 1, ends[live])
+            window = text[live, max(0, position - config.context) : position]
+            cut = micro_batches(len(live), window.shape[1], config, device)
+            likeliest = np.concatenate([next_tokens(w, config, window[at], [])[0] for at in cut])
+            past = []
+        writing = position >= starts[live]
+        text[live[writing], position] = likeliest[writing]
+        ends[live[writing & (likeliest == stop)]] = position + 1
 
-        if position % TICK_EVERY == 0:
-            unwritten = xp.maximum(ends - xp.maximum(starts, position + 1), 0)
-            before, left = left, int(backend.to_host(unwritten).sum())
-            tick(before - left)
-        if position % SYNC_EVERY[device] == 0:
-            unfinished = xp.flatnonzero(ends[live] > position + 1)
-            if len(unfinished) == 0:
-                break
-            if len(unfinished) < len(live):
-                live = live[unfinished]
-                caches = [KVCache(k[:, :, unfinished], v[:, :, unfinished]) for k, v in caches]
-    tick(left)
-    return backend.to_host(text), backend.to_host(ends)
+        ended = ends[live] == position + 1
+        if ended.any():
+            tick(int(limits[live[ended]].sum()))
+            others = backend.to_device(np.flatnonzero(~ended), device)
+            live, past = live[~ended], [(k[others], v[others]) for k, v in past]
+        if ended.all():
+            break
+    return text, ends
 
 
-def _next_tokens(
-    w: Tensors, config: Config, tokens: Array, caches: list[KVCache]
-) -> tuple[Array, list[KVCache]]:
-    """(1, B, T) -> the likeliest token after each row's last, (B,), and the longer caches."""
-    logits, kept = forward(tokens, w, config, caches)
-    caches = [KVCache(block.attended.k, block.attended.v) for block in kept.blocks]
-    return logits.reshape(-1, *tokens.shape[1:])[..., -1].argmax(axis=0), caches
+def next_tokens(
+    w: Tensors, config: Config, tokens: Array, past: list[Past]
+) -> tuple[Array, list[Past]]:
+    """Tokens (B, T) -> the likeliest token after each row, (B,), and the KV cache with them in."""
+    tokens = backend.to_device(tokens, backend.device_of(w["token_embedding"]))
+    logits, (blocks, *_) = transformer.forward(tokens, w, config, past)
+    last = logits.reshape(*tokens.shape, -1)[:, -1]  # (N, V) -> (B, V)
+    return backend.to_host(last.argmax(axis=-1)), [(attn.k, attn.v) for attn, _ in blocks]

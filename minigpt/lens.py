@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from minigpt import layers, variants
 from minigpt.backend import Array, to_host
 from minigpt.errors import BadInput
-from minigpt.layers import EPSILON
 from minigpt.model import GPT
-from minigpt.variants import sharing_forward
 
 GPT2_ACTIVATIONS = {"relu": "relu", "gelu": "gelu_new"}  # its "gelu" is not the tanh form
 GPT2_NAMES = {
@@ -55,7 +54,7 @@ def to_transformer_lens(model: GPT) -> Any:
         n_layer=config.layers,
         n_head=config.heads,
         activation_function=GPT2_ACTIVATIONS[config.activation],
-        layer_norm_epsilon=EPSILON,
+        layer_norm_epsilon=layers.EPSILON,
         tie_word_embeddings=False,  # the library may fold the last norm into the head alone
         attn_implementation="eager",  # the only one that shows its weights
         embd_pdrop=0.0,
@@ -78,7 +77,7 @@ def to_transformer_lens(model: GPT) -> Any:
 def _gpt2_tensors(model: GPT) -> dict[str, Array]:
     """The tensors as GPT-2 has them: a block's matrices are (in, out), and qkv has a bias."""
     tensors = {}
-    for ours, tensor in sharing_forward(model.parameters, model.config).items():
+    for ours, tensor in variants.sharing_forward(dict(model.parameters), model.config).items():
         name = ".".join(GPT2_NAMES.get(part, part) for part in ours.split("."))
         tensors[name] = to_host(tensor).T if ours.startswith("blocks.") else to_host(tensor)
         if ours.endswith("qkv.weight"):

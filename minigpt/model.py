@@ -6,16 +6,15 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minigpt import backend
+from minigpt import backend, decode, transformer
 from minigpt.backend import Array
 from minigpt.config import Config
-from minigpt.decode import NO_STOP, greedy
 from minigpt.errors import BadInput
 from minigpt.kernels import fast
 from minigpt.layers import NO_TARGET
-from minigpt.micro_batches import groups_to_decode
+from minigpt.micro_batches import groups_to_decode, micro_batches
 from minigpt.stack import Stack, split
-from minigpt.transformer import Tap, forward
+from minigpt.transformer import Tap
 
 DTYPES = ("float32", "float64")
 
@@ -62,13 +61,10 @@ class GPT:
         count = config.parameter_count
         backend.require_memory(16 * count, "cpu", f"a model of {count:,} parameters")
 
+        tensors = transformer.initial_weights(config, seed, deviation, self.dtype)
         buffer = np.zeros((1, count), dtype)
-        random = np.random.default_rng(seed)  # NumPy's, so that both devices start alike
-        for name, tensor in split(buffer[0], config).items():
-            if tensor.ndim == 2:
-                tensor[...] = random.normal(0, deviation, tensor.shape)
-            elif name.endswith(".weight"):
-                tensor[...] = 1
+        for name, view in split(buffer[0], config).items():
+            view[...] = tensors[name]
         self.stack = Stack(config, backend.to_device(buffer, self.device))
         if compiled:
             fast.compare_afresh()
@@ -80,21 +76,23 @@ class GPT:
 
     def logits(self, tokens: ArrayLike, tap: Tap | None = None) -> Array:
         """(B, T) -> (B, T, V). `tap(name, x)` sees each activation, and returns it or another."""
-        batch = self._checked(tokens, "tokens")
-        _, B, T = batch.shape
+        batch, w = self._checked(tokens, "tokens"), dict(self.parameters)
+        B, T = batch.shape
         if tap is None:
-            return self.stack.logits(batch).reshape(-1, B, T).transpose(1, 2, 0)
+            cut = micro_batches(B, T, self.config, self.device)
+            parts = [transformer.forward(batch[rows], w, self.config)[0] for rows in cut]
+            return np.concatenate(parts).reshape(B, T, -1)
 
-        def tap_columns(name: str, x: Array) -> Array:
-            shown = np.moveaxis(x[0].reshape(*x.shape[1:-1], B, T), (-2, -1), (0, 1))  # (B, T, ...)
+        def checked_tap(name: str, x: Array) -> Array:
+            is_attention = name.endswith(".weights")  # (B, H, T, keys), where the rest is (N, ...)
+            shown = x.swapaxes(1, 2) if is_attention else x.reshape(B, T, -1)
             returned = tap(name, shown)
             if getattr(returned, "shape", None) != shown.shape:
                 raise BadInput(f"the tap must return an array of shape {shown.shape} for {name}")
             returned = backend.to_device(returned, self.device).astype(x.dtype)
-            return np.moveaxis(returned, (0, 1), (-2, -1)).copy().reshape(x.shape)
+            return returned.swapaxes(1, 2) if is_attention else returned.reshape(x.shape)
 
-        logits, _ = forward(batch, self.stack.weights, self.config, tap=tap_columns)
-        return logits.reshape(-1, B, T).transpose(1, 2, 0)
+        return transformer.forward(batch, w, self.config, tap=checked_tap)[0].reshape(B, T, -1)
 
     def activations(self, tokens: ArrayLike) -> dict[str, Array]:
         """Every activation by name, as (B, T, features). Attention weights are (B, T, H, keys)."""
@@ -109,19 +107,19 @@ class GPT:
         batch = self._checked(tokens, "tokens")
         labels = self._checked(targets, "targets", NO_TARGET)
         if labels.shape != batch.shape:
-            raise BadInput(f"tokens are {batch.shape[1:]}, but targets are {labels.shape[1:]}")
-        loss, gradient = self.stack.loss_and_gradient(batch, labels)
+            raise BadInput(f"tokens are {batch.shape}, but targets are {labels.shape}")
+        loss, gradient = self.stack.loss_and_gradient(batch[None], labels[None])
         return float(loss[0]), split(gradient[0], self.config)
 
     def _checked(self, tokens: ArrayLike, what: str, lowest: int = 0) -> Array:
-        """Checks tokens (B, T) from any device, and returns them as (1, B, T) on ours."""
+        """Checks tokens (B, T) from any device, and returns them on ours."""
         host = backend.to_host(tokens)
         if host.ndim != 2 or host.size == 0:
             raise BadInput(f"{what} must have a shape (B, T) that is not empty, not {host.shape}")
         if host.shape[1] > self.config.context:
             raise BadInput(f"{host.shape[1]} {what} exceed the context of {self.config.context}")
         check_tokens(host, self.config.vocab, what, lowest)
-        return backend.to_device(host[None].astype(np.int64), self.device)
+        return backend.to_device(host.astype(np.int64), self.device)
 
 
 def generate(
@@ -143,9 +141,9 @@ def generate(
     starts = np.array([len(prompt) for prompt in prompts], np.int64)
     if not starts.all():
         raise BadInput("a prompt is empty")
-    uncached = partial(greedy, model.stack.weights, config, cache=False)
-    decode = model.stack.decode if cache else uncached
-    stop = NO_STOP if stop is None else int(stop)
+    uncached = partial(decode.greedy, dict(model.parameters), config, cache=False)
+    write_on = model.stack.decode if cache else uncached
+    stop = decode.NO_STOP if stop is None else int(stop)
 
     answers: list[list[int]] = [[] for _ in prompts]
     for group in groups_to_decode(starts, starts + limits, config, model.device):
@@ -154,7 +152,7 @@ def generate(
         ends = starts[group] + limits[group]
         text = np.zeros((len(group), ends.max()), np.int64)
         text[np.arange(ends.max()) < starts[group, None]] = tokens
-        text, ends = decode(text, starts[group], ends, stop, lambda tokens: None)
+        text, ends = write_on(text, starts[group], ends, stop, lambda tokens: None)
         for index, row, end in zip(group, text, ends, strict=True):
             answers[index] = row[starts[index] : end].tolist()
     return answers

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from minigpt.backend import Array, short_buffers
+from minigpt import decode, layers, transformer
+from minigpt.backend import Array, device_of
 from minigpt.config import Config, tensor_shapes
-from minigpt.decode import Decoded, Tick, greedy
-from minigpt.layers import NO_TARGET, cross_entropy_backward, cross_entropy_forward, one_hot
-from minigpt.micro_batches import micro_batches, trimmed_micro_batches
-from minigpt.transformer import backward, forward
+from minigpt.decode import Decoded, Tick
+from minigpt.micro_batches import micro_batches
+from minigpt.transformer import Tensors
 
 Part = tuple[Array, Array]  # a loss and a gradient
 Map = Callable[[Callable[[Any], Part], Iterable[Any]], Iterator[Part]]
@@ -44,53 +44,52 @@ class Stack:
         self.buffer = buffer  # (R, P)
 
     @cached_property
-    def weights(self) -> dict[str, Array]:
+    def weights(self) -> Tensors:
         return split(self.buffer, self.config)
-
-    def logits(self, tokens: Array) -> Array:
-        """The logits, (R, V, B, T)."""
-        R, B, T = tokens.shape
-        cut = micro_batches(tokens, self.config.width)
-        parts = [forward(tokens[rows], self.weights, self.config)[0] for rows in cut]
-        return np.concatenate(parts, axis=2).reshape(R, -1, B, T)
 
     def token_losses(self, tokens: Array, targets: Array) -> Array:
         """Each token's loss, (R, B, T), with 0 where there is no target."""
+        w, runs = self._for_formulas
         parts = []
-        for rows in micro_batches(tokens, self.config.width):
-            logits, _ = forward(tokens[rows], self.weights, self.config)
-            parts.append(cross_entropy_forward(logits, self._one_hot(targets[rows]))[0])
-        return np.concatenate(parts, axis=1).reshape(tokens.shape)
+        for rows in self._micro_batches(tokens):
+            logits = transformer.forward(tokens[runs, rows], w, self.config)[0]
+            parts.append(layers.cross_entropy_forward(logits, targets[runs, rows])[0])
+        return np.concatenate(parts, axis=-1).reshape(tokens.shape)
 
     def loss_and_gradient(self, tokens: Array, targets: Array, map: Map = map) -> Part:
         """Each run's mean loss over its targets, (R,), and its gradient, flat like the buffer.
 
         A thread pool's `map` gives the same bits: the cut and the order of the sum stay the same.
         """
-        counted = (targets != NO_TARGET).astype(self.buffer.dtype)
-        shares = counted / np.maximum(counted.sum(axis=(1, 2), keepdims=True), 1)  # ∂mean/∂loss
-        cut = trimmed_micro_batches(counted, self.config.width)
-        return accumulate(
-            map(lambda at: self._micro_batch(tokens[at], targets[at], shares[at]), cut)
-        )
+        w, runs = self._for_formulas
+        counts = (targets != layers.NO_TARGET).sum(axis=2).astype(self.buffer.dtype)  # (R, B)
+        total = np.maximum(counts.sum(axis=1), 1)
+
+        def micro_batch(rows: slice) -> Part:
+            batch = tokens[runs, rows], targets[runs, rows]
+            loss, dw = transformer.loss_and_gradients(*batch, w, self.config)
+            flat = [dw[name].reshape(len(tokens), -1) for name in w]
+            gradient = np.concatenate(flat, axis=1).astype(self.buffer.dtype, copy=False)
+            share = counts[:, rows].sum(axis=1) / total  # of the whole batch's mean
+            return share * loss, share[:, None] * gradient
+
+        return accumulate(map(micro_batch, self._micro_batches(tokens)))
 
     def decode(self, text: Array, starts: Array, ends: Array, stop: int, tick: Tick) -> Decoded:
         """`greedy`, for a stack of one run. The three arrays are on the host, and may change."""
-        return greedy(self.weights, self.config, text, starts, ends, stop, tick)
+        w, _ = self._for_formulas
+        return decode.greedy(w, self.config, text, starts, ends, stop, tick)
 
-    @short_buffers()
-    def _micro_batch(self, tokens: Array, targets: Array, shares: Array) -> Part:
-        """One micro-batch's loss and gradient. Its activations are freed on return."""
-        R = len(tokens)
-        one_hot_targets, dlosses = self._one_hot(targets), shares.reshape(R, -1)
-        logits, kept = forward(tokens, self.weights, self.config)
-        losses, p = cross_entropy_forward(logits, one_hot_targets)
-        dlogits = cross_entropy_backward(dlosses, p, one_hot_targets)
-        dw = backward(dlogits, self.weights, self.config, kept)
-        gradient = np.empty_like(self.buffer)
-        for name, part in split(gradient, self.config).items():
-            part[...] = dw[name]
-        return (losses * dlosses).sum(axis=1), gradient
+    def _micro_batches(self, tokens: Array) -> list[slice]:
+        _, B, T = tokens.shape
+        return micro_batches(B, T, self.config, device_of(tokens))
 
-    def _one_hot(self, targets: Array) -> Array:
-        return one_hot(targets.reshape(len(targets), -1), self.config.vocab, self.buffer)
+    @cached_property
+    def _for_formulas(self) -> tuple[Tensors, int | slice]:
+        """The weights, and the index of their runs in a batch. One run has no axis R at all.
+        Several have it in front, and their vectors are (R, 1, C), to broadcast over the tokens."""
+        if len(self.buffer) == 1:
+            return split(self.buffer[0], self.config), 0
+        return {name: x[:, None] if x.ndim == 2 else x for name, x in self.weights.items()}, np.s_[
+            :
+        ]

@@ -1,140 +1,180 @@
-"""The layers, put together. Each backward pass is its forward pass, read from the bottom up."""
+"""The layers, put together. Each backward pass is its forward pass, read from the bottom up.
 
-from collections.abc import Callable, Mapping, Sequence
+`w` holds the weights by name, and `dw` their gradients. A linear layer has a weight (out, in) and
+a bias (out,), and a norm has two of (C,). `tensor_shapes(config)` lists them all:
+
+    token_embedding (V, C)    position_embedding (context, C), where the context is the longest T
+    blocks.0.   ln1    attn.qkv (3C, C), with no bias    attn.proj (C, C)
+                ln2    ffn.up (4C, C)                    ffn.down (C, 4C)
+    blocks.1.   likewise, up to the number of layers
+    ln_f    head (V, C)
+
+Three things here do nothing while the plain model trains:
+- `tap(name, x)` returns x. To probe a model, pass a tap that reads or replaces x.
+- `past` is empty. In decoding it is the KV cache: each layer's keys and values of earlier tokens.
+- `variants` acts only where `Config` asks for GELU, or for weights that are used more than once.
+"""
+
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from minigpt import variants
-from minigpt.backend import Array
-from minigpt.config import Config
-from minigpt.heads import Attended, KVCache, heads_backward, heads_forward
-from minigpt.layers import (
-    Normed,
-    affine_backward,
-    affine_forward,
-    embedding_backward,
-    embedding_forward,
-    ffn_backward,
-    ffn_forward,
-    linear_backward,
-    linear_forward,
-    norm_backward,
-    norm_forward,
-)
+import numpy as np
 
-Tensors = Mapping[str, Array]  # name -> (R, ...)
-Tap = Callable[[str, Array], Array]  # sees each activation by name, and returns it or another
-FFN = "ffn.up.weight", "ffn.up.bias", "ffn.down.weight", "ffn.down.bias"
+from minigpt import layers, variants
+from minigpt.config import Config, tensor_shapes
+from minigpt.layers import Array
+
+Tensors = dict[str, Array]
+Tap = Callable[[str, Array], Array]
+Past = tuple[Array, Array]  # one layer's k and v
 
 
-def no_tap(name: str, x: Array) -> Array:
-    return x
+def initial_weights(config: Config, seed: int, deviation: float, dtype: str) -> Tensors:
+    """Matrices start random, the norms' weights at 1, and biases at 0."""
+    random = np.random.default_rng(seed)
+    w = {}
+    for name, shape in tensor_shapes(config).items():
+        if len(shape) == 2:
+            w[name] = random.normal(0, deviation, shape).astype(dtype)
+        else:
+            w[name] = np.full(shape, 1 if name.endswith(".weight") else 0, dtype)
+    return w
 
 
-class Block(NamedTuple):
-    """What a block's forward pass keeps for its backward pass."""
+class AttnKept(NamedTuple):
+    """What `attn_forward` keeps for its backward pass. Decoding takes its k and v as the cache."""
 
-    normed1: Normed
+    norm: Any
     ln1: Array
-    attended: Attended
+    q: Array
+    k: Array
+    v: Array
+    p: Array
     mixed: Array
-    normed2: Normed
-    ln2: Array
-    hidden: Array
-    gated: variants.Gated | None  # only GELU keeps more than its output
 
 
-def block_forward(
-    x: Array, w: Tensors, at: str, config: Config, B: int, cache: KVCache | None, tap: Tap
-) -> tuple[Array, Block]:
-    """x += attn(ln1(x)); x += ffn(ln2(x)). `at` starts this block's names: "blocks.0."."""
-    ln1, normed1 = norm_forward(x, w[at + "ln1.weight"], w[at + "ln1.bias"])
+def attn_forward(
+    x: Array, w: Tensors, config: Config, at: str, B: int, past: Past | None, tap: Tap
+) -> tuple[Array, AttnKept]:
+    """A block's first half, in which tokens read earlier ones. `at` is "blocks.0." or the like."""
+    ln1, norm = layers.norm_forward(x, w[at + "ln1.weight"], w[at + "ln1.bias"])
     ln1 = tap(at + "ln1", ln1)
-    qkv = tap(at + "attn.qkv", linear_forward(ln1, w[at + "attn.qkv.weight"]))  # (R, 3C, N)
-    tap_weights = None if tap is no_tap else partial(tap, at + "attn.weights")
-    mixed, attended = heads_forward(qkv, config.heads, B, cache, tap_weights)
-    mixed = tap(at + "attn.mixed", mixed)  # (R, C, N)
-    attn = affine_forward(mixed, w[at + "attn.proj.weight"], w[at + "attn.proj.bias"])
-    x = tap(at + "middle", x + tap(at + "attn", attn))
-
-    ln2, normed2 = norm_forward(x, w[at + "ln2.weight"], w[at + "ln2.bias"])
-    ln2 = tap(at + "ln2", ln2)
-    weights, tap_hidden = [w[at + name] for name in FFN], partial(tap, at + "ffn.hidden")
-    if config.activation == "relu":
-        ffn, hidden, gated = *ffn_forward(ln2, weights, tap_hidden), None  # (R, C, N)
-    else:
-        ffn, hidden, gated = variants.gelu_ffn_forward(ln2, weights, tap_hidden)
-    x = tap(at + "output", x + tap(at + "ffn", ffn))
-    return x, Block(normed1, ln1, attended, mixed, normed2, ln2, hidden, gated)
+    qkv = tap(at + "attn.qkv", layers.linear_forward(ln1, w[at + "attn.qkv.weight"]))  # (N, 3C)
+    q, k, v = (layers.split_heads(part, B, config.heads) for part in np.split(qkv, 3, axis=-1))
+    if past:
+        k = np.concatenate([past[0], k], axis=-2)
+        v = np.concatenate([past[1], v], axis=-2)
+    heads, p = layers.attention_forward(q, k, v, partial(tap, at + "attn.weights"))
+    mixed = tap(at + "attn.mixed", layers.join_heads(heads))  # (N, C)
+    y = layers.linear_forward(mixed, w[at + "attn.proj.weight"], w[at + "attn.proj.bias"])
+    return tap(at + "attn", y), AttnKept(norm, ln1, q, k, v, p, mixed)
 
 
-def block_backward(dx: Array, w: Tensors, at: str, kept: Block, dw: dict[str, Array]) -> Array:
-    """Since x += f(x), dx is also f's output gradient, and what comes back through f is added."""
-    weights = [w[at + name] for name in FFN]
-    if kept.gated is None:
-        dln2, *dweights = ffn_backward(dx, kept.ln2, kept.hidden, weights)
-    else:
-        dln2, *dweights = variants.gelu_ffn_backward(dx, kept.ln2, kept.hidden, weights, kept.gated)
-    dw.update(zip([at + name for name in FFN], dweights, strict=True))
-    through_ffn, dw[at + "ln2.weight"], dw[at + "ln2.bias"] = norm_backward(
-        dln2, kept.normed2, w[at + "ln2.weight"]
+def attn_backward(
+    dy: Array, w: Tensors, config: Config, at: str, B: int, kept: AttnKept, dw: Tensors
+) -> Array:
+    """Returns dx, and puts the gradients of its weights into `dw`."""
+    norm, ln1, q, k, v, p, mixed = kept
+    dmixed, dw[at + "attn.proj.weight"], dw[at + "attn.proj.bias"] = layers.linear_backward(
+        dy, mixed, w[at + "attn.proj.weight"]
     )
-    dx += through_ffn
-
-    dmixed, dw[at + "attn.proj.weight"], dw[at + "attn.proj.bias"] = affine_backward(
-        dx, kept.mixed, w[at + "attn.proj.weight"]
+    dheads = layers.split_heads(dmixed, B, config.heads)
+    dq, dk, dv = layers.attention_backward(dheads, q, k, v, p)
+    dqkv = np.concatenate([layers.join_heads(part) for part in (dq, dk, dv)], axis=-1)
+    dln1, dw[at + "attn.qkv.weight"], _ = layers.linear_backward(
+        dqkv, ln1, w[at + "attn.qkv.weight"]
     )
-    dqkv = heads_backward(dmixed, kept.attended)
-    dln1, dw[at + "attn.qkv.weight"] = linear_backward(dqkv, kept.ln1, w[at + "attn.qkv.weight"])
-    through_attn, dw[at + "ln1.weight"], dw[at + "ln1.bias"] = norm_backward(
-        dln1, kept.normed1, w[at + "ln1.weight"]
+    dx, dw[at + "ln1.weight"], dw[at + "ln1.bias"] = layers.norm_backward(
+        dln1, norm, w[at + "ln1.weight"]
     )
-    dx += through_attn
     return dx
 
 
-class Pass(NamedTuple):
-    """What the whole forward pass keeps for the backward pass."""
+def ffn_forward(x: Array, w: Tensors, config: Config, at: str, tap: Tap) -> tuple[Array, Any]:
+    """A block's second half: the feed-forward network, which works on each token alone."""
+    ln2, norm = layers.norm_forward(x, w[at + "ln2.weight"], w[at + "ln2.bias"])
+    ln2 = tap(at + "ln2", ln2)
+    up = layers.linear_forward(ln2, w[at + "ffn.up.weight"], w[at + "ffn.up.bias"])  # (N, 4C)
+    hidden = layers.relu_forward(up) if config.activation == "relu" else variants.gelu_forward(up)
+    hidden = tap(at + "ffn.hidden", hidden)
+    y = layers.linear_forward(hidden, w[at + "ffn.down.weight"], w[at + "ffn.down.bias"])  # (N, C)
+    return tap(at + "ffn", y), (norm, ln2, up, hidden)
 
-    B: int
-    one_hot_tokens: Array
-    blocks: list[Block]
-    normed: Normed
-    ln_f: Array
+
+def ffn_backward(dy: Array, w: Tensors, config: Config, at: str, kept: Any, dw: Tensors) -> Array:
+    norm, ln2, up, hidden = kept
+    dhidden, dw[at + "ffn.down.weight"], dw[at + "ffn.down.bias"] = layers.linear_backward(
+        dy, hidden, w[at + "ffn.down.weight"]
+    )
+    if config.activation == "relu":
+        dup = layers.relu_backward(dhidden, up)
+    else:
+        dup = variants.gelu_backward(dhidden, up)
+    dln2, dw[at + "ffn.up.weight"], dw[at + "ffn.up.bias"] = layers.linear_backward(
+        dup, ln2, w[at + "ffn.up.weight"]
+    )
+    dx, dw[at + "ln2.weight"], dw[at + "ln2.bias"] = layers.norm_backward(
+        dln2, norm, w[at + "ln2.weight"]
+    )
+    return dx
 
 
 def forward(
-    tokens: Array, w: Tensors, config: Config, caches: Sequence[KVCache] = (), tap: Tap = no_tap
-) -> tuple[Array, Pass]:
-    """Tokens (R, B, T) -> logits (R, V, N). With `caches`, the tokens continue earlier ones."""
-    w = variants.sharing_forward(w, config)  # just w, unless the model is tied or recurrent
-    _, B, T = tokens.shape
-    start = caches[0].k.shape[-1] if caches else 0
-    positions = w["position_embedding"][:, start : start + T]
-    x, one_hot_tokens = embedding_forward(tokens, w["token_embedding"], positions)
-    x = tap("embedding", x)
+    tokens: Array, w: Tensors, config: Config, past: Sequence[Past] = (), tap: Tap = lambda _, x: x
+) -> tuple[Array, Any]:
+    """Tokens (B, T) -> logits (N, V): at each token, a score for each token that could follow."""
+    w = variants.sharing_forward(w, config)
+    B = tokens.shape[-2]
+    first = past[0][0].shape[-2] if past else 0  # the position of the first of these tokens
+    positions = w["position_embedding"][..., first:, :]
+    x = tap("embedding", layers.embedding_forward(tokens, w["token_embedding"], positions))
     blocks = []
     for layer in range(config.layers):
-        cache = caches[layer] if caches else None
-        x, kept = block_forward(x, w, f"blocks.{layer}.", config, B, cache, tap)
-        blocks.append(kept)
-    ln_f, normed = norm_forward(x, w["ln_f.weight"], w["ln_f.bias"])
+        at = f"blocks.{layer}."
+        y, attn_kept = attn_forward(x, w, config, at, B, past[layer] if past else None, tap)
+        x = tap(at + "middle", x + y)
+        y, ffn_kept = ffn_forward(x, w, config, at, tap)
+        x = tap(at + "output", x + y)
+        blocks.append((attn_kept, ffn_kept))
+    ln_f, norm = layers.norm_forward(x, w["ln_f.weight"], w["ln_f.bias"])
     ln_f = tap("ln_f", ln_f)
-    logits = affine_forward(ln_f, w["head.weight"], w["head.bias"])
-    return logits, Pass(B, one_hot_tokens, blocks, normed, ln_f)
+    logits = layers.linear_forward(ln_f, w["head.weight"], w["head.bias"])
+    return logits, (blocks, norm, ln_f)
 
 
-def backward(dlogits: Array, w: Tensors, config: Config, kept: Pass) -> dict[str, Array]:
-    """dlogits (R, V, N) -> the gradient of every tensor."""
+def backward(dlogits: Array, tokens: Array, w: Tensors, config: Config, kept: Any) -> Tensors:
+    """dlogits (N, V) -> the gradient of every weight."""
     w = variants.sharing_forward(w, config)
-    dw: dict[str, Array] = {}
-    dln_f, dw["head.weight"], dw["head.bias"] = affine_backward(
-        dlogits, kept.ln_f, w["head.weight"]
+    B = tokens.shape[-2]
+    blocks, norm, ln_f = kept
+    dw: Tensors = {}
+    dln_f, dw["head.weight"], dw["head.bias"] = layers.linear_backward(
+        dlogits, ln_f, w["head.weight"]
     )
-    dx, dw["ln_f.weight"], dw["ln_f.bias"] = norm_backward(dln_f, kept.normed, w["ln_f.weight"])
+    dx, dw["ln_f.weight"], dw["ln_f.bias"] = layers.norm_backward(dln_f, norm, w["ln_f.weight"])
     for layer in reversed(range(config.layers)):
-        dx = block_backward(dx, w, f"blocks.{layer}.", kept.blocks[layer], dw)
-    dw["token_embedding"], dw["position_embedding"] = embedding_backward(
-        dx, kept.one_hot_tokens, kept.B, config.context
+        at = f"blocks.{layer}."
+        attn_kept, ffn_kept = blocks[layer]
+        # In x + f(x), the gradient reaches x twice: directly, and back through f.
+        dx = dx + ffn_backward(dx, w, config, at, ffn_kept, dw)
+        dx = dx + attn_backward(dx, w, config, at, B, attn_kept, dw)
+    dw["token_embedding"], dw["position_embedding"] = layers.embedding_backward(
+        dx, tokens, w["token_embedding"], w["position_embedding"]
     )
     return variants.sharing_backward(dw, config)
+
+
+def loss_and_gradients(
+    tokens: Array, targets: Array, w: Tensors, config: Config
+) -> tuple[Array, Tensors]:
+    """The mean loss over the targets (B, T), and its gradient. Training needs nothing else."""
+    logits, kept = forward(tokens, w, config)
+    losses, p = layers.cross_entropy_forward(logits, targets)
+    counted = (targets != layers.NO_TARGET).reshape(losses.shape).astype(losses.dtype)  # 1 or 0
+    count = np.maximum(counted.sum(axis=-1), 1)
+    loss = losses.sum(axis=-1) / count
+
+    dlosses = counted / count[..., None]
+    dlogits = layers.cross_entropy_backward(dlosses, p, targets)
+    return loss, backward(dlogits, tokens, w, config, kept)

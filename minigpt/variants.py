@@ -1,96 +1,53 @@
-"""What `activation="gelu"`, `tied` and `recurrent` change. The plain model needs none of it.
-
-docs/model.md derives these formulas too.
-"""
+"""What `activation="gelu"`, `tied` and `recurrent` change. The plain model needs none of it."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
-from minigpt.backend import Array
 from minigpt.config import Config, tensor_shapes
-from minigpt.layers import Hook, affine_backward, affine_forward
+from minigpt.layers import Array
 
 LINEAR = math.sqrt(2 / math.pi)
 CUBIC = 0.044715 * LINEAR
-SATURATED = 10.0  # beyond ± this, the gate is exactly 0 or 1 even in float64
+SATURATED = 10.0  # beyond ± this the gate is exactly 0 or 1, so clipping only keeps x³ finite
 
 
-class Gated(NamedTuple):
-    x: Array  # clipped to ±SATURATED, which changes no result and keeps x³ from overflowing
-    gate: Array
+def gelu_gate(x: Array) -> Array:
+    """A smooth step from 0 to 1, where the ReLU has x > 0."""
+    x = np.clip(x, -SATURATED, SATURATED)
+    return (1 + np.tanh(x * (LINEAR + CUBIC * x**2))) / 2
 
 
-def gelu_forward(x: Array) -> tuple[Array, Gated]:
-    """y = x · gate, where gate = (1 + tanh u) / 2 and u = LINEAR x + CUBIC x³. Written over x."""
-    clipped = np.clip(x, -SATURATED, SATURATED)
-    u = clipped * clipped  # products in place, because a power is many times slower
-    u *= CUBIC
-    u += LINEAR
-    u *= clipped
-    gate = np.tanh(u, out=u)
-    gate += 1
-    gate *= 0.5
-    x *= gate
-    return x, Gated(clipped, gate)
+def gelu_forward(x: Array) -> Array:
+    return x * gelu_gate(x)
 
 
-def gelu_backward(dy: Array, gated: Gated) -> Array:
-    """dx = dy · gate · (1 + (1 - gate) · 2 x u′), with u′ = LINEAR + 3 CUBIC x². In place."""
-    x, gate = gated
-    factor = x * x
-    factor *= 6 * CUBIC
-    factor += 2 * LINEAR
-    factor *= x  # 2 x u′
-    factor *= 1 - gate
-    factor += 1
-    dy *= gate
-    dy *= factor
-    return dy
+def gelu_backward(dy: Array, x: Array) -> Array:
+    """The product rule on x · gate. docs/model.md derives dgate/dx."""
+    gate = gelu_gate(x)
+    x = np.clip(x, -SATURATED, SATURATED)
+    slope_of_gate = 2 * gate * (1 - gate) * (LINEAR + 3 * CUBIC * x**2)
+    return dy * (gate + x * slope_of_gate)
 
 
-def gelu_ffn_forward(
-    x: Array, weights: Sequence[Array], tap_hidden: Hook
-) -> tuple[Array, Array, Gated]:
-    """`ffn_forward` with a GELU in the place of the ReLU."""
-    up, up_bias, down, down_bias = weights
-    hidden, gated = gelu_forward(affine_forward(x, up, up_bias))
-    hidden = tap_hidden(hidden)
-    return affine_forward(hidden, down, down_bias), hidden, gated
-
-
-def gelu_ffn_backward(
-    dy: Array, x: Array, hidden: Array, weights: Sequence[Array], gated: Gated
-) -> tuple[Array, ...]:
-    """`ffn_backward` with a GELU in the place of the ReLU."""
-    up, _, down, _ = weights
-    dhidden, ddown, ddown_bias = affine_backward(dy, hidden, down)
-    dx, dup, dup_bias = affine_backward(gelu_backward(dhidden, gated), x, up)
-    return dx, dup, dup_bias, ddown, ddown_bias
-
-
-def sharing_forward(w: Mapping[str, Array], config: Config) -> Mapping[str, Array]:
+def sharing_forward(w: dict[str, Array], config: Config) -> dict[str, Array]:
     """The tensors under all of the plain model's names. A shared one has several, and no copy."""
-    aliases = _aliases(config)
-    return {**w, **{alias: w[name] for alias, name in aliases.items()}} if aliases else w
+    return w | {alias: w[name] for alias, name in aliases(config).items()}
 
 
 def sharing_backward(dw: dict[str, Array], config: Config) -> dict[str, Array]:
-    """A tensor that is used under several names gets the sum of their gradients. In place."""
-    for alias, name in _aliases(config).items():
-        dw[name] += dw.pop(alias)
+    """A tensor that is used under several names gets the sum of their gradients."""
+    dw = dict(dw)
+    for alias, name in aliases(config).items():
+        dw[name] = dw[name] + dw.pop(alias)
     return dw
 
 
-@lru_cache(maxsize=64)
-def _aliases(config: Config) -> dict[str, str]:
+def aliases(config: Config) -> dict[str, str]:
     """A name that only the plain model has -> the tensor that is used in its place."""
-    aliases = {"head.weight": "token_embedding"} if config.tied else {}
+    found = {"head.weight": "token_embedding"} if config.tied else {}
     if config.recurrent:
         block = [name for name in tensor_shapes(config) if name.startswith("blocks.0.")]
         for layer in range(1, config.layers):
-            aliases |= {name.replace("blocks.0.", f"blocks.{layer}."): name for name in block}
-    return aliases
+            found |= {name.replace("blocks.0.", f"blocks.{layer}."): name for name in block}
+    return found

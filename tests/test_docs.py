@@ -3,11 +3,14 @@ import runpy
 import shutil
 import sys
 
+import numpy as np
 import pytest
 
 import listops
+import minigpt
 from experiments import lab
-from tests.commands import ROOT, output_of, python
+from minigpt import layers
+from tests.commands import ROOT, output_of
 from tests.experiments.conftest import no_workers  # noqa: F401
 from tests.experiments.tiny import TINY_FLAGS
 
@@ -28,12 +31,32 @@ def test_the_readme_and_the_tutorial_run_as_one_script(tmp_path):
     assert {x.stem for x in tmp_path.glob("runs/tutorial/*.pdf")} == {"rates", "addition"}
 
 
-def test_a_layer_is_added_as_the_docs_say(tmp_path):
+def rms_example():
+    page = (ROOT / "docs/model.md").read_text("utf-8")
+    return page, re.findall(r"```py\n(.*?)```", page, re.DOTALL)[-1]
+
+
+def test_a_layer_is_replaced_in_a_notebook_as_the_docs_say(monkeypatch):
+    for name in "norm_forward", "norm_backward":
+        monkeypatch.setattr(layers, name, getattr(layers, name))  # so that it is put back
+    page, example = rms_example()
+    exec(example, {})
+    model = minigpt.GPT(minigpt.Config(20, 16, 8, 2), deviation=1)
+    seen = model.activations([[1, 2, 3]])
+    x = seen["blocks.1.output"]
+    np.testing.assert_allclose(seen["ln_f"], x / np.sqrt((x**2).mean(-1, keepdims=True)), 1e-4)
+    with pytest.raises(AssertionError) as slip:
+        exec(example.replace("return dx,", "return 0.5 * dx,"), {})
+    assert f"\n{slip.value}\n" in page
+
+
+def test_a_switch_is_added_as_the_docs_say(tmp_path):
     for package in "minigpt", "experiments":
         shutil.copytree(
             ROOT / package, tmp_path / package, ignore=shutil.ignore_patterns("results")
         )
-    page, pair = (ROOT / "docs/model.md").read_text("utf-8"), snippets("model.md")[-1]
+    page, example = rms_example()
+    pair = example[example.index("def ") : example.index("layers.norm_")].replace("layers.", "")
     switch, setting = re.findall(r"`(rms: .*?)`", page)
 
     def edit(name, old, new):
@@ -41,18 +64,22 @@ def test_a_layer_is_added_as_the_docs_say(tmp_path):
         assert count and (tmp_path / name).write_text(text, "utf-8")
 
     edit("minigpt/config.py", "(    recurrent: .*)", rf"\1\n    {switch}")
-    edit("minigpt/variants.py", r"\Z", pair)
+    edit("minigpt/layers.py", r"\Z", pair)
     edit(
-        "minigpt/transformer.py", r"norm_(\w+)\(", r"(variants.rms_\1 if config.rms else norm_\1)("
+        "minigpt/transformer.py", r"layers.norm_(\w+)", r"(layers.rms_\1 if config.rms else \g<0>)"
     )
-    edit("minigpt/transformer.py", r"block_backward\(", "block_backward(config, ")
     walkthrough = "-m", "experiments.walkthrough", "--rms"
-    assert python(*walkthrough, cwd=tmp_path).stdout.split("differences: ")[1][:-2] in page
-    edit("minigpt/variants.py", r"dx \* 0.5", "dx")
     edit("experiments/lab/settings.py", "(    recurrent: .*)", rf"\1\n    {setting}")
     assert "Every gradient is" in output_of(*walkthrough, cwd=tmp_path)
     output_of("-m", "experiments.train", "--ops=max", "--rms", *TINY_FLAGS, "--out=x", cwd=tmp_path)
     assert b'"rms": true' in (tmp_path / "x/result.json").read_bytes()
+
+
+def test_the_minimal_script_learns_max_without_the_lab():
+    code = "import runpy, sys; runpy.run_path('experiments/minimal.py', run_name='__main__')"
+    code += "; assert 'experiments.lab' not in sys.modules"
+    right = re.search(r"(\d+) of 200 unseen", output_of("-c", code, cwd=ROOT))[1]
+    assert int(right) >= 190
 
 
 def test_an_operation_is_added_as_the_docs_say(tmp_path):

@@ -75,13 +75,13 @@ def attempts(run: Run, equations: Sequence[str]) -> list[Attempt]:
     model, reach = run.model, run.stored.reach
     long = dict.fromkeys(filter(reach.too_long, equations) if reach else ())
     others = [each for each in equations if each not in long]
-    tried = score.attempts(model.stack, Encoded(others, run.settings.alphabet))
+    tried = score.attempts(score.stack_of(model), Encoded(others, run.settings.alphabet))
     if reach and reach.positions and long:
         config = replace(model.config, context=reach.positions)
         short = GPT(config, device=model.device, dtype=model.dtype)
         for name, tensor in short.parameters.items():
             short.parameters[name] = model.parameters[name][: len(tensor)]
-        tried += score.attempts(short.stack, Encoded([*long]))
+        tried += score.attempts(score.stack_of(short), Encoded([*long]))
     by_equation = {attempt.equation: attempt for attempt in tried}
     return [by_equation[each] for each in equations]
 

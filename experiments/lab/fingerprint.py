@@ -30,7 +30,7 @@ from minigpt.layers import NO_TARGET
 from minigpt.stack import split
 
 TOLERANCE = 1e-8
-LENGTH = 70  # past one span of attention
+LENGTH = 70  # tokens
 DEFAULTS = Settings()
 RELEASED = json.loads(Path(__file__).with_suffix(".json").read_bytes())  # of(DEFAULTS)
 NO_RESULT = "settings", "training_version", "compiled", "seconds", "step_seconds"  # in a record

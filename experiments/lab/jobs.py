@@ -15,8 +15,9 @@ from experiments.lab.records import RESULT
 from experiments.lab.settings import Settings
 from experiments.lab.state import State, first_state
 from listops.errors import BadInput, notice
-from minigpt import backend
+from minigpt import backend, edits
 from minigpt.backend import Array
+from minigpt.kernels import comparison
 
 MOST_RUNS = 128  # in one job, so that a large sweep has jobs for several workers
 Result = tuple[dict[str, BaseException], dict[Path, bytes]]  # errors by run, and files to save
@@ -28,6 +29,7 @@ class Job(NamedTuple):
     display: Display
     workers: int = 1  # that share the machine
     code: fingerprint.Parts | None = None  # as the driver has it, for the first run
+    replaced: edits.Edits | None = None  # the formulas that the driver has replaced
 
 
 def stacks(planned: Iterable[Settings]) -> list[list[Settings]]:
@@ -38,7 +40,7 @@ def stacks(planned: Iterable[Settings]) -> list[list[Settings]]:
 
 def most_at_once(s: Settings, workers: int = 1) -> int:
     """How many such runs fit in a worker's share of the GPU, and of half the host's memory."""
-    if s.device != "gpu":
+    if s.device != "gpu" or not comparison.broadcasts(s.config):
         return 1
     lengths, cupy = memory.lengths_of(s), backend.module("gpu")
     cupy.get_default_memory_pool().free_all_blocks()  # what an earlier stack left counts as used
@@ -50,6 +52,7 @@ def most_at_once(s: Settings, workers: int = 1) -> int:
 
 def work(job: Job) -> Result:
     """The worker settles the device `auto`, and how many runs fit in a stack."""
+    edits.apply(job.replaced or {})
     left, errors = list(job.runs), dict[str, BaseException]()
     device = backend.choose((first := job.runs[left[0]][0]).device)
     if parts := fingerprint.changed(job.code, fingerprint.of(first)):

@@ -12,9 +12,8 @@ from experiments.lab import data, data_files
 from experiments.lab.encoded import LOSS_TOKENS
 from experiments.lab.settings import Settings
 from minigpt import Config, backend
-from minigpt.heads import SPAN
 from minigpt.kernels import c_step
-from minigpt.micro_batches import GROUP_SIZE, rows_at_a_time
+from minigpt.micro_batches import GROUP_SIZE, micro_batches
 
 SAMPLE = 200  # expressions
 
@@ -59,7 +58,7 @@ def training_bytes(s: Settings, lengths: Lengths | None = None) -> int:
     if s.compiled and s.device == "cpu" and c_step.suits(s.config, s.dtype, s.batch):
         rows = c_step.MOST_LANES * (s.threads or 1)
     elif s.device != "gpu":
-        rows = min(rows, rows_at_a_time(rows, T, s.width) * (s.threads or 1))
+        rows = min(rows, micro_batches(rows, T, s.config, "cpu")[0].stop * (s.threads or 1))
     numbers = 12 * s.config.parameter_count + rows * T * _per_token(s.config, T)
     return np.dtype(s.dtype).itemsize * numbers
 
@@ -83,10 +82,10 @@ def scoring_bytes(config: Config, count: int, length: float) -> int:
 
 def _per_token(config: Config, T: int) -> int:
     """What each layer keeps for the backward pass, and what one of them needs on the way."""
-    keys = config.heads * (T + min(T, SPAN)) // 2  # a span skips the keys after it
-    on_the_way = 10 * config.width + 5 * config.vocab + 2 * config.heads * min(T, SPAN)
-    kept = 14 + 8 * (config.activation == "gelu")
-    return config.layers * (kept * config.width + keys) + on_the_way
+    keys = config.heads * T
+    on_the_way = (14 + 12 * (config.activation == "gelu")) * config.width
+    on_the_way += 5 * config.vocab + 2 * keys
+    return config.layers * (16 * config.width + keys) + on_the_way
 
 
 def _batch_bytes(s: Settings, lengths: Lengths) -> int:

@@ -10,7 +10,9 @@ from experiments.lab import alphabets, progress
 from experiments.lab.data import expression_of
 from experiments.lab.encoded import Encoded
 from experiments.lab.records import LOSSES
-from minigpt import backend
+from listops.errors import notice
+from minigpt import GPT, backend
+from minigpt.kernels.fast import Fast
 from minigpt.micro_batches import groups_to_decode
 from minigpt.model import check_tokens
 from minigpt.stack import Stack
@@ -44,6 +46,11 @@ class Attempt(NamedTuple):
         wrong = next(at for at in range(len(right)) if written[at : at + 1] != right[at])
         answer = "right" if self.correct else "wrong"
         return f"{lines}{' ' * wrong}^ first wrong character; the answer is {answer}"
+
+
+def stack_of(model: GPT) -> Stack:
+    """A model's weights, to be scored. On a CPU the compiled step does that, as in training."""
+    return Fast(model.config, model.stack.buffer, notice) if model.device == "cpu" else model.stack
 
 
 def attempts(stack: Stack, asked: Encoded) -> list[Attempt]:

@@ -19,7 +19,7 @@ from experiments.lab.settings import Settings, as_type
 from experiments.lab.training import note_coarser
 from listops import console
 from listops.errors import BadInput, notice
-from minigpt import atomic, backend, storage
+from minigpt import atomic, backend, edits, storage
 
 ON_ONE_GPU = 4  # workers: while one draws its data or scores, the others keep the device busy
 
@@ -130,10 +130,13 @@ class Sweep:
         stacks = [[*map(self.name, x)] for x in jobs.stacks(s for s, _ in runs.values())]
         count = min(self.count(wave[0]), len(stacks))
         work, sharing = (jobs.work_elsewhere, 1) if self.scheduler else (jobs.work, count)
+        # A cluster's workers outlive the sweep and may serve others, so they are never edited.
+        replaced = {} if self.scheduler else edits.replaced()
         every = []
         for names in stacks:
             code = fingerprint.of(runs[names[0]][0])
-            every.append(jobs.Job(self.out, {n: runs[n] for n in names}, display, sharing, code))
+            own = {name: runs[name] for name in names}
+            every.append(jobs.Job(self.out, own, display, sharing, code, replaced))
 
         def tick() -> None:
             steps = []

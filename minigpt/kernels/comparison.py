@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from minigpt.adam import Adam
 from minigpt.backend import Array, to_device, to_host
 from minigpt.config import Config
 from minigpt.kernels.c_step import CStep
 from minigpt.kernels.cuda_step import CudaAdam, CudaStep
+from minigpt.optimiser import Adam
 from minigpt.stack import Stack, split
 
 SMALL: dict[str, Any] = {"vocab": 20, "context": 70, "width": 12, "layers": 3, "heads": 2}
@@ -49,6 +49,21 @@ def fingerprint(config: Config) -> list[float]:
     """For each scale, a checksum of all that the formulas give."""
     found = (_outputs(Stack, config, _inputs(config, "float64", scale)) for scale in SCALES)
     return [sum(map(_checksum, outputs)) for outputs in found]
+
+
+@np.errstate(all="ignore")
+def broadcasts(config: Config) -> bool:
+    """Whether the formulas give each run of a stack what they give it alone. An edit that counts
+    axes from the front can be right for one model, and mix up the tokens of a stack."""
+    small = replace(config, **SMALL)
+    runs = [_inputs(small, "float64", 1.0, draw) for draw in range(2)]
+    alone = [Stack(small, buffer).loss_and_gradient(x, y)[1] for buffer, x, y in runs]
+    buffer, tokens, targets = map(np.concatenate, zip(*runs, strict=True))
+    try:
+        together = Stack(small, buffer).loss_and_gradient(tokens, targets)[1]
+    except (ValueError, IndexError):
+        return False
+    return _near(together, np.concatenate(alone), 1e-9)
 
 
 def _checksum(x: Array) -> float:

@@ -10,6 +10,7 @@ from minigpt.backend import Array, module, to_host
 from minigpt.config import Config
 from minigpt.decode import Decoded, Tick
 from minigpt.kernels import cuda_layout
+from minigpt.optimiser import Adam
 from minigpt.stack import Map, Part, Stack
 
 FILES = "tiles.cuh", "layers.cuh", "step.cu", "weights.cu"
@@ -93,7 +94,7 @@ class CudaStep(Stack):
         return *program.arrange(self.buffer, targets, B, T), self.buffer, tokens, targets, B, T
 
 
-class CudaAdam(adam.Adam):
+class CudaAdam(Adam):
     """Adam in two kernels, whose sums do not depend on the stack as CuPy's may."""
 
     def move(self, gradient: Array, rate: float) -> None:

@@ -5,18 +5,18 @@ import sys
 from collections.abc import Callable
 from functools import lru_cache
 
-from minigpt import adam, attention, backend, decode, heads, layers, stack, transformer, variants
-from minigpt.adam import Adam
+from minigpt import adam, backend, decode, edits, layers, stack, transformer, variants
 from minigpt.backend import Array
 from minigpt.config import Config
 from minigpt.decode import Decoded, Tick
 from minigpt.kernels import c_step, comparison, compiler, cuda_layout
 from minigpt.kernels.c_step import CStep
 from minigpt.kernels.cuda_step import CudaStep
+from minigpt.optimiser import Adam
 from minigpt.stack import Map, Part, Stack
 
 Say = Callable[[str], None]
-FORMULAS = layers, attention, heads, transformer, variants, decode, stack, Stack, adam, Adam
+FORMULAS = layers, transformer, variants, decode, adam, stack, Stack, Adam
 _editions: list[list[object]] = [[]]  # each state that FORMULAS have been in
 
 
@@ -58,12 +58,15 @@ def edition() -> int:
 
 
 def compare_afresh() -> None:
-    """Forgets past comparisons: a replaced function can read state that `edition` does not see."""
+    """Forgets past comparisons: an edited function can read state that `edition` does not see."""
     _verdict.cache_clear()
 
 
 @lru_cache(maxsize=64)
 def _verdict(config: Config, dtype: str, device: str, say: Say, edition: int) -> type[Stack]:
+    if names := _replaced_functions(device):
+        say(f"the formulas are used, which is slower, since {names[0]} has been replaced")
+        return Stack
     if device == "cpu":
         try:
             compiler.library()
@@ -82,3 +85,15 @@ def _verdict(config: Config, dtype: str, device: str, say: Say, edition: int) ->
         cause = f"{error!r:.300}"  # a compiler's log can be long
         say(f"the formulas are used, since they could not be compared with the step: {cause}")
     return Stack
+
+
+def _replaced_functions(device: str) -> list[str]:
+    """Those that a step would skip. Comparing numbers would miss one that only watches, or that
+    acts only on some inputs. The initial weights have no stand-in, and on a CPU nor has Adam."""
+    return [
+        name
+        for (module, name), value in edits.replaced().items()
+        if callable(value)
+        and name != "initial_weights"
+        and (module != adam.__name__ or device == "gpu")
+    ]

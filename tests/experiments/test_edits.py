@@ -68,7 +68,7 @@ def test_a_changed_formula_is_noticed(stored, edit, place, name, value, part):
 
 
 def test_a_refactor_and_an_edit_to_another_task_pass(stored, edit):
-    edit(layers, "sum_tokens", lambda x: x[..., ::-1].sum(axis=-1))
+    edit(layers, "column_sums", lambda x: x[..., ::-1, :].sum(axis=-2))
     edit(layers, "relu_forward", lambda x: (x + abs(x)) / 2)
     edit(operations.OPERATIONS, "min", OTHER_SUM._replace(symbol="-"))
     done = script(*TRAIN, stored / "finished")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from minigpt import attention, backend
+from minigpt import backend
 from minigpt.kernels import cuda_step, fast
 from tests.gpu.imitation import cupy
 
@@ -18,7 +18,7 @@ def imitation(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.syspath_prepend(folder := str(Path(cupy.__file__).parent))
     monkeypatch.setenv("PYTHONPATH", folder, prepend=os.pathsep)
-    caches = backend._filled, attention._mask, cuda_step.program_for, fast._verdict
+    caches = cuda_step.program_for, fast._verdict
     for cache in caches:
         cache.cache_clear()
     yield cupy

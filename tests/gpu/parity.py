@@ -34,10 +34,10 @@ def both(dtype="float64", config=CONFIG):
 
 def logits_gradients_and_adam_match_the_cpu(config=CONFIG):
     tokens, targets = np.random.default_rng(0).integers([[[0]], [[-1]]], 20, size=(2, 2, 70))
-    past_one_span = replace(config, context=70)
+    longer = replace(config, context=70)
     for dtype, tolerance in ("float64", 1e-9), ("float32", 1e-3):
         found = []
-        for model in both(dtype, past_one_span):
+        for model in both(dtype, longer):
             loss, gradients = model.loss_and_gradients(tokens, targets)
             arrays = [loss, model.logits(tokens), *model.activations(tokens).values()]
             minigpt.Adam(model, 1e-4, 0.1, clip=0.5, frozen=["head.bias"]).step(gradients)

@@ -10,7 +10,7 @@ import minigpt
 from experiments import lab
 from experiments.lab import data
 from experiments.lab.encoded import Encoded, cut
-from minigpt import GPT, Adam, Config
+from minigpt import GPT, Adam, Config, transformer
 from minigpt.backend import to_device, to_host
 from minigpt.kernels import cuda_layout
 from minigpt.kernels.cuda_step import CudaAdam, CudaStep
@@ -157,12 +157,12 @@ def decoding_writes_the_likeliest_tokens(config=SMALL, rows=7, most=12, stop=1):
     starts = np.linspace(1, config.context + 1, rows).astype(int)
     ends = starts + random.integers(1, most + 1, rows)
     text = random.integers(config.vocab, size=(rows, ends.max()))
-    found, exact = decoded(config, buffer, text, starts, ends, stop), Stack(config, buffer)
+    found, w = decoded(config, buffer, text, starts, ends, stop), split(buffer[0], config)
     for row, given, start, end in zip(found, text, starts, ends, strict=True):
         assert row[:start] == given[:start].tolist() and stop not in row[start:-1]
         assert len(row) == end or (start < len(row) < end and row[-1] == stop)
         for at in range(start, len(row)):
-            logits = exact.logits(np.array([[row[:at][-config.context :]]]))[0, :, 0, -1]
+            logits = transformer.forward(np.array([row[:at][-config.context :]]), w, config)[0][-1]
             assert logits[row[at]] > logits.max() - 0.01
         given[: len(row)] = row
     assert decoded(config, buffer, text, starts, ends, stop) == found

@@ -101,7 +101,6 @@ def test_a_sweep_takes_the_step_and_a_fit_tells_of_mixed_precisions(imitation, t
         lambda x: x.__setitem__(..., np.ones(3)),
         lambda x: x.sum(where=True),
         lambda x: np.vecdot(x, x),
-        lambda x: np.einsum("i,i", x, x),
     ],
 )
 def test_the_imitation_rejects_what_cupy_rejects(slip):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from experiments.lab import data, grids, jobs, memory, score
-from minigpt import Adam
+from minigpt import Adam, layers
 from tests.experiments.tiny import tiny
 from tests.gpu import parity
 
@@ -78,6 +78,22 @@ def test_a_workers_share_of_the_free_memory_sets_the_size_of_a_stack(
     assert jobs.most_at_once(first, workers=2) == 2
     assert len(parity.as_one_job(runs_of(7))) == 7
     assert updates.sizes == [3] * 10 + [2] * 20
+
+
+@pytest.mark.parametrize(
+    "name, for_one_model",
+    [
+        ("row_means", lambda x: x.mean(axis=1, keepdims=True)),  # in a stack, over the tokens
+        ("linear_forward", lambda x, weight, bias=0: x @ weight.swapaxes(0, 1) + bias),
+    ],
+)
+def test_an_edit_that_is_right_only_for_one_model_is_not_stacked(
+    imitation, monkeypatch, name, for_one_model
+):
+    (settings,) = runs_of(1)
+    assert jobs.most_at_once(settings) > 1
+    monkeypatch.setattr(layers, name, for_one_model)
+    assert jobs.most_at_once(settings) == 1
 
 
 def test_a_stack_that_runs_out_of_memory_is_halved_and_goes_on_from_its_checkpoints(updates):

@@ -5,13 +5,14 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from minigpt import GPT, Config, adam, decode, layers, stack, variants
+from minigpt import GPT, Config, adam, decode, edits, layers, variants
 from minigpt.kernels import comparison, cuda_layout, cuda_step
 from minigpt.kernels.cuda_step import CudaStep
 from minigpt.stack import Stack
@@ -166,18 +167,24 @@ def never_stopping(usual):
         (layers, "EPSILON", lambda usual: usual * 1.001),
         (variants, "CUBIC", lambda usual: usual * 1.00001),
         (adam, "clipped", lambda usual: lambda gradient, limit: usual(gradient, 2 * limit)),
-        (adam, "descend", lambda usual: lambda *given: usual(*given[:5], given[5] + 1)),
-        (decode, "_next_tokens", lambda f: lambda *x: (f(*x)[0] // 2, f(*x)[1])),
-        (stack, "greedy", never_stopping),
+        (adam, "update", lambda usual: lambda *x: usual(*x[:4], x[4] + 1, *x[5:])),
+        (decode, "next_tokens", lambda f: lambda *x: (f(*x)[0] // 2, f(*x)[1])),
+        (decode, "greedy", never_stopping),
     ],
 )
-def test_an_edit_takes_effect_and_one_line_says_so(
+def test_an_edit_to_the_source_takes_effect_and_one_line_says_so(
     imitation, monkeypatch, capsys, place, name, change
 ):
+    monkeypatch.setattr(edits, "IMPORTED", {})  # so only the numbers can show it
     monkeypatch.setattr(place, name, change(getattr(place, name)))
     assert chosen() is Stack
     (line,) = capsys.readouterr().err.splitlines()
     assert "formulas differ" in line
+
+
+def test_on_a_gpu_a_replaced_function_of_adam_is_called(imitation, monkeypatch):
+    monkeypatch.setattr(adam, "clipped", partial(adam.clipped))
+    assert chosen() is Stack
 
 
 def test_adams_constants_reach_its_kernel(imitation, monkeypatch):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minigpt import GPT, Config, config, heads, layers, stack, transformer
+from minigpt import GPT, Config, adam, config, edits, layers
 from minigpt.kernels import comparison
 from minigpt.kernels.c_step import CStep
 from tests.minigpt.models import batch_for, combinations, rough_model
@@ -55,8 +55,8 @@ def after(change):
 
 
 def only_90_keys(usual):
-    def attention(q, k, v):
-        return usual(q, k * (np.arange(k.shape[-1], dtype=k.dtype) < 90), v)
+    def attention(q, k, v, tap):
+        return usual(q, k * (np.arange(k.shape[-2]) < 90)[:, None], v, tap)
 
     return attention
 
@@ -66,9 +66,9 @@ EDITS = {
     "a slope of 1 + 1e-8": (layers, "relu_forward", after(lambda y: y * (1 + 1e-8))),
     "a high cap": (layers, "relu_forward", after(lambda y: np.minimum(y, 500))),
     "only the backward pass": (layers, "relu_backward", after(lambda dx: dx * 0.99999)),
-    "clipped gradients": (transformer, "heads_backward", after(lambda dx: dx.clip(-5, 5))),
-    "a smoothed loss": (stack, "one_hot", after(lambda y: y * 0.9999 + 0.0001 / 20)),
-    "only past token 90": (heads, "attention_forward", only_90_keys),
+    "clipped gradients": (layers, "relu_backward", after(lambda dx: dx.clip(-5, 5))),
+    "a smoothed loss": (layers, "cross_entropy_backward", after(lambda dx: dx - 1e-9)),
+    "only past token 90": (layers, "attention_forward", only_90_keys),
     "only at this width": (layers, "relu_forward", after(lambda y: y * (1 + (y.shape[1] == 32)))),
     "a narrower layer": (
         config,
@@ -78,13 +78,14 @@ EDITS = {
     "one that fails at other sizes": (
         layers,
         "relu_forward",
-        after(lambda y: y * np.ones((32, 1), "f")),
+        after(lambda y: y * np.ones(32, "f")),
     ),
 }
 
 
 @pytest.mark.parametrize("edit", EDITS)
-def test_an_edit_takes_effect_and_one_line_says_so(edit, monkeypatch, capsys):
+def test_an_edit_to_the_source_takes_effect_and_one_line_says_so(edit, monkeypatch, capsys):
+    monkeypatch.setattr(edits, "IMPORTED", {})  # so only the numbers can show it
     module, name, change = EDITS[edit]
     monkeypatch.setattr(module, name, change(getattr(module, name)))
     model = GPT(CONFIG, compiled=True)
@@ -101,7 +102,22 @@ def test_a_model_that_exists_follows_an_edit_and_its_undoing(monkeypatch):
     assert gradient(model) == before and not uses_the_formulas(model)
 
 
-def test_a_refactor_stays_compiled_until_what_it_reads_changes(monkeypatch):
+def test_a_replacement_is_called_even_if_it_only_watches(monkeypatch, capsys):
+    model, usual, shapes = GPT(CONFIG, compiled=True), layers.relu_forward, []
+    assert not uses_the_formulas(model)
+    monkeypatch.setattr(layers, "relu_forward", lambda x: shapes.append(x.shape) or usual(x))
+    gradient(model)
+    assert shapes == [(300, 32)] * 2
+    assert "relu_forward has been replaced" in capsys.readouterr().err
+
+
+def test_on_a_cpu_an_edit_to_adam_leaves_the_step_compiled(monkeypatch):
+    monkeypatch.setattr(adam, "clipped", lambda gradient, limit: gradient)
+    assert not uses_the_formulas(GPT(CONFIG, compiled=True))
+
+
+def test_a_refactor_of_the_source_stays_compiled_until_what_it_reads_changes(monkeypatch):
+    monkeypatch.setattr(edits, "IMPORTED", {})
     slope = 0
     monkeypatch.setattr(layers, "relu_forward", lambda x: np.maximum(x, slope * x))
     assert not uses_the_formulas(GPT(CONFIG, compiled=True))

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import minigpt
-from minigpt import Config, micro_batches
+from minigpt import Config, decode, micro_batches
 from tests.minigpt.models import rough_model, seeds
 
 CONFIG = Config(vocab=6, context=8, width=8, layers=2, heads=2)
@@ -26,6 +26,13 @@ def test_cached_uncached_and_single_decoding_agree_also_past_the_context(prompts
     expected = [one_at_a_time(model, *pair, stop) for pair in zip(prompts, limits, strict=True)]
     assert minigpt.generate(model, prompts, limits, stop) == expected
     assert minigpt.generate(model, prompts, limits, stop, cache=False) == expected
+
+
+def test_a_prompt_that_is_read_in_pieces_goes_on_as_a_whole_one_does(monkeypatch):
+    model, prompts = rough_model(CONFIG, 3), [[1, 2, 3, 4, 5], [4, 0, 1, 1, 2, 3, 5]]
+    monkeypatch.setattr(decode, "READ_AT_ONCE", 2)
+    expected = [one_at_a_time(model, prompt, 6, None) for prompt in prompts]
+    assert minigpt.generate(model, prompts, 6) == expected
 
 
 def test_groups_keep_the_order_of_the_prompts(monkeypatch):

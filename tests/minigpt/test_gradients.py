@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import softmax
 
 import minigpt
-from minigpt import heads, layers, transformer, variants
+from minigpt import layers, transformer, variants
 from minigpt.check import slope
 from minigpt.config import SIZES, SWITCHES
 from tests.minigpt.models import batch_for, combinations, configs, rough_model, seeds
@@ -30,76 +31,72 @@ def normal(random, *shapes):
     return [random.normal(size=shape) for shape in shapes]
 
 
-@given(sizes, sizes, sizes, sizes, seeds)
-def test_linear(R, inputs, outputs, N, seed):
+@given(sizes, sizes, sizes, seeds)
+def test_linear(inputs, outputs, N, seed):
     random = np.random.default_rng(seed)
-    x, w, b, dy = normal(
-        random, (R, inputs, N), (R, outputs, inputs), (R, outputs), (R, outputs, N)
-    )
-    gradients = layers.affine_backward(dy, x, w)
-    pairs = zip((x, w, b), gradients, strict=True)
-    assert_gradients(lambda: layers.affine_forward(x, w, b), dy, pairs, random)
+    x, w, b, dy = normal(random, (N, inputs), (outputs, inputs), outputs, (N, outputs))
+    pairs = zip((x, w, b), layers.linear_backward(dy, x, w), strict=True)
+    assert_gradients(lambda: layers.linear_forward(x, w, b), dy, pairs, random)
 
 
-@given(sizes, st.integers(1, 6), sizes, seeds)
-def test_norm(R, C, N, seed):
+@given(st.integers(1, 6), sizes, seeds)
+def test_norm(C, N, seed):
     random = np.random.default_rng(seed)
-    x, w, b, dy = normal(random, (R, C, N), (R, C), (R, C), (R, C, N))
+    x, w, b, dy = normal(random, (N, C), C, C, (N, C))
     gradients = layers.norm_backward(dy, layers.norm_forward(x, w, b)[1], w)
     pairs = zip((x, w, b), gradients, strict=True)
     assert_gradients(lambda: layers.norm_forward(x, w, b)[0], dy, pairs, random)
 
 
-@given(sizes, sizes, sizes, seeds)
-def test_relu(R, C, N, seed):
+@given(sizes, sizes, seeds)
+def test_relu(C, N, seed):
     random = np.random.default_rng(seed)
-    x, dy = normal(random, (R, C, N), (R, C, N))
-    dx = layers.relu_backward(dy.copy(), layers.relu_forward(x.copy()))
-    assert_gradients(lambda: layers.relu_forward(x.copy()), dy, [(x, dx)], random)
+    x, dy = normal(random, (N, C), (N, C))
+    assert_gradients(lambda: layers.relu_forward(x), dy, [(x, layers.relu_backward(dy, x))], random)
 
 
 @given(sizes, sizes, sizes, sizes, seeds)
-def test_ffn(R, C, wide, N, seed):
+def test_embedding(V, C, B, T, seed):
     random = np.random.default_rng(seed)
-    x, dy, *w = normal(random, (R, C, N), (R, C, N), (R, wide, C), (R, wide), (R, C, wide), (R, C))
-    gradients = layers.ffn_backward(dy, x, layers.ffn_forward(x, w, np.copy)[1], w)
-    pairs = zip((x, *w), gradients, strict=True)
-    assert_gradients(lambda: layers.ffn_forward(x, w, np.copy)[0], dy, pairs, random)
+    tokens = random.integers(V, size=(B, T))
+    table, positions, dy = normal(random, (V, C), (T + 2, C), (B * T, C))
+
+    def looked_up():
+        return (table[tokens] + positions[:T]).reshape(B * T, C)
+
+    np.testing.assert_allclose(layers.embedding_forward(tokens, table, positions), looked_up())
+    gradients = layers.embedding_backward(dy, tokens, table, positions)
+    assert_gradients(looked_up, dy, zip((table, positions), gradients, strict=True), random)
 
 
-@given(sizes, sizes, sizes, sizes, sizes, seeds)
-def test_embedding(R, V, C, B, T, seed):
-    random = np.random.default_rng(seed)
-    tokens = random.integers(V, size=(R, B, T))
-    table, positions, dy = normal(random, (R, V, C), (R, T + 2, C), (R, C, B * T))
+@given(sizes, sizes, sizes, st.integers(1, 9), st.integers(0, 5), seeds)
+def test_attention_also_with_earlier_keys(B, H, D, T, earlier, seed):
+    random, S = np.random.default_rng(seed), earlier + T
+    q, dy, k, v = normal(random, *[(B, H, T, D)] * 2, *[(B, H, S, D)] * 2)
 
-    def forward():
-        return layers.embedding_forward(tokens, table, positions[:, :T])
+    def query_by_query():
+        y = np.empty_like(q)
+        for b, h, t in np.ndindex(B, H, T):
+            seen = b, h, slice(earlier + t + 1)
+            y[b, h, t] = softmax(k[seen] @ q[b, h, t] / np.sqrt(D)) @ v[seen]
+        return y
 
-    gradients = layers.embedding_backward(dy, forward()[1], B, T + 2)
-    pairs = zip((table, positions), gradients, strict=True)
-    assert_gradients(lambda: forward()[0], dy, pairs, random)
-
-
-@given(sizes, sizes, sizes, sizes, st.integers(1, 9), seeds)
-def test_attention(R, H, D, B, T, seed):
-    random = np.random.default_rng(seed)
-    qkv, dy = normal(random, (R, 3 * H * D, B * T), (R, H * D, B * T))
-    dqkv = heads.heads_backward(dy, heads.heads_forward(qkv, H, B)[1])
-    assert_gradients(lambda: heads.heads_forward(qkv, H, B)[0], dy, [(qkv, dqkv)], random)
+    y, p = layers.attention_forward(q, k, v)
+    np.testing.assert_allclose(y, query_by_query(), atol=1e-12)
+    pairs = zip((q, k, v), layers.attention_backward(dy, q, k, v, p), strict=True)
+    assert_gradients(query_by_query, dy, pairs, random)
 
 
 @given(sizes, sizes, sizes, seeds)
-def test_cross_entropy(R, V, N, seed):
+def test_cross_entropy(V, B, T, seed):
     random = np.random.default_rng(seed)
-    logits, dlosses = normal(random, (R, V, N), (R, N))
-    targets = random.integers(-1, V, size=(R, N))
-    one_hot = layers.one_hot(targets, V, logits)
+    logits, dlosses = normal(random, (B * T, V), B * T)
+    targets = random.integers(-1, V, size=(B, T))
 
     def forward():
-        return layers.cross_entropy_forward(logits, one_hot)
+        return layers.cross_entropy_forward(logits, targets)
 
-    dlogits = layers.cross_entropy_backward(dlosses * (targets >= 0), forward()[1], one_hot)
+    dlogits = layers.cross_entropy_backward(dlosses * (targets.ravel() >= 0), forward()[1], targets)
     assert_gradients(lambda: forward()[0], dlosses, [(logits, dlogits)], random)
 
 
@@ -127,19 +124,22 @@ def test_every_combination_of_switches(config):
 @pytest.mark.parametrize(
     "place, name, result, factor, switches, wrong",
     [
-        (transformer, "norm_backward", 0, 0.5, {}, "blocks.1.ffn.down.bias"),
-        (transformer, "norm_backward", 1, 0, {}, "ln_f.weight"),
-        (transformer, "linear_backward", 0, 1.001, {}, "blocks.1.ln1.bias"),
-        (transformer, "embedding_backward", 1, np.nan, {}, "position_embedding"),
-        (heads, "attention_backward", 1, 0.9, {}, "blocks.1.attn.qkv.weight"),
-        (heads, "attention_backward", 1, 0.9, {"recurrent": True}, "blocks.0.attn.qkv.weight"),
-        (variants, "gelu_ffn_backward", 2, -1, {"activation": "gelu"}, "blocks.1.ffn.up.bias"),
+        (layers, "norm_backward", 0, 0.5, {}, "blocks.1.ffn.down.bias"),
+        (layers, "norm_backward", 1, 0, {}, "ln_f.weight"),
+        (layers, "linear_backward", 0, 1.001, {}, "ln_f.bias"),
+        (layers, "embedding_backward", 1, np.nan, {}, "position_embedding"),
+        (layers, "attention_backward", 1, 0.9, {}, "blocks.1.attn.qkv.weight"),
+        (layers, "attention_backward", 1, 0.9, {"recurrent": True}, "blocks.0.attn.qkv.weight"),
+        (variants, "gelu_backward", None, -1, {"activation": "gelu"}, "blocks.1.ffn.up.bias"),
+        (transformer, "attn_backward", None, 1.001, {}, "blocks.0.ffn.down.bias"),
     ],
 )
 def test_a_slip_is_named_where_it_begins(monkeypatch, place, name, result, factor, switches, wrong):
     right = getattr(place, name)
 
     def slipped(*given):
+        if result is None:
+            return right(*given) * factor
         return [x * factor if at == result else x for at, x in enumerate(right(*given))]
 
     monkeypatch.setattr(place, name, slipped)
@@ -153,7 +153,8 @@ def test_a_kink_is_no_slip(monkeypatch):
 
         def shifted(x):  # so that the first pass has its first feature at exactly 0
             first.append(x[:, :1].copy())
-            return relu(x - first[0])
+            x -= first[0]  # in place, since the backward pass is given x
+            return relu(x)
 
         with patch.object(layers, "relu_forward", shifted):
             return minigpt.check_gradients(minigpt.GPT(minigpt.Config(20, 16, 8, 1)))

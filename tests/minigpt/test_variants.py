@@ -25,15 +25,15 @@ def textbook_gelu(x):
 
 def test_gelu_is_the_tanh_form_on_both_sides_of_its_clipping():
     x = np.linspace(-30, 30, 601)
-    np.testing.assert_allclose(variants.gelu_forward(x.copy())[0], textbook_gelu(x), atol=1e-14)
+    np.testing.assert_allclose(variants.gelu_forward(x), textbook_gelu(x), atol=1e-14)
 
 
-@given(sizes, sizes, sizes, seeds)
-def test_gelus_gradient(R, C, N, seed):
+@given(sizes, sizes, seeds)
+def test_gelus_gradient(C, N, seed):
     random = np.random.default_rng(seed)
-    x, dy = normal(random, (R, C, N), (R, C, N))
+    x, dy = normal(random, (N, C), (N, C))
     x *= random.choice([1, 3, 10], x.shape)
-    dx = variants.gelu_backward(dy.copy(), variants.gelu_forward(x.copy())[1])
+    dx = variants.gelu_backward(dy, x)
     assert_gradients(lambda: textbook_gelu(x), dy, [(x, dx)], random)
 
 
@@ -42,8 +42,7 @@ def test_gelu_is_relu_far_from_0_and_never_overflows(dtype):
     far = np.array([11, 1e13, np.finfo(dtype).max], dtype)
     x = np.concatenate([far, -far])
     with np.errstate(all="raise"):
-        y, gated = variants.gelu_forward(x.copy())
-        dx = variants.gelu_backward(np.ones_like(x), gated)
+        y, dx = variants.gelu_forward(x), variants.gelu_backward(np.ones_like(x), x)
     np.testing.assert_array_equal(y, np.maximum(x, 0))
     np.testing.assert_array_equal(dx, x > 0)
 
@@ -88,7 +87,7 @@ def test_a_stack_in_micro_batches_equals_each_run_alone(config, monkeypatch):
     models = [rough_model(config, seed) for seed in range(3)]
     batches = [batch_for(config, seed, rows=5, length=8) for seed in range(3)]
     alone = [model.loss_and_gradients(*batch) for model, batch in zip(models, batches, strict=True)]
-    monkeypatch.setattr(micro_batches, "MOST_TOKENS", 16)
+    monkeypatch.setattr(micro_batches, "NUMBERS", 700)
     stack = Stack(config, np.concatenate([model.stack.buffer for model in models]))
     losses, flat = stack.loss_and_gradient(*np.stack(batches, axis=1))
     for run, (loss, gradients) in enumerate(alone):

@@ -93,7 +93,7 @@ def the_callers_state_stays(default):
 
 def the_example_in_the_docs_holds():
     page = (ROOT / "docs" / "model.md").read_text("utf-8")
-    (example,) = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
+    example, _ = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
     exec(example, {})
 
 

@@ -1,4 +1,4 @@
-// The forward pass of minigpt's layers.py, attention.py and transformer.py, under the same names.
+// The forward pass of minigpt's layers.py and transformer.py, under the same names.
 // It reads one token at a time, so an activation is one column, and a cache holds earlier tokens.
 
 const EPSILON = 1e-5;

@@ -32,7 +32,8 @@ def mean_replaced(run: Run, ops: str, count: int) -> dict[str, Record]:
     means = zip(names, totals / sum(len(each) - 1 for each in validation), strict=True)
     models = {"nothing": model} | {name: with_constant(model, name, mean) for name, mean in means}
     test = Encoded(test_set(run, ops, count))
-    return {name: score.scores(score.attempts(x.stack, test)) for name, x in models.items()}
+    tried = {name: score.attempts(score.stack_of(x), test) for name, x in models.items()}
+    return {name: score.scores(attempts) for name, attempts in tried.items()}
 
 
 def with_constant(model: GPT, sublayer: str, output: Array) -> GPT:

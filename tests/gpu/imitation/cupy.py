@@ -20,12 +20,12 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 __version__ = "imitation"
-FUNCTIONS = {"clip", "concatenate", "empty_like", "flatnonzero", "maximum", "minimum"}
-FUNCTIONS |= {"moveaxis", "stack", "where", "zeros_like"}
+FUNCTIONS = {"arange", "clip", "concatenate", "copyto", "einsum", "maximum", "minimum", "split"}
+FUNCTIONS |= {"stack", "tile", "tri", "where", "zeros_like"}
 METHODS = {"argmax", "astype", "copy", "fill", "max", "ravel", "reshape", "sum", "swapaxes"}
-METHODS |= {"transpose"}
 FIELDS = {"dtype", "flags", "itemsize", "ndim", "shape", "size", "strides"}
-KEYWORDS = {"axis", "copy", "keepdims", "order", "out", "shape"}
+KEYWORDS = {"axis", "copy", "keepdims", "out"}
+OWN_KEYWORDS = {np.copyto: {"where"}, np.tri: {"M", "k", "dtype"}}
 
 waits = []  # one entry for each time that the host would wait for the device
 launches = []  # the name of each kernel that has run
@@ -40,9 +40,11 @@ def _inner(x):
 
 
 def _call(function, arguments, options):
-    if unknown := set(options) - KEYWORDS:
+    if unknown := set(options) - OWN_KEYWORDS.get(function, KEYWORDS):
         raise TypeError(f"the imitation does not offer the keyword {unknown}")
     result = function(*_inner(arguments), **{key: _inner(x) for key, x in options.items()})
+    if isinstance(result, list):
+        return [*map(DeviceArray, result)]
     # Like CuPy, a reduction gives an array without axes, not a number.
     return None if result is None else DeviceArray(np.asarray(result))
 
@@ -67,8 +69,6 @@ class DeviceArray(NDArrayOperatorsMixin):
     def __array_function__(self, function, types, arguments, options):
         if function.__name__ not in FUNCTIONS:
             return NotImplemented
-        if function is np.flatnonzero:
-            waits.append("flatnonzero")
         return _call(function, arguments, options)
 
     def __getattr__(self, name):
@@ -78,6 +78,10 @@ class DeviceArray(NDArrayOperatorsMixin):
             method = getattr(np.ndarray, name)
             return lambda *arguments, **options: _call(method, (self, *arguments), options)
         raise AttributeError(f"the imitation does not offer {name}")
+
+    @property
+    def mT(self):
+        return self.swapaxes(-1, -2)
 
     def __getitem__(self, index):
         if isinstance(index, DeviceArray) and index.dtype == bool:
@@ -112,7 +116,7 @@ CARDS = {"V100": card("70", 96), "T4": card("75", 64), "A10": card("86", 99)}
 CARDS |= {"H100": card("90", 227)}
 cuda = SimpleNamespace(Device=CARDS["H100"])
 cuda.runtime = SimpleNamespace(getDeviceProperties=lambda _: {"name": b"an imitation of a GPU"})
-maximum, minimum, where, flatnonzero = np.maximum, np.minimum, np.where, np.flatnonzero
+maximum, minimum, where = np.maximum, np.minimum, np.where
 
 
 def is_available():
