@@ -16,7 +16,8 @@ GROUP_SIZE = {"cpu": 2**21, "gpu": 2**28}
 def micro_batches(B: int, T: int, config: Config, device: str) -> list[slice]:
     """Slices of B rows of T tokens, as even as may be. A GPU takes all at once."""
     per_row = T * (4 * config.width + config.heads * T)  # the hidden layer, and attention's weights
-    most = max(NUMBERS // per_row, 1) if device == "cpu" else B
+    room = max(NUMBERS, 8 * config.width**2)  # each part also costs a pass over all the weights
+    most = max(room // per_row, 1) if device == "cpu" else B
     size = math.ceil(B / math.ceil(B / most))
     return [slice(start, start + size) for start in range(0, B, size)]
 

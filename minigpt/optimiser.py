@@ -79,7 +79,8 @@ class Adam:
         gradient = gradient * self.trainable
         if self.clip is not None:
             gradient = adam.clipped(gradient, float(self.clip))
-        weights, decay = self.stack.buffer, float(self.weight_decay) * self.decay_mask
+        weights = self.stack.buffer
+        decay = float(self.weight_decay) * self.decay_mask if self.weight_decay else 0.0
         weights[...], self.mean, self.square = adam.update(
             weights, gradient, self.mean, self.square, self.steps, float(rate), decay
         )

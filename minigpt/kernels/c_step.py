@@ -1,4 +1,4 @@
-"""Whole batches through step.c, in the place of the formulas. Float32 and the plain model only."""
+"""Whole batches through step.c, in the place of the formulas. Float32 only."""
 
 import ctypes
 import math
@@ -21,15 +21,10 @@ DECODED = 128  # rows in one call, between two reports of progress
 BAD_INPUT, NO_MEMORY = 1, 2  # as in step.c
 
 
-@lru_cache(maxsize=256)
 def suits(config: Config, dtype: str, rows: int) -> bool:
-    """Whether step.c can take such batches, and is faster than NumPy on them.
-
-    BLAS catches up on wide models, few rows leave lanes empty, and long ones outgrow the cache.
-    """
-    plain = config == Config(*(getattr(config, name) for name in SIZES))
-    faster = config.width <= min(192, 8 * rows) and config.heads * config.context**2 < 2**20
-    return plain and faster and dtype == "float32"
+    """Whether step.c can take such batches, and is faster than NumPy on them. It is not where a
+    very wide model has so few tokens that `_folded` costs more than it saves."""
+    return dtype == "float32" and config.width <= 128 * rows
 
 
 class CStep(Stack):
@@ -94,14 +89,20 @@ def _call(name: str, config: Config, weights: Array, arrays: tuple[Any, ...], la
     """Calls a function of step.c. The first of `arrays` has the tokens, (B, T)."""
     if weights.dtype != np.float32:
         raise BadInput("the compiled step takes float32 weights")
-    sizes, (B, T) = np.array([getattr(config, name) for name in SIZES], np.int64), arrays[0].shape
-    every = sizes, weights, *arrays
+    B, T = arrays[0].shape
+    every = _as_struct(config), weights, *arrays
     pointers = (None if x is None else ctypes.c_void_p(x.ctypes.data) for x in every)
     status = getattr(library(), name)(*pointers, *map(ctypes.c_long, (weights.size, B, T)), last)
     if status == NO_MEMORY:
         raise MemoryError(f"no memory is left for sequences of {T:,} tokens")
     if status == BAD_INPUT:
         raise BadInput(f"the weights, tokens or targets do not fit {config}")
+
+
+@lru_cache(maxsize=256)
+def _as_struct(config: Config) -> Array:
+    switches = config.activation == "gelu", config.tied, config.recurrent
+    return np.array([*(getattr(config, name) for name in SIZES), *switches], np.int64)
 
 
 def _folded(config: Config, weights: Array) -> Array:
@@ -126,7 +127,7 @@ def _unfolded(config: Config, weights: Array, gradient: Array) -> Array:
 
 
 def _attention(config: Config, flat: Array) -> Array:
-    """Views of Wq, Wk, Wv and Wo, which follow the first norm in each block: (4, layers, C, C)."""
-    C, L = config.width, config.layers
+    """Views of Wq, Wk, Wv and Wo, which follow the first norm in each block: (4, blocks, C, C)."""
+    C, L = config.width, config.blocks
     blocks = flat[(config.vocab + config.context) * C :][: L * (12 * C + 10) * C].reshape(L, -1, C)
     return blocks[:, 2 : 2 + 4 * C].reshape(L, 4, C, C).swapaxes(0, 1)

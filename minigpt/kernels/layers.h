@@ -1,95 +1,140 @@
-// Each layer's forward pass, with its backward pass under it. layers.py and attention.py have the
-// formulas. A backward pass adds to the gradients of its weights.
+// Each layer's forward pass, with its backward pass under it. layers.py has the formulas. Here a
+// backward pass adds to the gradients of its weights.
 //
 // Each lane of a vector is one sequence of the batch. So the code reads as if there were a single
-// sequence, with `vec` for float, and every width and length fills the vectors.
-#include "vectors.h"
+// sequence, with `vec` for float, and every width and length fills the vectors. Where there are
+// too few sequences for that, each takes G lanes, and a row holds G of its tokens. Only attention
+// has to know.
+#include "products.h"
 
-#define LAYER static __attribute__((noinline))  // the products inside are long
 #define EPSILON 1e-5f
-enum { SPAN = 24 };  // a layer takes at most so many tokens at a time, to keep them in the cache
+#define LINEAR 0.7978845608f
+#define CUBIC (0.044715f * LINEAR)
+#define SATURATED 10.f
+// So that they stay in the cache, a layer takes at most SPAN rows at a time, attention STRIP
+// queries, and a linear layer DEEP terms of each sum.
+enum { SPAN = 24, STRIP = 6, DEEP = 128 };
 
 typedef struct { vec *at; long T, C, stride; } Rows;  // an activation: a row for each token
 typedef struct { float *weight, *bias; long out, in; } Linear;
-typedef struct { Linear up, down; } Ffn;
+typedef struct { Linear up, down; bool gelu; } Ffn;
 typedef struct { float *weight, *bias; } Norm;
-// B ≤ LANES sequences, `stride` apart.
-typedef struct { const int64_t *tokens, *targets; float *losses; long B, stride; } Batch;
+typedef struct { float *table, *positions; } Embedding;
+// B ≤ LANES / G sequences of T tokens, `stride` apart.
+typedef struct { const int64_t *tokens, *targets; float *losses; long B, T, stride, G; } Batch;
+
+// Where a lane's token stands in its sequence and in the batch's arrays, if the lane has one.
+typedef struct { long position, index; bool filled; } Place;
+INLINE Place place(Batch batch, long t, long lane) {
+    unsigned across = LANES / batch.G;  // a power of two
+    long b = lane & (across - 1), position = t * batch.G + (lane >> __builtin_ctz(across));
+    return (Place){position, b * batch.stride + position, b < batch.B && position < batch.T};
+}
 
 INLINE vec *row(Rows x, long t) { return x.at + t * x.stride; }
 INLINE Rows span(Rows x, long t, long T) { return (Rows){row(x, t), T, x.C, x.stride}; }
 INLINE Rows features(Rows x, long c, long C) { return (Rows){x.at + c, x.T, C, x.stride}; }
-INLINE void clear(Rows x) { memset(x.at, 0, x.T * x.stride * sizeof(vec)); }
+INLINE Rows every(Rows x, long G) { return (Rows){x.at, x.T / G, x.C, x.stride * G}; }
+INLINE void clear(Rows x) { EACH(t, x.T) memset(row(x, t), 0, x.C * sizeof(vec)); }
 
 INLINE Matrix matrix(Rows x) { return (Matrix){x.at, x.T, x.C, x.stride, 1, false}; }
 INLINE Matrix weight(Linear w) { return (Matrix){w.weight, w.out, w.in, w.in, 1, true}; }
 INLINE Matrix bias(Linear w) { return (Matrix){w.bias, 1, w.out, 0, 1, true}; }
 
-// x = table[token] + position. A lane without a sequence repeats the last one.
-LAYER void embedding_forward(Rows x, Batch batch, const float *table, const float *positions) {
-    EACH(t, x.T) {
-        const float *used[LANES];
-        EACH(b, LANES) used[b] = table + x.C * batch.tokens[MIN(b, batch.B - 1) * batch.stride + t];
-        EACH(c, x.C) {
-            vec gathered = {0};
-            UNROLLED(b, LANES) gathered[b] = used[b][c];
-            row(x, t)[c] = gathered + positions[t * x.C + c];
+// x = table[token] + position, for the rows from `first` on. An empty lane gets 0.
+LAYER void embedding_forward(Rows x, Batch batch, long first, Embedding w) {
+    clear(x);
+    EACH(t, x.T) EACH(lane, LANES) {
+        Place at = place(batch, first + t, lane);
+        if (!at.filled) continue;
+        float *token = w.table + x.C * batch.tokens[at.index];
+        EACH(c, x.C) row(x, t)[c][lane] = token[c] + w.positions[x.C * at.position + c];
+    }
+}
+
+LAYER void embedding_backward(Embedding dw, Rows dx, Batch batch) {
+    EACH(t, dx.T) EACH(lane, LANES) {
+        Place at = place(batch, t, lane);
+        if (!at.filled) continue;
+        float *dtoken = dw.table + dx.C * batch.tokens[at.index];
+        EACH(c, dx.C) {
+            float dy = row(dx, t)[c][lane];
+            dtoken[c] += dy, dw.positions[dx.C * at.position + c] += dy;
         }
     }
 }
 
-LAYER void embedding_backward(float *dtable, float *dpositions, Rows dx, Batch batch) {
-    EACH(t, dx.T) {
-        EACH(c, dx.C) dpositions[t * dx.C + c] += totals((vec[4]){row(dx, t)[c]})[0];
-        EACH(b, batch.B) {
-            float *used = dtable + dx.C * batch.tokens[b * batch.stride + t];
-            EACH(c, dx.C) used[c] += row(dx, t)[c][b];
-        }
-    }
-}
-
-// dW += dy xᵀ and db += Σ dy, for the three kinds of linear layer that follow.
-LAYER void add_gradients(Linear dw, Rows dy, Rows x) {
-    Matrix ones = {&(float){1}, 1, dy.T, 0, 0, true};
-    product(weight(dw), transposed(matrix(dy)), matrix(x));
-    if (dw.bias) product(bias(dw), ones, matrix(dy));
-}
-
-// y = W x
+// y = x Wᵀ
 LAYER void linear_forward(Rows y, Rows x, Linear w) {
     product(matrix(y), matrix(x), transposed(weight(w)));
 }
 
-// dx += Wᵀ dy
-LAYER void linear_backward(Rows dx, Linear dw, Rows dy, Rows x, Linear w) {
-    product(matrix(dx), matrix(dy), weight(w), .epilogue = ADD_TO_Y);
-    add_gradients(dw, dy, x);
-}
-
-// y += W x + b
+// y += x Wᵀ + b
 LAYER void affine_forward(Rows y, Rows x, Linear w) {
-    product(matrix(y), matrix(x), transposed(weight(w)), .start = bias(w), .epilogue = ADD_TO_Y);
+    for (long c = 0; c < x.C; c += DEEP) {
+        long n = MIN(DEEP, x.C - c);
+        Matrix start = bias(w);
+        if (c) start.rows = 0;
+        product(matrix(y), matrix(features(x, c, n)), transposed(columns(weight(w), c, n)),
+                .start = start, .epilogue = ADD_TO_Y);
+    }
 }
 
-// dx = Wᵀ dy
-LAYER void affine_backward(Rows dx, Linear dw, Rows dy, Rows x, Linear w) {
-    product(matrix(dx), matrix(dy), weight(w));
+// dW += dyᵀ x and db += Σ dy
+LAYER void add_gradients(Linear dw, Rows dy, Rows x) {
+    long c = 0, n = PANEL * LANES;
+    for (; dy.C >= 64 && c + n <= x.C; c += n) {  // with fewer outputs, turning x does not pay
+        add_panel(columns(weight(dw), c, n), matrix(dy), matrix(features(x, c, n)));
+    }
+    n = x.C - c;
+    product(columns(weight(dw), c, n), transposed(matrix(dy)), matrix(features(x, c, n)));
+    Matrix ones = {&(float){1}, 1, dy.T, 0, 0, true};
+    if (dw.bias) product(bias(dw), ones, matrix(dy));
+}
+
+// dx += dy W, for both kinds
+LAYER void linear_backward(Rows dx, Linear dw, Rows dy, Rows x, Linear w) {
+    for (long c = 0; c < dy.C; c += DEEP) {
+        long n = MIN(DEEP, dy.C - c);
+        product(matrix(dx), matrix(features(dy, c, n)), rows(weight(w), c, n),
+                .epilogue = ADD_TO_Y);
+    }
     add_gradients(dw, dy, x);
 }
 
-// y += down hidden + b, where hidden = max(up x + b, 0)
-LAYER void ffn_forward(Rows y, Rows hidden, Rows x, Ffn w) {
-    product(matrix(hidden), matrix(x), transposed(weight(w.up)),
-            .start = bias(w.up), .epilogue = RELU);
+// y = x · gate, written over x, and its slope. variants.py's (1 + tanh u) / 2 is 1 / (1 + e⁻²ᵘ).
+LAYER void gelu_forward(Rows xs, Rows slopes) {
+    EACH(t, xs.T) EACH(c, xs.C) {
+        vec x = row(xs, t)[c], square = minimum(all(SATURATED * SATURATED), x * x);
+        vec gate = 1 / (1 + exponential(minimum(all(87), x * (-2 * LINEAR - 2 * CUBIC * square))));
+        vec y = row(xs, t)[c] = x * gate;
+        row(slopes, t)[c] = gate + y * (1 - gate) * (2 * LINEAR + 6 * CUBIC * square);
+    }
+}
+
+// y += hidden downᵀ + b, where hidden is the ReLU or the GELU of x upᵀ + b
+LAYER void ffn_forward(Rows y, Rows hidden, Rows slopes, Rows x, Ffn w) {
+    Matrix up = transposed(weight(w.up));
+    if (w.gelu) {
+        product(matrix(hidden), matrix(x), up, .start = bias(w.up));
+        gelu_forward(hidden, slopes);
+    } else {
+        product(matrix(hidden), matrix(x), up, .start = bias(w.up), .epilogue = RELU);
+    }
     affine_forward(y, hidden, w.down);
 }
 
-// dup = downᵀ dy where hidden > 0, else 0, and dx = upᵀ dup
-LAYER void ffn_backward(Rows dx, Ffn dw, Rows dup, Rows dy, Rows hidden, Rows x, Ffn w) {
-    product(matrix(dup), matrix(dy), weight(w.down),
-            .epilogue = WHERE_POSITIVE, .other = matrix(hidden));
+// dup = dy down · the activation's slope, and dx += dup up
+LAYER void ffn_backward(Rows dx, Ffn dw, Rows dup, Rows dy, Rows hidden, Rows slopes, Rows x,
+                        Ffn w) {
+    Matrix down = weight(w.down);
+    if (w.gelu) {
+        product(matrix(dup), matrix(dy), down, .epilogue = TIMES, .other = matrix(slopes));
+    } else {
+        product(matrix(dup), matrix(dy), down, .epilogue = WHERE_POSITIVE, .other = matrix(hidden));
+    }
     add_gradients(dw.down, dy, hidden);
-    affine_backward(dx, dw.up, dup, x, w.up);
+    linear_backward(dx, dw.up, dup, x, w.up);
 }
 
 // y = weight · unit + bias. `normed` is (T, C + 1): each token's unit, and then its scale.
@@ -136,40 +181,82 @@ INLINE Softmax softmax(vec *x, long n) {
     return (Softmax){top, sum};
 }
 
-// The T queries are the last of the S tokens that have keys, and are already divided by √D.
-typedef struct { Rows q, k, v, p, y; } Head;  // (T, D), (S, D), (S, D), (T, S), (T, D)
+// A query must meet every key of its sequence in its own lane. So each row of keys and values is
+// followed by G - 1 copies, of which the j-th has each token moved on by j places, and around.
+LAYER void copies_forward(Rows x, long G) {
+    for (long j = 1; j < G; j++) for (long t = 0; t < x.T; t += G) {
+        int lanes = j * (LANES / G);
+        EACH(c, x.C) row(x, t + j)[c] = rotated(row(x, t)[c], lanes);
+    }
+}
+
+LAYER void copies_backward(Rows dx, long G) {
+    for (long j = 1; j < G; j++) for (long t = 0; t < dx.T; t += G) {
+        int lanes = j * (LANES / G);
+        EACH(c, dx.C) row(dx, t)[c] += rotated(row(dx, t + j)[c], -lanes);
+    }
+}
+
+// The T rows of queries are the last that have keys, and are already divided by √D.
+typedef struct { Rows q, k, v, p, y; long G; } Head;  // (T, D), (S, D), (S, D), (T, S), (T, D)
+
+// Some rows of queries, without the keys that come after them all.
+INLINE Head queries(Head x, long t, long T) {
+    long S = x.k.T - (x.q.T - t - T) * x.G;
+    Rows p = features(span(x.p, t, T), 0, S);
+    return (Head){span(x.q, t, T), span(x.k, 0, S), span(x.v, 0, S), p, span(x.y, t, T), x.G};
+}
 
 // y = p v, where p = softmax(q kᵀ) over the keys up to each query's own.
-LAYER void attention_forward(Head x) {
-    product(matrix(x.p), matrix(x.q), transposed(matrix(x.k)));
-    EACH(t, x.q.T) {
-        long later = x.q.T - 1 - t, seen = x.k.T - later;
-        softmax(row(x.p, t), seen);
-        EACH(s, later) row(x.p, t)[seen + s] = all(0);
+LAYER void attention_forward(Head whole) {
+    for (long first = 0; first < whole.q.T; first += STRIP) {
+        Head x = queries(whole, first, MIN(STRIP, whole.q.T - first));
+        product(matrix(x.p), matrix(x.q), transposed(matrix(x.k)));
+        EACH(t, x.q.T) {
+            vec *scores = row(x.p, t);
+            long seen = queries(x, t, 1).k.T;
+            for (uint32_t j = 1; j < x.G; j++) {  // a key that has moved around is a later one
+                bits later = (bits)(lane_numbers() < j * (uint32_t)(LANES / x.G));
+                vec *score = scores + seen - x.G + j;
+                *score = where(~later, *score) + where(later, all(-INFINITY));
+            }
+            softmax(scores, seen);
+            for (long s = seen; s < whole.k.T; s++) scores[s] = all(0);
+        }
+        product(matrix(x.y), matrix(x.p), matrix(x.v));
     }
-    product(matrix(x.y), matrix(x.p), matrix(x.v));
 }
 
 // Reads d.y, writes d.q, and adds to d.k and d.v. d.p holds dscores = p · (dy vᵀ - Σ y · dy).
-LAYER void attention_backward(Head d, Head x) {
-    vec minus_y_dy[SPAN] = {0};
-    EACH(c, x.y.C) EACH(t, x.y.T) minus_y_dy[t] -= row(x.y, t)[c] * row(d.y, t)[c];
-    product(matrix(d.v), transposed(matrix(x.p)), matrix(d.y), .epilogue = ADD_TO_Y);
-    product(matrix(d.p), matrix(d.y), transposed(matrix(x.v)),
-            .start = {minus_y_dy, x.y.T, 1, 1, 0, false}, .epilogue = TIMES, .other = matrix(x.p));
-    product(matrix(d.q), matrix(d.p), matrix(x.k));
-    product(matrix(d.k), transposed(matrix(d.p)), matrix(x.q), .epilogue = ADD_TO_Y);
+LAYER void attention_backward(Head dwhole, Head whole) {
+    product(matrix(dwhole.v), transposed(matrix(whole.p)), matrix(dwhole.y), .epilogue = ADD_TO_Y);
+    for (long first = 0; first < whole.q.T; first += STRIP) {
+        long T = MIN(STRIP, whole.q.T - first);
+        Head x = queries(whole, first, T), d = queries(dwhole, first, T);
+        vec minus_y_dy[STRIP] = {0};
+        EACH(c, x.y.C) EACH(t, T) minus_y_dy[t] -= row(x.y, t)[c] * row(d.y, t)[c];
+        product(matrix(d.p), matrix(d.y), transposed(matrix(x.v)),
+                .start = {minus_y_dy, T, 1, 1, 0, false}, .epilogue = TIMES, .other = matrix(x.p));
+        product(matrix(d.q), matrix(d.p), matrix(x.k));
+        EACH(t, T) for (long s = x.k.T; s < whole.k.T; s++) row(d.p, t)[s] = all(0);
+    }
+    product(matrix(dwhole.k), transposed(matrix(dwhole.p)), matrix(whole.q), .epilogue = ADD_TO_Y);
 }
 
-// The loss -log p(target) of each token from `first` on that has a target. Writes p over z.
+INLINE int64_t target_at(Batch batch, Place at) { return at.filled ? batch.targets[at.index] : -1; }
+
+// The loss -log p(target) of each token in the rows from `first` on. Writes p over z.
 LAYER void cross_entropy_forward(Batch batch, long first, Rows z) {
     EACH(t, z.T) {
-        const int64_t *target = batch.targets + first + t;
-        float *loss = batch.losses + first + t, right[LANES];
-        EACH(b, batch.B) right[b] = row(z, t)[MAX(target[b * batch.stride], 0)][b];
+        float right[LANES];
+        EACH(lane, LANES) {
+            right[lane] = row(z, t)[MAX(target_at(batch, place(batch, first + t, lane)), 0)][lane];
+        }
         Softmax s = softmax(row(z, t), z.C);
-        EACH(b, batch.B) if (target[b * batch.stride] >= 0) {
-            loss[b * batch.stride] = s.top[b] - right[b] + logf(s.sum[b]);
+        EACH(lane, LANES) {
+            Place at = place(batch, first + t, lane);
+            if (target_at(batch, at) < 0) continue;
+            batch.losses[at.index] = s.top[lane] - right[lane] + logf(s.sum[lane]);
         }
     }
 }
@@ -178,9 +265,9 @@ LAYER void cross_entropy_forward(Batch batch, long first, Rows z) {
 LAYER void cross_entropy_backward(Rows p, Batch batch, long first, float share) {
     EACH(t, p.T) {
         vec dloss = {0};
-        EACH(b, batch.B) {
-            int64_t target = batch.targets[b * batch.stride + first + t];
-            if (target >= 0) row(p, t)[target][b] -= 1, dloss[b] = share;
+        EACH(lane, LANES) {
+            int64_t target = target_at(batch, place(batch, first + t, lane));
+            if (target >= 0) row(p, t)[target][lane] -= 1, dloss[lane] = share;
         }
         EACH(v, p.C) row(p, t)[v] *= dloss;
     }
