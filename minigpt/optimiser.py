@@ -1,7 +1,4 @@
-"""Adam as its users see it: checked settings, frozen tensors, and the means for a whole stack.
-
-adam.py has the formulas. Here they act on the flat (R, P) buffer, all tensors at once.
-"""
+"""Adam as its users see it, with checked settings and frozen tensors. adam.py has the formulas."""
 
 import math
 from collections.abc import Callable, Collection, Mapping
@@ -9,11 +6,12 @@ from typing import Protocol
 
 import numpy as np
 
-from minigpt import adam, backend
+from minigpt import backend
 from minigpt.backend import Array
 from minigpt.config import tensor_shapes
 from minigpt.errors import BadInput
-from minigpt.stack import Stack, split
+from minigpt.kernels import fast
+from minigpt.stack import Move, Stack, split
 
 
 class Model(Protocol):
@@ -72,15 +70,6 @@ class Adam:
             self.learning_rate(self.steps) if callable(self.learning_rate) else self.learning_rate
         )
         self.steps += 1
-        self.move(gradient, rate)
-
-    def move(self, gradient: Array, rate: float) -> None:
-        """The arithmetic of an update, which on a GPU has a stand-in."""
-        gradient = gradient * self.trainable
-        if self.clip is not None:
-            gradient = adam.clipped(gradient, float(self.clip))
-        weights = self.stack.buffer
-        decay = float(self.weight_decay) * self.decay_mask if self.weight_decay else 0.0
-        weights[...], self.mean, self.square = adam.update(
-            weights, gradient, self.mean, self.square, self.steps, float(rate), decay
-        )
+        arrays = gradient, self.mean, self.square, self.trainable, self.decay_mask
+        numbers = float(rate), float(self.weight_decay), float(self.clip or 0)
+        fast.for_adam(self.stack).move(Move(*arrays, self.steps, *numbers))

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigpt import decode, layers, transformer
+from minigpt import adam, decode, layers, transformer
 from minigpt.backend import Array, device_of
 from minigpt.config import Config, tensor_shapes
 from minigpt.decode import Decoded, Tick
@@ -34,6 +34,27 @@ def accumulate(parts: Iterator[Part]) -> Part:
         loss += more_loss
         gradient += more_gradient
     return loss, gradient
+
+
+class Move(NamedTuple):
+    """All that one step of Adam takes. It changes the two running means in place."""
+
+    gradient: Array  # (R, P), like the buffer
+    mean: Array
+    square: Array
+    trainable: Array  # (P,): 1 or 0
+    decay_mask: Array
+    step: int
+    rate: float
+    weight_decay: float
+    clip: float  # or 0 for none
+
+    def constants(self) -> tuple[float, ...]:
+        """What the kernels in C and CUDA take. The rate has the mean's correction in it."""
+        gains = 1 - adam.BETA1, 1 - adam.BETA2
+        mean_share, square_share = 1 - adam.BETA1**self.step, 1 - adam.BETA2**self.step
+        rates = self.rate * self.weight_decay, self.rate / mean_share
+        return tuple(map(float, (self.clip, *gains, square_share, adam.EPSILON, *rates)))
 
 
 class Stack:
@@ -79,6 +100,15 @@ class Stack:
         """`greedy`, for a stack of one run. The three arrays are on the host, and may change."""
         w, _ = self._for_formulas
         return decode.greedy(w, self.config, text, starts, ends, stop, tick)
+
+    def move(self, m: Move) -> None:
+        """One step of Adam, on all tensors at once."""
+        gradient = m.gradient * m.trainable
+        if m.clip:
+            gradient = adam.clipped(gradient, m.clip)
+        decay = m.weight_decay * m.decay_mask if m.weight_decay else 0.0
+        moved = adam.update(self.buffer, gradient, m.mean, m.square, m.step, m.rate, decay)
+        self.buffer[...], m.mean[...], m.square[...] = moved
 
     def _micro_batches(self, tokens: Array) -> list[slice]:
         _, B, T = tokens.shape

@@ -56,7 +56,8 @@ def training_bytes(s: Settings, lengths: Lengths | None = None) -> int:
     T = _row(s, lengths or lengths_of(s))
     rows = max(s.batch, min(LOSS_TOKENS // T, s.validation_equations))
     if s.compiled and s.device == "cpu" and c_step.suits(s.config, s.dtype, s.batch):
-        rows = c_step.MOST_LANES * (s.threads or 1)
+        fitting = c_step.MOST_KEPT // (T * _per_token(s.config, T))
+        rows = max(1, min(c_step.MOST_LANES, fitting)) * (s.threads or 1)
     elif s.device != "gpu":
         rows = min(rows, micro_batches(rows, T, s.config, "cpu")[0].stop * (s.threads or 1))
     numbers = 12 * s.config.parameter_count + rows * T * _per_token(s.config, T)

@@ -17,7 +17,7 @@ from listops import encode
 from listops.errors import BadInput, notice
 from minigpt import GPT, Adam, backend
 from minigpt.backend import Array
-from minigpt.kernels.cuda_step import CudaAdam, CudaStep
+from minigpt.kernels.cuda_step import CudaStep
 from minigpt.kernels.fast import Fast
 from minigpt.stack import Stack, split
 
@@ -118,8 +118,7 @@ def training_stack(states: Sequence[State]) -> Stack:
 def to_device(states: Sequence[State]) -> tuple[Stack, Adam]:
     """The weights and the optimiser of runs that stand at the same step."""
     s, stack = states[0].settings, training_stack(states)
-    kind = CudaAdam if isinstance(stack, CudaStep) else Adam
-    adam = kind(stack, s.schedule, s.weight_decay, clip=s.clip or None, frozen=s.tensors("freeze"))
+    adam = Adam(stack, s.schedule, s.weight_decay, clip=s.clip or None, frozen=s.tensors("freeze"))
     adam.steps = states[0].step
     adam.mean = _rows(s, [state.mean for state in states])
     adam.square = _rows(s, [state.square for state in states])

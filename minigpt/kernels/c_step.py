@@ -13,9 +13,10 @@ from minigpt.decode import Decoded, Tick
 from minigpt.errors import BadInput
 from minigpt.kernels.compiler import library
 from minigpt.layers import NO_TARGET
-from minigpt.stack import Map, Part, Stack, accumulate
+from minigpt.stack import Map, Move, Part, Stack, accumulate
 
 MOST_LANES = 16  # sequences in a vector, on any processor
+MOST_KEPT = 12 * 2**20  # floats: step.c takes fewer sequences at a time if they would keep more
 TOKENS = 2048  # in a micro-batch, at least: that is what a thread takes at a time
 DECODED = 128  # rows in one call, between two reports of progress
 BAD_INPUT, NO_MEMORY = 1, 2  # as in step.c
@@ -35,10 +36,11 @@ class CStep(Stack):
         return np.stack([_step(self.config, _folded(self.config, w), x, y) for w, x, y in runs])
 
     def loss_and_gradient(self, tokens: Array, targets: Array, map: Map = map) -> Part:
-        losses, gradients = np.empty_like(self.buffer[:, 0]), np.empty_like(self.buffer)
-        for run, weights in enumerate(self.buffer):
-            losses[run], gradients[run] = _run(self.config, weights, tokens[run], targets[run], map)
-        return losses, gradients
+        runs = zip(self.buffer, tokens, targets, strict=True)
+        losses, gradients = zip(*(_run(self.config, *run, map) for run in runs), strict=True)
+        if len(gradients) == 1:  # as always in training on a CPU, and without a copy
+            return losses[0][None], gradients[0][None]
+        return np.stack(losses), np.stack(gradients)
 
     def decode(self, text: Array, starts: Array, ends: Array, stop: int, tick: Tick) -> Decoded:
         text, starts, ends = (np.ascontiguousarray(x, np.int64) for x in (text, starts, ends))
@@ -49,6 +51,16 @@ class CStep(Stack):
             tick(int(limits[rows].sum()))
         return text, ends
 
+    def move(self, m: Move) -> None:
+        constants, (R, P) = (ctypes.c_float * 7)(*m.constants()), self.buffer.shape
+        for run in range(R):
+            own = self.buffer[run], m.mean[run], m.square[run], m.gradient[run]
+            arrays = *own, m.trainable, m.decay_mask
+            if not all(x.dtype == np.float32 and x.size == P for x in arrays):
+                raise BadInput(f"the compiled step of Adam takes {P:,} numbers in float32")
+            pointers = (ctypes.c_void_p * 6)(*map(_address, arrays))
+            library().adam(constants, pointers, ctypes.c_long(P))
+
 
 def _run(config: Config, weights: Array, tokens: Array, targets: Array, map: Map) -> Part:
     (B, T), counted, folded = tokens.shape, targets != NO_TARGET, _folded(config, weights)
@@ -58,7 +70,7 @@ def _run(config: Config, weights: Array, tokens: Array, targets: Array, map: Map
     size = MOST_LANES * math.ceil(TOKENS / (MOST_LANES * T))
 
     def micro_batch(rows: Array) -> Part:
-        gradient = np.zeros_like(folded)
+        gradient = np.zeros(folded.shape, np.float32)
         losses = _step(config, folded, tokens[rows], targets[rows], gradient, share)
         return share * losses.sum(), gradient
 
@@ -97,6 +109,11 @@ def _call(name: str, config: Config, weights: Array, arrays: tuple[Any, ...], la
         raise MemoryError(f"no memory is left for sequences of {T:,} tokens")
     if status == BAD_INPUT:
         raise BadInput(f"the weights, tokens or targets do not fit {config}")
+
+
+def _address(x: Array) -> int:
+    """Unlike `x.ctypes.data`, this refuses an array that has gaps or is read-only."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(x.data))
 
 
 @lru_cache(maxsize=256)

@@ -8,9 +8,8 @@ import numpy as np
 from minigpt.backend import Array, to_device, to_host
 from minigpt.config import Config
 from minigpt.kernels.c_step import CStep
-from minigpt.kernels.cuda_step import CudaAdam, CudaStep
-from minigpt.optimiser import Adam
-from minigpt.stack import Stack, split
+from minigpt.kernels.cuda_step import CudaStep
+from minigpt.stack import Move, Stack, split
 
 SMALL: dict[str, Any] = {"vocab": 20, "context": 70, "width": 12, "layers": 3, "heads": 2}
 SCALES = 0.01, 1.0, 20.0  # of the weights: the norm's ε shows most at the first, a cap at the last
@@ -41,8 +40,24 @@ def agree(config: Config, kind: type[Stack]) -> bool:
         return False
     # Rounding can put a ReLU on the other side of its kink, or change which token is likeliest,
     # but hardly in every draw.
-    agreed = any(_agree_at(config, kind, draw) for draw in range(4))
-    return agreed and (kind is CStep or _adams_agree(config))
+    return any(_agree_at(config, kind, draw) for draw in range(4))
+
+
+@np.errstate(all="ignore")
+def adams_agree(config: Config, kind: type[Stack]) -> bool:
+    """With decay, clipping and frozen weights, on gradients of which some are as small as ε."""
+    P, moved = config.parameter_count, []
+    gradient = np.resize(scattered(999, 0).astype("float32") ** 9, (1, P))
+    masks = [np.resize(scattered(999, phase) < 0.5, P).astype("float32") for phase in (1, 2)]
+    for each in kind, Stack:
+        device = "gpu" if each is CudaStep else "cpu"
+        weights, mean, square = (to_device(np.zeros_like(gradient), device) for _ in range(3))
+        trainable, decay_mask = (to_device(mask, device) for mask in masks)
+        for step, scale in (1, 1e-4), (2, -1), (1000, 100):
+            arrays = to_device(scale * gradient, device), mean, square, trainable, decay_mask
+            each(config, weights).move(Move(*arrays, step, rate=0.1, weight_decay=0.5, clip=1.0))
+        moved.append(to_host(weights))
+    return _near(moved[0], moved[1], 1e-5)
 
 
 def fingerprint(config: Config) -> list[float]:
@@ -87,18 +102,6 @@ def _outputs(kind: type[Stack], config: Config, inputs: list[Array]) -> list[Arr
     starts = np.maximum(text.shape[1] - np.array([4, 3]), 1)
     text, ends = stack.decode(text, starts, np.full(2, text.shape[1]), 0, lambda tokens: None)
     return [losses, gradient[0], np.append(text[np.arange(text.shape[1]) < ends[:, None]], ends)]
-
-
-def _adams_agree(config: Config) -> bool:
-    """With decay and clipping, and on gradients of which some are as small as ε."""
-    gradient, moved = scattered(config.parameter_count, 0).astype("float32")[None] ** 9, []
-    for kind, device in (CudaAdam, "gpu"), (Adam, "cpu"):
-        stack = Stack(config, to_device(np.zeros_like(gradient), device))
-        adam = kind(stack, weight_decay=0.5, clip=1, frozen=["head.bias"])
-        for adam.steps, scale in (1, 1e-4), (2, -1), (1000, 100):
-            adam.move(to_device(scale * gradient, device), 0.1)
-        moved.append(to_host(stack.buffer))
-    return _near(moved[0], moved[1], 1e-5)
 
 
 def _inputs(config: Config, dtype: str, scale: float, draw: int = 0) -> list[Array]:

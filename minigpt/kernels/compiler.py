@@ -12,7 +12,7 @@ from pathlib import Path
 
 from minigpt.atomic import replacing
 
-FILES = "step.c", "layers.h", "products.h", "vectors.h"
+FILES = "step.c", "adam.h", "layers.h", "products.h", "vectors.h"
 SOURCES = [Path(__file__).with_name(name) for name in FILES]
 NO_CACHE = OSError, RuntimeError  # without a home that it can write to, each process builds its own
 FLAGS = ["-O2", "-march=native", "-ffp-contract=fast", "-fno-math-errno", "-fPIC"]

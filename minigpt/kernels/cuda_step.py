@@ -5,13 +5,11 @@ from math import ceil
 from pathlib import Path
 from typing import Any
 
-from minigpt import adam
 from minigpt.backend import Array, module, to_host
 from minigpt.config import Config
 from minigpt.decode import Decoded, Tick
 from minigpt.kernels import cuda_layout
-from minigpt.optimiser import Adam
-from minigpt.stack import Map, Part, Stack
+from minigpt.stack import Map, Move, Part, Stack
 
 FILES = "tiles.cuh", "layers.cuh", "step.cu", "weights.cu"
 SHARES = 256  # sums that make up a gradient's squared length
@@ -88,22 +86,16 @@ class CudaStep(Stack):
         tick(int((ends - starts).sum()))
         return to_host(rows[0]), to_host(rows[2])
 
+    def move(self, m: Move) -> None:
+        """Two kernels, whose sums do not depend on the stack as CuPy's may."""
+        program, (R, P) = program_for(self.config), m.gradient.shape
+        shares = program.cupy.empty((R, SHARES), "float32")
+        if m.clip:
+            program.for_numbers("squares", R, 32 * SHARES, shares, m.gradient, m.trainable)
+        arrays = self.buffer, m.mean, m.square, m.gradient, shares, m.trainable, m.decay_mask
+        program.for_numbers("adam", R, P, *arrays, *m.constants())
+
     def _arguments(self, program: Program, *batch: Array) -> tuple[Any, ...]:
         tokens, targets = (program.cupy.ascontiguousarray(x, "int64") for x in batch)
         _, B, T = tokens.shape
         return *program.arrange(self.buffer, targets, B, T), self.buffer, tokens, targets, B, T
-
-
-class CudaAdam(Adam):
-    """Adam in two kernels, whose sums do not depend on the stack as CuPy's may."""
-
-    def move(self, gradient: Array, rate: float) -> None:
-        program, (R, P) = program_for(self.stack.config), gradient.shape
-        shares = program.cupy.empty((R, SHARES), "float32")
-        if self.clip:
-            program.for_numbers("squares", R, 32 * SHARES, shares, gradient, self.trainable)
-        arrays = self.stack.buffer, self.mean, self.square, gradient, shares
-        gains = 1 - adam.BETA1, 1 - adam.BETA2, 1 - adam.BETA2**self.steps, adam.EPSILON
-        rates = rate * self.weight_decay, rate / (1 - adam.BETA1**self.steps)
-        numbers = map(float, (self.clip or 0, *gains, *rates))
-        program.for_numbers("adam", R, P, *arrays, self.trainable, self.decay_mask, *numbers)

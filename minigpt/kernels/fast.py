@@ -4,6 +4,7 @@ import operator
 import sys
 from collections.abc import Callable
 from functools import lru_cache
+from types import ModuleType
 
 from minigpt import adam, backend, decode, edits, layers, stack, transformer, variants
 from minigpt.backend import Array
@@ -12,11 +13,10 @@ from minigpt.decode import Decoded, Tick
 from minigpt.kernels import c_step, comparison, compiler, cuda_layout
 from minigpt.kernels.c_step import CStep
 from minigpt.kernels.cuda_step import CudaStep
-from minigpt.optimiser import Adam
 from minigpt.stack import Map, Part, Stack
 
 Say = Callable[[str], None]
-FORMULAS = layers, transformer, variants, decode, adam, stack, Stack, Adam
+FORMULAS = layers, transformer, variants, decode, adam, stack, Stack
 _editions: list[list[object]] = [[]]  # each state that FORMULAS have been in
 
 
@@ -49,6 +49,16 @@ class Fast(Stack):
         return self.chosen(len(text)).decode(text, starts, ends, stop, tick)
 
 
+def for_adam(stack: Stack) -> Stack:
+    """Where Adam moves these weights. An edit to Adam leaves the rest of a stand-in in use."""
+    if isinstance(stack, Fast):
+        stack = stack.chosen(sys.maxsize)
+    kind: type = type(stack)
+    if kind is Stack or _adam_verdict(stack.config, kind, edition()):
+        return stack
+    return Stack(stack.config, stack.buffer)
+
+
 def edition() -> int:
     """A count that goes up when a function or a constant of the formulas is replaced."""
     now, last = [x for place in FORMULAS for x in vars(place).values()], _editions[-1]
@@ -60,11 +70,12 @@ def edition() -> int:
 def compare_afresh() -> None:
     """Forgets past comparisons: an edited function can read state that `edition` does not see."""
     _verdict.cache_clear()
+    _adam_verdict.cache_clear()
 
 
 @lru_cache(maxsize=64)
 def _verdict(config: Config, dtype: str, device: str, say: Say, edition: int) -> type[Stack]:
-    if names := _replaced_functions(device):
+    if names := _replaced_functions(layers, transformer, variants, decode):
         say(f"the formulas are used, which is slower, since {names[0]} has been replaced")
         return Stack
     if device == "cpu":
@@ -87,13 +98,16 @@ def _verdict(config: Config, dtype: str, device: str, say: Say, edition: int) ->
     return Stack
 
 
-def _replaced_functions(device: str) -> list[str]:
-    """Those that a step would skip. Comparing numbers would miss one that only watches, or that
-    acts only on some inputs. The initial weights have no stand-in, and on a CPU nor has Adam."""
+@lru_cache(maxsize=64)
+def _adam_verdict(config: Config, kind: type[Stack], edition: int) -> bool:
+    return not _replaced_functions(adam) and comparison.adams_agree(config, kind)
+
+
+def _replaced_functions(*modules: ModuleType) -> list[str]:
+    """Comparing numbers would miss one that only watches, or that acts only on some inputs."""
+    names = [module.__name__ for module in modules]
     return [
         name
         for (module, name), value in edits.replaced().items()
-        if callable(value)
-        and name != "initial_weights"
-        and (module != adam.__name__ or device == "gpu")
+        if module in names and callable(value) and name != "initial_weights"  # it has no stand-in
     ]

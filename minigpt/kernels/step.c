@@ -2,6 +2,7 @@
 // c_step.py calls this, and says what it does to attention's weights first.
 #include <stdlib.h>
 
+#include "adam.h"
 #include "layers.h"
 
 typedef struct { int64_t vocab, context, width, layers, heads, gelu, tied, recurrent; } Config;
@@ -228,12 +229,18 @@ static Pass new_pass(Memory *m, Config c, long T, long G, bool training) {
     return pass;
 }
 
-// How many lanes each sequence takes, when B of T tokens are left: more than one if a quarter of
-// the lanes would be empty, or if the forward pass would keep more than so many floats.
-enum { MOST_KEPT = 12 << 20 };
+// Whether B sequences would leave more than an eighth of the lanes empty, and two rows' worth.
+static bool wasteful(long B, long T, long G) {
+    long empty = LANES - B * G;
+    return 8 * empty > LANES && empty * rows_for(T, G) >= 2 * LANES;
+}
+
+// How many lanes each sequence takes, when B of T tokens are left. More lanes for each also make
+// the forward pass keep less.
 static long lanes_each(Config c, long B, long T) {
-    long G = 1, kept = c.layers * T * (12 * c.width + c.heads * T);  // floats, for one sequence
-    while (G < LANES && (4 * B * G <= 3 * LANES || kept * (LANES / G) > MOST_KEPT)) G *= 2;
+    const long most = 12 << 20, kept = c.layers * T * (12 * c.width + c.heads * T);  // floats
+    long G = 1;
+    while (G < LANES && (wasteful(B, T, G) || kept * (LANES / G) > most)) G *= 2;
     return G;
 }
 

@@ -1,4 +1,5 @@
 // What step.c computes with: vectors of floats. For gcc and clang.
+#pragma once
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>

@@ -102,7 +102,7 @@ extern "C" __global__ void squares(float* shares, const float* gradient, const f
     if (lane() == 0) shares[blockIdx.y * SHARES + thread() / 32] = sum;
 }
 
-// As `Adam.move` in adam.py. A `clip` of 0 is none.
+// As adam.py, with `Move.constants` in stack.py. A `clip` of 0 is none.
 extern "C" __global__ void adam(
     float* weights, float* mean, float* square, const float* gradient, const float* shares,
     const float* trainable, const float* decay_mask, double clip, double mean_gain,

@@ -17,16 +17,19 @@ from experiments.lab.text import as_text
 from listops import console
 from minigpt import backend
 from tests.benchmark import cluster, gpu_contenders, race, whole_runs
-from tests.benchmark.contenders import Shape
+from tests.benchmark.contenders import VARIANTS, Shape
 
 SHAPES = [Shape(24, 2, 32, 24), Shape(8, 2, 64, 128), Shape(32, 3, 64, 128), Shape(128, 3, 64, 128)]
 SHAPES += [Shape(16, 2, 128, 128), Shape(48, 2, 128, 128)]  # the study's own batch
+# Batches that do not fill a vector's lanes, wide models on short rows, and a long context.
+AWKWARD = [Shape(48, 2, 50, 90), Shape(64, 2, 5, 40), Shape(96, 4, 13, 70), Shape(128, 2, 32, 24)]
+AWKWARD += [Shape(256, 2, 16, 64), Shape(16, 2, 2, 1024)]
 THREADS = [Shape(C, L, 128, 128, threads=2) for C, L in [(32, 2), (64, 3), (128, 3)]]
 STACKS = [Shape(32, 2, 32, 24, runs=32), Shape(8, 2, 32, 24, runs=4)]
 GPU_SHAPES = [STACKS[0], Shape(16, 2, 128, 128, runs=32), Shape(32, 2, 128, 128)]
 GPU_SHAPES += [Shape(64, 2, 128, 128, runs=8), Shape(128, 3, 128, 128)]
 WIDEST = Shape(256, 6, 128, 128)  # on a GPU, and outside the mean
-PARTS = ("steps", "threads", "stacks", "cluster", "runs")
+PARTS = ("steps", "awkward", "variants", "threads", "stacks", "cluster", "runs")
 
 
 def hardware(device):
@@ -100,6 +103,8 @@ def on_cpu(parts, rounds, seconds=0.25):
     record = heading("cpu")
     races = {
         "steps": (SHAPES, ["minigpt", "minigpt, formulas alone", *race.PEERS]),
+        "awkward": (AWKWARD, ["minigpt", "minigpt, formulas alone", *race.PEERS]),
+        "variants": (SHAPES[:4], ["minigpt", *VARIANTS]),
         "stacks": (STACKS, ["minigpt", "minigpt, one by one", "PyTorch", "JAX"]),
     }
     if available_cores() > 1:
@@ -115,6 +120,8 @@ def on_cpu(parts, rounds, seconds=0.25):
             show(record[part][-1])
         if part == "steps":
             record["lead"] = mean_lead(record[part], race.PEERS)
+        if part == "awkward":
+            record["awkward_lead"] = mean_lead(record[part], race.PEERS)
     if "cluster" in parts:
         record["cluster"] = cluster.compare(rounds)
         cluster.show(record["cluster"])

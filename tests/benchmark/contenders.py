@@ -38,9 +38,9 @@ class Shape(NamedTuple):
         return 6 * per_token * self.batch * T * self.runs
 
 
-def problem(shape):
+def problem(shape, **switches):
     """The same models, tokens and targets for every contender."""
-    config = minigpt.Config(VOCAB, max(shape.length, 64), shape.width, shape.layers)
+    config = minigpt.Config(VOCAB, max(shape.length, 64), shape.width, shape.layers, **switches)
     models = [minigpt.GPT(config, seed, deviation=0.1) for seed in range(shape.runs)]
     size = shape.runs, shape.batch, shape.length + 1
     text = np.random.default_rng(0).integers(VOCAB, size=size)
@@ -52,8 +52,8 @@ def fast(config, buffer):
     return Fast(config, buffer, say=sys.exit)
 
 
-def ours(shape, stacked=True, kind=fast):
-    models, tokens, targets = problem(shape)
+def ours(shape, stacked=True, kind=fast, **switches):
+    models, tokens, targets = problem(shape, **switches)
     groups = [slice(None)] if stacked else [slice(run, run + 1) for run in range(shape.runs)]
     jobs, spread = [], ThreadPoolExecutor(shape.threads).map if shape.threads > 1 else map
     for group in groups:
@@ -131,7 +131,13 @@ def matrix_product(shape):
     return lambda: x @ x, lambda y: float(y[0, 0])
 
 
+VARIANTS = {  # other models, whose losses are their own
+    "minigpt, GELU": lambda shape: ours(shape, activation="gelu"),
+    "minigpt, tied": lambda shape: ours(shape, tied=True),
+    "minigpt, recurrent": lambda shape: ours(shape, recurrent=True),
+}
 BUILDERS = {
+    **VARIANTS,
     "minigpt": ours,
     "minigpt, formulas alone": lambda shape: ours(shape, kind=Stack),
     "minigpt, one by one": lambda shape: ours(shape, stacked=False),

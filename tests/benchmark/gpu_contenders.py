@@ -11,7 +11,6 @@ from functools import partial
 import numpy as np
 
 from minigpt import Adam, backend
-from minigpt.kernels.cuda_step import CudaAdam
 from minigpt.kernels.fast import Fast
 from minigpt.stack import Stack
 from tests.benchmark.contenders import RATE, VOCAB, problem
@@ -26,7 +25,7 @@ def ours(shape, device, compiled=True):
     stack = Stack(models[0].config, buffer)
     if compiled:  # it never falls back on the formulas, which would be timed under the wrong name
         stack = Fast(stack.config, buffer, say=sys.exit).chosen(shape.batch)
-    adam = (CudaAdam if compiled else Adam)(stack, RATE)
+    adam = Adam(stack, RATE)
 
     def steps():
         for _ in range(STEPS):

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from threadpoolctl import threadpool_limits
 
 from tests.benchmark import gpu_contenders
-from tests.benchmark.contenders import BUILDERS, PRODUCT_SIZE
+from tests.benchmark.contenders import BUILDERS, PRODUCT_SIZE, VARIANTS
 
 PEERS = ("PyTorch", "torch.compile", "JAX")
 CHECKED_STEPS = 3  # the later losses depend on the gradients, the clipping and Adam
@@ -102,7 +102,8 @@ def race(shape, names, device, rounds, seconds):
         return None
 
     losses = {name: ask(name) for name in list(pipes)}
-    require_same_losses({name: losses[name] for name in names if name in pipes}, device)
+    alike = [name for name in names if name in pipes and name not in VARIANTS]
+    require_same_losses({name: losses[name] for name in alike}, device)
     times = {name: [] for name in pipes}
     for turn in range(rounds):
         for name in list(pipes)[:: -1 if turn % 2 else 1]:

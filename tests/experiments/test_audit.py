@@ -1,12 +1,13 @@
 """A model on every expression, against decoding each one."""
 
 import json
+from unittest.mock import patch
 
 import pytest
 
 import listops
 from experiments import lab
-from experiments.lab import asking
+from experiments.lab import asking, score
 from experiments.lab.probes import exhaustion
 from tests.commands import assert_refused, output_of, script
 from tests.experiments.tiny import train
@@ -17,11 +18,12 @@ LEARNED = lab.COMMITTED / "max-w12-l2-s3-295f40339d76a824"
 @pytest.mark.parametrize(
     "changes", [{}, {"no_steps": True}, {"batching": "windows", "context": 16, "steps": 1500}]
 )
-def test_one_pass_finds_just_the_failures_of_decoding(tmp_path, monkeypatch, changes):
+def test_it_finds_just_the_failures_of_decoding_by_the_formulas(tmp_path, monkeypatch, changes):
     sizes = dict(modulus=4, repeats=True, steps=300, learning_rate=1e-2, width=12, layers=2)
     run = train(tmp_path / "run", **sizes | changes)
     texts = list(listops.every(run.settings.task(), 4))
-    tried = asking.attempts(run, [asking.equation(run, text) for text in texts])
+    with patch.object(score, "stack_of", lambda model: model.stack):
+        tried = asking.attempts(run, [asking.equation(run, text) for text in texts])
     wrong = [(text, x.written) for text, x in zip(texts, tried, strict=True) if not x.exact]
     assert 20 < len(wrong) < len(texts) - 20
 

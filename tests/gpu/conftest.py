@@ -18,7 +18,7 @@ def imitation(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.syspath_prepend(folder := str(Path(cupy.__file__).parent))
     monkeypatch.setenv("PYTHONPATH", folder, prepend=os.pathsep)
-    caches = cuda_step.program_for, fast._verdict
+    caches = cuda_step.program_for, fast._verdict, fast._adam_verdict
     for cache in caches:
         cache.cache_clear()
     yield cupy

@@ -12,8 +12,8 @@ from experiments.lab import data
 from experiments.lab.encoded import Encoded, cut
 from minigpt import GPT, Adam, Config, transformer
 from minigpt.backend import to_device, to_host
-from minigpt.kernels import cuda_layout
-from minigpt.kernels.cuda_step import CudaAdam, CudaStep
+from minigpt.kernels import cuda_layout, fast
+from minigpt.kernels.cuda_step import CudaStep
 from minigpt.stack import Stack, split
 
 SMALL = Config(20, 40, 12, 2, activation="gelu")
@@ -182,8 +182,9 @@ def a_trained_model_writes_what_the_formulas_do():
 def adam_moves_each_run_as_the_formulas_do():
     for options in {}, dict(weight_decay=0.1, clip=20, frozen=["head.bias", "ln_f.weight"]):
         buffer, moved = problem(SMALL, 1, runs=3)[0], []
-        for kind, device in (CudaAdam, "gpu"), (Adam, "cpu"):
-            adam = kind(Stack(SMALL, to_device(buffer.copy(), device)), 0.1, **options)
+        for kind, device in (CudaStep, "gpu"), (Stack, "cpu"):
+            adam = Adam(kind(SMALL, to_device(buffer.copy(), device)), 0.1, **options)
+            assert type(fast.for_adam(adam.stack)) is kind
             for seed in 1, 2, 3:
                 gradient = problem(SMALL, 1, runs=3, seed=seed)[0] * np.float32(
                     [[1e-8], [1], [seed]]

@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from minigpt import GPT, Config, adam, decode, edits, layers, variants
-from minigpt.kernels import comparison, cuda_layout, cuda_step
+from minigpt.kernels import comparison, cuda_layout, cuda_step, fast
 from minigpt.kernels.cuda_step import CudaStep
 from minigpt.stack import Stack
 from tests.gpu import step_checks
@@ -166,8 +165,6 @@ def never_stopping(usual):
     [
         (layers, "EPSILON", lambda usual: usual * 1.001),
         (variants, "CUBIC", lambda usual: usual * 1.00001),
-        (adam, "clipped", lambda usual: lambda gradient, limit: usual(gradient, 2 * limit)),
-        (adam, "update", lambda usual: lambda *x: usual(*x[:4], x[4] + 1, *x[5:])),
         (decode, "next_tokens", lambda f: lambda *x: (f(*x)[0] // 2, f(*x)[1])),
         (decode, "greedy", never_stopping),
     ],
@@ -182,9 +179,12 @@ def test_an_edit_to_the_source_takes_effect_and_one_line_says_so(
     assert "formulas differ" in line
 
 
-def test_on_a_gpu_a_replaced_function_of_adam_is_called(imitation, monkeypatch):
-    monkeypatch.setattr(adam, "clipped", partial(adam.clipped))
-    assert chosen() is Stack
+def test_an_edit_to_adam_takes_effect_and_leaves_the_step_in_use(imitation, monkeypatch):
+    monkeypatch.setattr(edits, "IMPORTED", {})
+    usual, model = adam.clipped, GPT(SMALL, device="gpu", compiled=True)
+    assert type(fast.for_adam(model.stack)) is CudaStep
+    monkeypatch.setattr(adam, "clipped", lambda gradient, limit: usual(gradient, 2 * limit))
+    assert type(fast.for_adam(model.stack)) is Stack and chosen() is CudaStep
 
 
 def test_adams_constants_reach_its_kernel(imitation, monkeypatch):

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from minigpt import GPT, Config, adam, config, edits, layers
-from minigpt.kernels import comparison
+from minigpt.kernels import comparison, fast
 from minigpt.kernels.c_step import CStep
+from minigpt.stack import Stack
 from tests.minigpt.models import batch_for, combinations, rough_model
 from tests.minigpt.test_compiled import pytestmark  # noqa: F401
 
@@ -38,15 +39,15 @@ def test_the_formulas_are_those_that_the_steps_were_written_from(variant):
 
 @given(st.integers(1, 40), st.integers(1, 140), st.integers(1, 20), *[st.integers(1, 5)] * 2)
 def test_no_shape_raises_a_false_alarm(vocab, context, head_width, depth, count):
-    assert comparison.agree(Config(vocab, context, head_width * count, depth, count), CStep)
+    variant = combinations(Config(vocab, context, head_width * count, depth, count))[vocab % 8]
+    assert comparison.agree(variant, CStep) and comparison.adams_agree(variant, CStep)
 
 
-def test_only_the_plain_model_in_float32_is_compiled_and_only_if_asked(capsys):
-    plain, *variants = combinations(CONFIG)
-    assert not uses_the_formulas(GPT(plain, compiled=True))
-    assert uses_the_formulas(GPT(plain, dtype="float64", compiled=True))
-    for other in *variants, replace(plain, width=200), replace(plain, context=2_000):
-        assert uses_the_formulas(GPT(other, compiled=True))
+def test_every_variant_in_float32_is_compiled_but_only_if_asked(capsys):
+    for each in *combinations(CONFIG), replace(CONFIG, width=200), replace(CONFIG, context=2_000):
+        assert not uses_the_formulas(GPT(each, compiled=True))
+    assert uses_the_formulas(GPT(CONFIG, dtype="float64", compiled=True))
+    assert uses_the_formulas(GPT(replace(CONFIG, width=400, layers=1), compiled=True))  # 3 rows
     assert capsys.readouterr().err == ""
 
 
@@ -111,9 +112,24 @@ def test_a_replacement_is_called_even_if_it_only_watches(monkeypatch, capsys):
     assert "relu_forward has been replaced" in capsys.readouterr().err
 
 
-def test_on_a_cpu_an_edit_to_adam_leaves_the_step_compiled(monkeypatch):
-    monkeypatch.setattr(adam, "clipped", lambda gradient, limit: gradient)
-    assert not uses_the_formulas(GPT(CONFIG, compiled=True))
+@pytest.mark.parametrize(
+    "name, change, in_the_source",
+    [
+        ("clipped", lambda usual: lambda gradient, limit: usual(gradient, 2 * limit), True),
+        ("update", lambda usual: lambda *x: usual(*x[:4], x[4] + 1, *x[5:]), True),
+        ("update", lambda usual: lambda *x: usual(*x[:6]), True),  # no decay
+        ("update", lambda usual: lambda *x: usual(*x), False),
+    ],
+)
+def test_an_edit_to_adam_takes_effect_and_leaves_the_rest_compiled(
+    name, change, in_the_source, monkeypatch
+):
+    model = GPT(CONFIG, compiled=True)
+    assert type(fast.for_adam(model.stack)) is CStep
+    if in_the_source:
+        monkeypatch.setattr(edits, "IMPORTED", {})
+    monkeypatch.setattr(adam, name, change(getattr(adam, name)))
+    assert type(fast.for_adam(model.stack)) is Stack and not uses_the_formulas(model)
 
 
 def test_a_refactor_of_the_source_stays_compiled_until_what_it_reads_changes(monkeypatch):

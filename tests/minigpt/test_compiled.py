@@ -9,11 +9,11 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from minigpt import GPT, Config
-from minigpt.kernels import compiler
+from minigpt import GPT, Adam, Config
+from minigpt.kernels import compiler, fast
 from minigpt.kernels.c_step import CStep
 from minigpt.stack import Stack, split
-from tests.minigpt.models import rough_model, seeds
+from tests.minigpt.models import combinations, rough_model, seeds
 
 CC = os.environ.get("CC") or "cc"
 pytestmark = pytest.mark.skipif(not shutil.which(CC.split()[0]), reason="there is no C compiler")
@@ -25,7 +25,8 @@ def problems(draw, scales=(0.01, 1, 2)):
     """Sizes on either side of a tile, a vector and a span; rows with padding and with gaps."""
     heads, T = draw(st.integers(1, 4)), draw(st.integers(1, 53))
     sizes = draw(st.integers(1, 23)), T + draw(st.integers(0, 3)), heads * draw(st.integers(1, 11))
-    config, seed = Config(*sizes, draw(st.integers(1, 3)), heads), draw(seeds)
+    variants = combinations(Config(*sizes, draw(st.integers(1, 3)), heads))
+    config, seed = draw(st.sampled_from(variants)), draw(seeds)
     random, shape = np.random.default_rng(seed), (draw(st.integers(1, 2)), draw(st.integers(1, 35)))
     buffer = random.normal(0, draw(st.sampled_from(scales)), (shape[0], config.parameter_count))
     for tensor in split(buffer, config).values():
@@ -63,6 +64,48 @@ def test_it_gives_the_formulas_losses_and_gradients(problem):
     assert_as_exact_as_numpy(*problem)
 
 
+LARGE = [  # wide enough for panels and for sums in blocks; long enough for several spans in a lane
+    (Config(67, 30, 67, 1), 17),
+    (Config(5, 9, 134, 2, 2, activation="gelu", tied=True, recurrent=True), 3),
+    (Config(5, 410, 6, 2, 2), 3),
+    (Config(5, 900, 4, 1), 16),  # too much to keep for a sequence in each lane
+]
+
+
+def large_problem(config, B):
+    random = np.random.default_rng(0)
+    buffer = random.normal(0, config.width**-0.5, (1, config.parameter_count)).astype("float32")
+    return config, buffer, *random.integers(config.vocab, size=(2, 1, B, config.context))
+
+
+@pytest.mark.parametrize("config, B", LARGE)
+def test_it_gives_them_for_wide_models_and_long_rows(config, B):
+    assert_as_exact_as_numpy(*large_problem(config, B))
+
+
+@given(problems(), st.sampled_from([None, 1e-3, 100]), st.sampled_from([0, 0.1]), st.booleans())
+def test_its_adam_moves_the_weights_as_the_formulas_do(problem, clip, decay, freezing):
+    config, buffer, *_ = problem
+    gradients = np.random.default_rng(0).normal(size=(3, *buffer.shape)).astype("float32") ** 5
+    found = []
+    for kind in CStep, Stack:
+        frozen = ["token_embedding"] * freezing
+        adam = Adam(kind(config, buffer.copy()), 0.1, decay, clip=clip, frozen=frozen)
+        assert type(fast.for_adam(adam.stack)) is kind
+        for gradient in gradients:
+            adam.update(gradient)
+        found.append([adam.stack.buffer, adam.mean, adam.square])
+    for ours, right in zip(*found, strict=True):
+        np.testing.assert_allclose(ours, right, rtol=0, atol=1e-5 * abs(right).max())
+
+
+def test_its_adam_refuses_a_gradient_of_another_size_or_type():
+    adam = Adam(CStep(CONFIG, GPT(CONFIG).stack.buffer))
+    for gradient in adam.mean[:, 1:], adam.mean.astype("float16"):
+        with pytest.raises(ValueError, match="numbers in float32"):
+            adam.update(gradient)
+
+
 @given(problems(scales=(10, 100)))
 def test_large_weights_overflow_nothing(problem):
     """Rounding then decides which key is attended to, so single losses and gradients may differ."""
@@ -74,12 +117,16 @@ def test_large_weights_overflow_nothing(problem):
     assert np.median(errors) <= 1e-3 * expected["losses"].max()
 
 
-@pytest.mark.parametrize("cc", ["clang", f"{CC} -DLANES=4", f"{CC} -DLANES=16 -O1"])
+@pytest.mark.parametrize(
+    "cc", ["clang", f"{CC} -DLANES=4", f"{CC} -DLANES=8", f"{CC} -DLANES=16 -O1"]
+)
 def test_other_compilers_and_vectors_give_them_too(cc, monkeypatch):
     if not shutil.which(cc.split()[0]):
         pytest.skip(f"there is no {cc}")
     monkeypatch.setenv("CC", cc)
     settings(max_examples=20)(given(problems())(lambda case: assert_as_exact_as_numpy(*case)))()
+    for config, B in LARGE[:3]:
+        assert_as_exact_as_numpy(*large_problem(config, B))
 
 
 @given(problems(scales=(1, 2)), st.integers(-1, 3))
@@ -110,10 +157,10 @@ def batch(B=19, T=30):
     return np.random.default_rng(0).integers(7, size=(2, 1, B, T))
 
 
-@pytest.mark.parametrize("heads", [1, 2])
+@pytest.mark.parametrize("heads, activation", [(1, "relu"), (2, "relu"), (1, "gelu")])
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
-def test_a_weight_that_is_not_finite_spoils_the_loss_as_in_the_formulas(heads, value):
-    config = Config(7, 30, 6, 2, heads)
+def test_a_weight_that_is_not_finite_spoils_the_loss_as_in_the_formulas(heads, activation, value):
+    config = Config(7, 30, 6, 2, heads, activation)
     for name in rough_model(config).parameters:
         model = rough_model(config, dtype="float32")
         model.parameters[name].flat[0] = value
