@@ -1,6 +1,9 @@
-"""The whole of training, with nothing hidden: a tiny GPT learns nested max in a few seconds.
+"""The whole of training: a tiny GPT learns nested max in a few seconds.
 
-Read this, and then minigpt's layers.py, transformer.py and adam.py. They are all that it computes.
+max(3, max(7, 4)) is written (+3(+74)), with + for max. The model learns to continue its equation,
+s(+3(+74))>(+37)>7=7e: s for start, the expression, each step after a >, the answer, and e for end.
+
+Read this, and then minigpt's layers.py, transformer.py and adam.py, which do all the arithmetic.
 """
 
 import numpy as np
@@ -37,12 +40,12 @@ def train(equations: list[str]) -> transformer.Tensors:
                 w[name], dw[name], mean[name], square[name], step, rate
             )
         if step % 250 == 0:
-            print(f"step {step:>4}   loss {loss:.3f}")  # never 0: the questions are random
+            print(f"step {step:>4}   loss {loss:.3f}")  # never 0: no model can guess the expression
     return w
 
 
 def ask(w: transformer.Tensors, text: str) -> str:
-    """Lets the model add its likeliest next character to the text, until it writes e for end."""
+    """Lets the model add its likeliest next character to the text, until it writes e."""
     while not text.endswith("e") and len(text) < CONFIG.context:
         logits, _ = transformer.forward(np.array([listops.encode(text)]), w, CONFIG)
         text += listops.decode([logits[-1].argmax()])
@@ -50,11 +53,9 @@ def ask(w: transformer.Tensors, text: str) -> str:
 
 
 if __name__ == "__main__":
-    # max(3, max(7, 4)) is the expression (+3(+74)). Its equation is s(+3(+74))>(+37)>7=7e: s for
-    # start, the expression, each step after a >, and the answer. No test expression is trained on.
     w = train([listops.equation(x) for x in listops.generate("max", 10_000, split="train")])
-    tests = [listops.equation(x) for x in listops.held_out("max", 200)]
-    written = [ask(w, listops.prompt_of(equation)) for equation in tests]  # given up to the first >
+    tests = [listops.equation(x) for x in listops.held_out("max", 200)]  # none is in that split
+    written = [ask(w, listops.prompt_of(equation)) for equation in tests]  # as from s(+3(+74))>
     right = sum(ours[-3:] == test[-3:] for ours, test in zip(written, tests, strict=True))  # =7e
     print(
         *written[:3], f"{right} of {len(tests)} unseen expressions get the right answer", sep="\n"

@@ -1,4 +1,7 @@
-"""Adam: each weight moves against its recent mean gradient, in units of that gradient's size."""
+"""Adam: each weight moves against its recent mean gradient, in units of that gradient's size.
+
+minimal.py calls only `update`. A full run first clips the gradient, and may decay the matrices.
+"""
 
 import numpy as np
 
@@ -10,7 +13,7 @@ EPSILON = 1e-8
 
 
 def clipped(gradient: Array, limit: float) -> Array:
-    """Shortens a gradient that is longer than the limit. It is one vector, for all the weights."""
+    """Shortens the gradient to the limit, if it is longer. It comes as all of `dw`, end to end."""
     length = np.sqrt((gradient**2).sum(axis=-1, keepdims=True))
     return gradient * (limit / np.maximum(length, limit))
 

@@ -66,5 +66,6 @@ def next_tokens(
     """Tokens (B, T) -> the likeliest token after each row, (B,), and the KV cache with them in."""
     tokens = backend.to_device(tokens, backend.device_of(w["token_embedding"]))
     logits, (blocks, *_) = transformer.forward(tokens, w, config, past)
+    past = [(k, v) for (_, k, v, *_), _ in blocks]  # as `attn_forward` keeps them
     last = logits.reshape(*tokens.shape, -1)[:, -1]  # (N, V) -> (B, V)
-    return backend.to_host(last.argmax(axis=-1)), [(attn.k, attn.v) for attn, _ in blocks]
+    return backend.to_host(last.argmax(axis=-1)), past

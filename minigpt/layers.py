@@ -8,8 +8,8 @@ An activation is a matrix (N, C) with a row for each token, one sequence after a
 `dx` is the gradient of the loss with respect to `x`, and has the shape of `x`. A backward pass is
 given `dy` for the layer's output, and returns the gradients of the layer's inputs, in their order.
 
-Axes are counted from the end, and `x.mT` swaps the last two, so that any axes in front just ride
-along. docs/model.md derives each formula.
+`x.mT` is x transposed. Axes are counted from the end, so that the same lines can train many models
+at once, with one more axis in front. Read them for one model. docs/model.md derives each formula.
 """
 
 from collections.abc import Callable
@@ -25,6 +25,7 @@ NO_TARGET = -1  # a target that does not count toward the loss, as for padding
 
 
 def row_sums(x: Array) -> Array:
+    """Σⱼ x[i, j], as a column. On short rows, `einsum` is several times faster than `sum`."""
     return np.einsum("...ij->...i", x)[..., None]  # (N, C) -> (N, 1)
 
 
@@ -33,17 +34,17 @@ def row_means(x: Array) -> Array:
 
 
 def column_sums(x: Array) -> Array:
-    return np.einsum("...ij->...j", x)  # (N, C) -> (C,), the sum over all tokens
+    return np.einsum("...ij->...j", x)  # Σᵢ x[i, j], over all tokens: (N, C) -> (C,)
 
 
 def one_hot(tokens: Array, V: int) -> Array:
     """A row for each token, which is 1 (True) in the token's column. NO_TARGET gets no 1."""
     column = tokens.reshape(*tokens.shape[:-2], -1, 1)  # (B, T) -> (N, 1)
-    return column == np.arange(V, like=tokens)  # (N, V), on the same device as the tokens
+    return column == np.arange(V, like=tokens)  # (N, V); `like` picks the tokens' CPU or GPU
 
 
 def embedding_forward(tokens: Array, table: Array, positions: Array) -> Array:
-    """Each token's row of the table (V, C), plus the row of `positions` for where it stands."""
+    """Each token's row of the table (V, C), which its one-hot row picks, plus its position's."""
     B, T = tokens.shape[-2:]
     V = table.shape[-2]
     return one_hot(tokens, V) @ table + np.tile(positions[..., :T, :], (B, 1))  # (N, C)
@@ -81,7 +82,8 @@ def norm_forward(x: Array, weight: Array, bias: Array) -> tuple[Array, Any]:
 
 
 def norm_backward(dy: Array, kept: Any, weight: Array) -> tuple[Array, Array, Array]:
-    """x reaches `unit` directly, through the mean, and through the scale: a term for each."""
+    """In a row, ∂unit[i]/∂x[j] = scale · ([i = j] - 1/C - unit[i] unit[j] / C): a term each for
+    x itself, the mean and the scale. dx[j] is that times dunit[i], summed over i."""
     unit, scale = kept
     dunit = dy * weight
     dx = scale * (dunit - row_means(dunit) - unit * row_means(dunit * unit))
@@ -104,35 +106,25 @@ def softmax_forward(x: Array) -> Array:
 
 
 def softmax_backward(dp: Array, p: Array) -> Array:
+    """In a row, ∂p[i]/∂x[j] = p[i] ([i = j] - p[j]). dx[j] is that times dp[i], summed over i."""
     return p * (dp - row_sums(p * dp))
-
-
-def split_heads(x: Array, B: int, H: int) -> Array:
-    """(N, C) -> (B, H, T, D): a matrix for each sequence and head. `join_heads` is its backward."""
-    *front, N, C = x.shape
-    return x.reshape(*front, B, N // B, H, C // H).swapaxes(-3, -2)
-
-
-def join_heads(x: Array) -> Array:
-    """(B, H, T, D) -> (N, C). `split_heads` is its backward."""
-    *front, B, H, T, D = x.shape
-    return x.swapaxes(-3, -2).reshape(*front, B * T, H * D)
 
 
 def attention_forward(
     q: Array, k: Array, v: Array, tap: Callable[[Array], Array] = lambda p: p
 ) -> tuple[Array, Array]:
-    """y = softmax(q kᵀ / √D) v, where no token sees a later one. `tap` may replace the weights p.
+    """y = softmax(q kᵀ / √D) v. Each token takes a weighted mean of the values v up to its own,
+    and most from those whose keys k match its query q. √D keeps a sum of D terms near 1.
 
-    There are T queries and S keys. In training S = T; in decoding the queries are the last T.
+    q, k and v are (T, D); only in decoding do k and v start earlier. `tap` lets a probe replace p.
     """
     T, D = q.shape[-2:]
-    S = k.shape[-2]
-    scores = (q / D**0.5) @ k.mT  # (T, D) @ (D, S)
-    visible = np.tri(T, S, S - T, dtype=bool, like=q)  # a query sees the keys up to its own
-    np.copyto(scores, -np.inf, where=~visible)
+    key_at = np.arange(k.shape[-2], like=k)
+    query_at = key_at[-T:, None]
+    scores = (q / D**0.5) @ k.mT  # a row for each query, and a column for each key
+    np.copyto(scores, -np.inf, where=key_at > query_at)  # a later token gets the weight 0
     p = tap(softmax_forward(scores))
-    return p @ v, p  # (T, S) @ (S, D)
+    return p @ v, p
 
 
 def attention_backward(
@@ -147,12 +139,24 @@ def attention_backward(
     return dq, dk, dv
 
 
+def split_heads(x: Array, B: int, H: int) -> Array:
+    """(N, C) -> (B, H, T, D). In each sequence, each head attends with its own D features."""
+    *front, N, C = x.shape
+    return x.reshape(*front, B, N // B, H, C // H).swapaxes(-3, -2)
+
+
+def join_heads(x: Array) -> Array:
+    """(B, H, T, D) -> (N, C). Each of these two is the other's backward pass."""
+    *front, B, H, T, D = x.shape
+    return x.swapaxes(-3, -2).reshape(*front, B * T, H * D)
+
+
 def cross_entropy_forward(logits: Array, targets: Array) -> tuple[Array, Array]:
     """Each token's loss -log p[target], (N,), and the probabilities p = softmax(logits), (N, V)."""
     V = logits.shape[-1]
     shifted = logits - logits.max(axis=-1, keepdims=True)
-    log_p = shifted - np.log(row_sums(np.exp(shifted)))  # p may round to 0
-    losses = -(one_hot(targets, V) * log_p).sum(axis=-1)
+    log_p = shifted - np.log(row_sums(np.exp(shifted)))  # as log(softmax), but never log 0
+    losses = -(one_hot(targets, V) * log_p).sum(axis=-1)  # 0 for NO_TARGET
     return losses, np.exp(log_p)
 
 

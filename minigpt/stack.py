@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,13 +63,14 @@ class Stack:
         self.config = config
         self.buffer = buffer  # (R, P)
 
-    @cached_property
+    @property
     def weights(self) -> Tensors:
+        """Views, made anew each time: in a deep copy, kept ones would part from the buffer."""
         return split(self.buffer, self.config)
 
     def token_losses(self, tokens: Array, targets: Array) -> Array:
         """Each token's loss, (R, B, T), with 0 where there is no target."""
-        w, runs = self._for_formulas
+        w, runs = self._for_formulas()
         parts = []
         for rows in self._micro_batches(tokens):
             logits = transformer.forward(tokens[runs, rows], w, self.config)[0]
@@ -82,7 +82,7 @@ class Stack:
 
         A thread pool's `map` gives the same bits: the cut and the order of the sum stay the same.
         """
-        w, runs = self._for_formulas
+        w, runs = self._for_formulas()
         counts = (targets != layers.NO_TARGET).sum(axis=2).astype(self.buffer.dtype)  # (R, B)
         total = np.maximum(counts.sum(axis=1), 1)
 
@@ -98,7 +98,7 @@ class Stack:
 
     def decode(self, text: Array, starts: Array, ends: Array, stop: int, tick: Tick) -> Decoded:
         """`greedy`, for a stack of one run. The three arrays are on the host, and may change."""
-        w, _ = self._for_formulas
+        w, _ = self._for_formulas()
         return decode.greedy(w, self.config, text, starts, ends, stop, tick)
 
     def move(self, m: Move) -> None:
@@ -114,7 +114,6 @@ class Stack:
         _, B, T = tokens.shape
         return micro_batches(B, T, self.config, device_of(tokens))
 
-    @cached_property
     def _for_formulas(self) -> tuple[Tensors, int | slice]:
         """The weights, and the index of their runs in a batch. One run has no axis R at all.
         Several have it in front, and their vectors are (R, 1, C), to broadcast over the tokens."""

@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -63,6 +65,16 @@ def test_writing_into_a_parameter_changes_the_model():
     model.parameters["head.weight"][...] = 0
     model.parameters["head.bias"] = np.arange(7)
     np.testing.assert_array_equal(model.logits([[3]]), [[np.arange(7)]])
+
+
+def test_a_deep_copy_is_a_model_of_its_own():
+    model, batch = rough_model(CONFIG), batch_for(CONFIG)
+    before, gradients = model.loss_and_gradients(*batch)
+    edited, trained = deepcopy(model), deepcopy(model)
+    edited.parameters["head.weight"] = edited.parameters["head.bias"] = 0
+    Adam(trained, 1e-3).step(gradients)
+    assert edited.loss_and_gradients(*batch)[0] == pytest.approx(np.log(CONFIG.vocab))
+    assert trained.loss_and_gradients(*batch)[0] < before == model.loss_and_gradients(*batch)[0]
 
 
 def test_gradients_are_the_callers_to_keep():

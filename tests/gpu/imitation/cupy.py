@@ -21,11 +21,11 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 
 __version__ = "imitation"
 FUNCTIONS = {"arange", "clip", "concatenate", "copyto", "einsum", "maximum", "minimum", "split"}
-FUNCTIONS |= {"stack", "tile", "tri", "where", "zeros_like"}
+FUNCTIONS |= {"stack", "tile", "where", "zeros_like"}
 METHODS = {"argmax", "astype", "copy", "fill", "max", "ravel", "reshape", "sum", "swapaxes"}
 FIELDS = {"dtype", "flags", "itemsize", "ndim", "shape", "size", "strides"}
 KEYWORDS = {"axis", "copy", "keepdims", "out"}
-OWN_KEYWORDS = {np.copyto: {"where"}, np.tri: {"M", "k", "dtype"}}
+OWN_KEYWORDS = {np.copyto: {"where"}}
 
 waits = []  # one entry for each time that the host would wait for the device
 launches = []  # the name of each kernel that has run
