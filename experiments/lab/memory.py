@@ -57,7 +57,7 @@ def training_bytes(s: Settings, lengths: Lengths | None = None) -> int:
     rows = max(s.batch, min(LOSS_TOKENS // T, s.validation_equations))
     if s.compiled and s.device == "cpu" and c_step.suits(s.config, s.dtype, s.batch):
         fitting = c_step.MOST_KEPT // (T * _per_token(s.config, T))
-        rows = max(1, min(c_step.MOST_LANES, fitting)) * (s.threads or 1)
+        rows = max(1, min(c_step.MOST_LANES, s.batch, fitting)) * (s.threads or 1)
     elif s.device != "gpu":
         rows = min(rows, micro_batches(rows, T, s.config, "cpu")[0].stop * (s.threads or 1))
     numbers = 12 * s.config.parameter_count + rows * T * _per_token(s.config, T)

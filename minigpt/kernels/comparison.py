@@ -46,6 +46,8 @@ def agree(config: Config, kind: type[Stack]) -> bool:
 @np.errstate(all="ignore")
 def adams_agree(config: Config, kind: type[Stack]) -> bool:
     """With decay, clipping and frozen weights, on gradients of which some are as small as ε."""
+    if kind is CStep:  # which, unlike the kernel, is not compiled for one shape
+        config = replace(config, **SMALL)
     P, moved = config.parameter_count, []
     gradient = np.resize(scattered(999, 0).astype("float32") ** 9, (1, P))
     masks = [np.resize(scattered(999, phase) < 0.5, P).astype("float32") for phase in (1, 2)]

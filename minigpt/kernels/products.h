@@ -36,6 +36,9 @@ INLINE void tile(Product p, long top, int m, long left, int n) {
     UNROLLED(i, m) UNROLLED(j, WIDE) {
         sums[i][j] = p.start.rows && j < n ? get(p.start, top + i, left + j) : all(0);
     }
+    if (p.epilogue >= WHERE_POSITIVE && p.b.shared) {  // `other` was last seen in the forward pass
+        UNROLLED(i, m) UNROLLED(j, n) __builtin_prefetch(&ITEM(vec, p.other, top + i, left + j));
+    }
     Matrix a = rows(p.a, top, m), b = columns(p.b, left, n);
     do {
         __asm__("" : "+r"(a.at), "+r"(b.at));  // two pointers, where gcc would keep and spill ten
@@ -79,11 +82,12 @@ INLINE void multiply(Product p) {
 
 // y += aᵀ b for a shared y once more, for when it is large. `product` ends each tile by adding up
 // its lanes. Here PANEL vectors' worth of b's columns are first turned to lie across the lanes.
-enum { PANEL = LANES == 16 ? 4 : 2, PANEL_TALL = 6 };
+enum { PANEL = LANES == 16 ? 4 : 2, PANEL_TALL = LANES == 16 ? 4 : 6 };
 typedef vec Turned[LANES][PANEL];  // one row of b: for each lane, its columns
 
 INLINE void panel_tile(Matrix y, Matrix a, Turned *b, long top, int m) {
     vec sums[PANEL_TALL][PANEL] = {0}, across[PANEL];
+    UNROLLED(i, m) UNROLLED(j, PANEL) __builtin_prefetch(&ITEM(float, y, top + i, j * LANES));
     EACH(t, a.rows) _Pragma("GCC unroll 4") EACH(lane, LANES) {
         UNROLLED(j, PANEL) across[j] = held(b[t][lane][j]);
         UNROLLED(i, m) {

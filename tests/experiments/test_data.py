@@ -112,9 +112,10 @@ def test_a_row_that_cannot_be_trained_on_is_refused_at_its_line(tmp_path, row, c
         dict(width=128, layers=3, dtype="float64"),  # on NumPy, since what C takes is not traced
         dict(batch=3_000),
         dict(data="rows.txt", context=100_000, heads=2),
-        dict(depth=4, operands=5, context=1_024, validation_equations=100),
-        dict(batching="windows", context=2_048, batch=2),
-        dict(batching="windows", context=128, batch=64, width=32, layers=2, tied=True),
+        # So many rows and steps that the longest equation comes up.
+        dict(depth=4, operands=5, context=1_024, batch=100, steps=4, compiled=False),
+        dict(batching="windows", context=2_048, batch=2, compiled=False),
+        dict(batching="windows", context=128, batch=64, width=32, layers=2, compiled=False),
     ],
     ids="-".join,
 )
@@ -123,7 +124,7 @@ def test_the_memory_estimate_is_within_a_factor_of_two_of_the_peak(tmp_path, mon
     (tmp_path / "rows.txt").write_text("\n".join(f"(+{digit * 900})" for digit in "0123"))
     tracemalloc.start()
     try:
-        s = train("run", steps=1, test_equations=4, threads=1, **own).settings
+        s = train("run", **dict(steps=1, test_equations=4, threads=1) | own).settings
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
