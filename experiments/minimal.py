@@ -1,7 +1,7 @@
 """The whole of training: a tiny GPT learns nested max in a few seconds.
 
-max(3, max(7, 4)) is written (+3(+74)), with + for max. The model learns to continue its equation,
-s(+3(+74))>(+37)>7=7e: s for start, the expression, each step after a >, the answer, and e for end.
+Numbers are single digits and + means max, so (+3(+74)) is max(3, max(7, 4)). The model learns to
+write its equation, s(+3(+74))>(+37)>7=7e: s for start, > before each step, the answer, e for end.
 
 Read this, and then minigpt's layers.py, transformer.py and adam.py, which do all the arithmetic.
 """
@@ -40,7 +40,7 @@ def train(equations: list[str]) -> transformer.Tensors:
                 w[name], dw[name], mean[name], square[name], step, rate
             )
         if step % 250 == 0:
-            print(f"step {step:>4}   loss {loss:.3f}")  # never 0: no model can guess the expression
+            print(f"step {step:>4}   loss {loss:.3f}")  # it also counts the random expression
     return w
 
 

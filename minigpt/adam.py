@@ -13,7 +13,7 @@ EPSILON = 1e-8
 
 
 def clipped(gradient: Array, limit: float) -> Array:
-    """Shortens the gradient to the limit, if it is longer. It comes as all of `dw`, end to end."""
+    """Shortens `gradient`, which is all of `dw` as one vector, to at most the length `limit`."""
     length = np.sqrt((gradient**2).sum(axis=-1, keepdims=True))
     return gradient * (limit / np.maximum(length, limit))
 

@@ -6,10 +6,11 @@
 
 An activation is a matrix (N, C) with a row for each token, one sequence after another.
 `dx` is the gradient of the loss with respect to `x`, and has the shape of `x`. A backward pass is
-given `dy` for the layer's output, and returns the gradients of the layer's inputs, in their order.
+given `dy` for the layer's output, and returns the gradients of the layer's input and its weights.
+`x.mT` is x transposed, and [i = j] is 1 if i = j, else 0. docs/model.md derives each formula.
 
-`x.mT` is x transposed. Axes are counted from the end, so that the same lines can train many models
-at once, with one more axis in front. Read them for one model. docs/model.md derives each formula.
+The same lines can train many models at once, with one more axis in front. Read them for one model,
+where `*front` and `*x.shape[:-2]` are empty.
 """
 
 from collections.abc import Callable
@@ -114,13 +115,13 @@ def attention_forward(
     q: Array, k: Array, v: Array, tap: Callable[[Array], Array] = lambda p: p
 ) -> tuple[Array, Array]:
     """y = softmax(q kᵀ / √D) v. Each token takes a weighted mean of the values v up to its own,
-    and most from those whose keys k match its query q. √D keeps a sum of D terms near 1.
+    and most from those whose keys k match its query q. Without √D, scores would grow with D.
 
-    q, k and v are (T, D); only in decoding do k and v start earlier. `tap` lets a probe replace p.
+    q, k and v are (B, H, T, D). `tap` does nothing, unless someone passes one to see or change p.
     """
     T, D = q.shape[-2:]
-    key_at = np.arange(k.shape[-2], like=k)
-    query_at = key_at[-T:, None]
+    key_at = np.arange(k.shape[-2], like=k)  # 0 to T - 1, or more with cached keys
+    query_at = key_at[-T:, None]  # the last T of those, as a column
     scores = (q / D**0.5) @ k.mT  # a row for each query, and a column for each key
     np.copyto(scores, -np.inf, where=key_at > query_at)  # a later token gets the weight 0
     p = tap(softmax_forward(scores))

@@ -52,8 +52,8 @@ class GPT:
     ) -> None:
         """Matrices start normal with the given deviation, biases at 0 and norm weights at 1.
 
-        If `compiled`, the loss, the gradients and decoding come from C, or on a GPU from CUDA with
-        products of halves, wherever that is faster and agrees with the formulas.
+        If `compiled`, the loss, the gradients, Adam and decoding come from C, or on a GPU from CUDA
+        with products of halves, wherever that is faster and agrees with the formulas.
         """
         if np.dtype(dtype).name not in DTYPES:
             raise BadInput(f"dtype must be float32 or float64, not {dtype!r}")

@@ -1,6 +1,7 @@
 """The layers, put together. Each backward pass is its forward pass, read from the bottom up.
 
-`w` holds the weights by name, and `dw` their gradients. `tensor_shapes(config)` lists these:
+`kept` is what a forward pass saves for its backward pass. `w` holds the weights by name, and `dw`
+their gradients. `tensor_shapes(config)` lists these names:
 
     token_embedding (V, C), and position_embedding (context, C): the context is the longest T
     blocks.0.ln1, then attn.qkv (3C, C), which makes queries, keys and values, and attn.proj (C, C)
@@ -54,7 +55,7 @@ def attn_forward(
     if past:
         k = np.concatenate([past[0], k], axis=-2)
         v = np.concatenate([past[1], v], axis=-2)
-    heads, p = layers.attention_forward(q, k, v, partial(tap, at + "attn.weights"))
+    heads, p = layers.attention_forward(q, k, v, partial(tap, at + "attn.weights"))  # tap sees p
     mixed = tap(at + "attn.mixed", layers.join_heads(heads))  # (N, C)
     y = layers.linear_forward(mixed, w[at + "attn.proj.weight"], w[at + "attn.proj.bias"])
     return tap(at + "attn", y), (q, k, v, p, ln1_kept, ln1, mixed)
@@ -159,7 +160,7 @@ def backward(dlogits: Array, tokens: Array, w: Tensors, config: Config, kept: An
 def loss_and_gradients(
     tokens: Array, targets: Array, w: Tensors, config: Config
 ) -> tuple[Array, Tensors]:
-    """The mean loss over the targets (B, T), and its gradient. Training needs nothing else."""
+    """The mean loss over the targets (B, T), and its gradient. Forward and backward meet here."""
     logits, kept = forward(tokens, w, config)
     losses, p = layers.cross_entropy_forward(logits, targets)
     counted = (targets != layers.NO_TARGET).reshape(losses.shape).astype(losses.dtype)  # 1 or 0

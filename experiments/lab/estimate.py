@@ -46,7 +46,8 @@ def _measure(s: Settings, runs: int) -> tuple[float, float, float]:
 
     batches, everyone = Batches([small] * runs, [sets] * runs), dict.fromkeys(range(runs), 0)
     count, tokens = 5 * LENGTH_GROUPS if s.batching == "rows" else 1, 0  # windows are all alike
-    stack.loss_and_gradient(*next(batches.between(0, 1, everyone))[:2])  # compiles and compares
+    first = next(batches.between(0, 1, everyone))
+    adam.update(stack.loss_and_gradient(first.tokens, first.targets)[1])  # compiles and compares
     began = time.perf_counter()
     for batch in batches.between(0, count, everyone):
         adam.update(stack.loss_and_gradient(batch.tokens, batch.targets)[1])

@@ -82,7 +82,7 @@ def _verdict(config: Config, dtype: str, device: str, say: Say, edition: int) ->
         try:
             compiler.library()
         except (OSError, ValueError) as error:
-            say(f"using NumPy; a C compiler, as cc or in CC, would train faster ({error})")
+            say(f"using NumPy; a C compiler, as cc or in CC, would be faster ({error})")
             return Stack
     elif obstacle := cuda_layout.obstacle(config, dtype):
         say(f"the formulas are used, which is slower, since the compiled step {obstacle}")

@@ -29,7 +29,7 @@ STACKS = [Shape(32, 2, 32, 24, runs=32), Shape(8, 2, 32, 24, runs=4)]
 GPU_SHAPES = [STACKS[0], Shape(16, 2, 128, 128, runs=32), Shape(32, 2, 128, 128)]
 GPU_SHAPES += [Shape(64, 2, 128, 128, runs=8), Shape(128, 3, 128, 128)]
 WIDEST = Shape(256, 6, 128, 128)  # on a GPU, and outside the mean
-PARTS = ("steps", "awkward", "variants", "threads", "stacks", "cluster", "runs")
+PARTS = ("steps", "awkward", "variants", "threads", "stacks", "runs", "cluster")
 
 
 def hardware(device):
@@ -122,9 +122,6 @@ def on_cpu(parts, rounds, seconds=0.25):
             record["lead"] = mean_lead(record[part], race.PEERS)
         if part == "awkward":
             record["awkward_lead"] = mean_lead(record[part], race.PEERS)
-    if "cluster" in parts:
-        record["cluster"] = cluster.compare(rounds)
-        cluster.show(record["cluster"])
     if "runs" in parts and sys.platform == "win32":
         print("whole runs are left out: Windows does not say how much memory a child took")
     elif "runs" in parts:
@@ -140,6 +137,9 @@ def on_cpu(parts, rounds, seconds=0.25):
             for name, r in record["runs"].items()
         ]
         print(as_text(rows))
+    if "cluster" in parts:  # last, since Dask sets variables that would slow later children
+        record["cluster"] = cluster.compare(rounds)
+        cluster.show(record["cluster"])
     return record
 
 
