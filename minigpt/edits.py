@@ -12,7 +12,8 @@ IMPORTED: Edits = {
     (module.__name__, name): value
     for module in (layers, transformer, adam, variants, decode)
     for name, value in vars(module).items()
-    if isinstance(value, float) or inspect.isfunction(value) and inspect.getmodule(value) is module
+    if isinstance(value, float)
+    or (inspect.isfunction(value) and value.__module__ == module.__name__)
 }
 
 

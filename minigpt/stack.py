@@ -119,6 +119,5 @@ class Stack:
         Several have it in front, and their vectors are (R, 1, C), to broadcast over the tokens."""
         if len(self.buffer) == 1:
             return split(self.buffer[0], self.config), 0
-        return {name: x[:, None] if x.ndim == 2 else x for name, x in self.weights.items()}, np.s_[
-            :
-        ]
+        w = {name: x[:, None] if x.ndim == 2 else x for name, x in self.weights.items()}
+        return w, slice(None)

@@ -1,5 +1,5 @@
-// Each layer's forward pass, with its backward pass under it. layers.py and attention.py have the
-// formulas. A function takes one warp's 16 tokens: x[c][i] is a lane's number i in tile c.
+// Each layer's forward pass, with its backward pass under it. layers.py has the formulas.
+// A function takes one warp's 16 tokens: x[c][i] is a lane's number i in tile c.
 constexpr float EPSILON = 1e-5f, LOG2E = 1.44269504f, MASKED = -1e30f;
 typedef Array<Tile, CT> Stream;  // features beyond the width C have weights of 0
 typedef Array<Half, CT> Halves;

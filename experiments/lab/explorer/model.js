@@ -1,5 +1,5 @@
-// The forward pass of minigpt's layers.py and transformer.py, under the same names.
-// It reads one token at a time, so an activation is one column, and a cache holds earlier tokens.
+// The forward pass of minigpt's layers.py and transformer.py.
+// It reads one token at a time, so an activation is one row, and a cache holds earlier tokens.
 
 const EPSILON = 1e-5;
 const TOLERANCE = 1e-5; // between our logits and Python's
