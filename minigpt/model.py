@@ -72,7 +72,7 @@ class GPT:
 
     @property
     def parameters(self) -> Parameters:
-        return Parameters({name: tensor[0] for name, tensor in self.stack.weights.items()})
+        return Parameters(split(self.stack.buffer[0], self.config))
 
     def logits(self, tokens: ArrayLike, tap: Tap | None = None) -> Array:
         """(B, T) -> (B, T, V). `tap(name, x)` sees each activation, and returns it or another."""

@@ -39,7 +39,7 @@ class Adam:
         self.stack = model if isinstance(model, Stack) else model.stack
         self.learning_rate, self.weight_decay, self.clip = learning_rate, weight_decay, clip
         buffer, config = self.stack.buffer, self.stack.config
-        if unknown := set(frozen) - set(self.stack.weights):
+        if unknown := set(frozen) - set(tensor_shapes(config)):
             raise BadInput(f"cannot freeze {min(unknown)!r}: the model has no such tensor")
 
         self.steps = 0

@@ -16,7 +16,7 @@ from minigpt.layers import NO_TARGET
 from minigpt.stack import Map, Move, Part, Stack, accumulate
 
 MOST_LANES = 16  # sequences in a vector, on any processor
-MOST_KEPT = 12 * 2**20  # floats: step.c takes fewer sequences at a time if they would keep more
+MOST_KEPT = 12 * 2**20  # floats that sequences taken together may keep, as in step.c's `lanes_each`
 TOKENS = 2048  # in a micro-batch, at least: that is what a thread takes at a time
 DECODED = 128  # rows in one call, between two reports of progress
 BAD_INPUT, NO_MEMORY = 1, 2  # as in step.c
