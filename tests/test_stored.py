@@ -1,8 +1,10 @@
 """What a release has stored must open in every later one. Never rewrite the files in stored/."""
 
+import hashlib
 import json
 import shutil
 from dataclasses import replace
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -46,8 +48,9 @@ def test_every_kind_of_run_gives_what_it_gave(tmp_path, monkeypatch, name):
     table = (" ".join(str((a * b + a + 1) % 7) for b in range(7)) for a in range(7))
     (tmp_path / "table.txt").write_text("\n".join(table))
     (tmp_path / "rows.txt").write_text("\n".join(listops.generate("max", 100)))
-    if "plain" in KINDS[name].values():
-        of_kind("plain")
+    (tmp_path / "lines.txt").write_text("\n".join(f"{n}²={n * n}" for n in range(400)), "utf-8")
+    if parent := KINDS[name].get("init_from") or KINDS[name].get("extend"):
+        of_kind(parent)
     assert summary(of_kind(name)) == pytest.approx(GOLDEN[name], abs=1e-6)
 
 
@@ -108,3 +111,21 @@ def test_every_committed_run_keeps_its_identity():
     for path in paths:
         assert Settings.of(json.loads(path.read_bytes())).name == path.parent.name
     assert len(paths) >= 751
+
+
+def fits_of(script, committed):
+    """The runs that a script shows, and the transition of each of its curves that has one."""
+    runs = lab.runs_for(committed, getattr(script, "FULL", ()), script.RECORDED)
+    identities = " ".join(sorted(run.settings.identity for run in runs))
+    fits = {name: curve.transition() for name, curve in runs.curves(["layers"]).items()}
+    ends = {name: [fit.place, fit.log.low, fit.log.high] for name, fit in fits.items() if fit}
+    return hashlib.sha256(identities.encode()).hexdigest()[:16], ends
+
+
+def test_each_script_keeps_its_recorded_runs_and_their_fits():
+    committed = lab.find()
+    for name, (digest, fits) in json.loads((STORED / "recorded.json").read_bytes()).items():
+        found_digest, found = fits_of(import_module(f"experiments.{name}"), committed)
+        assert (found_digest, found.keys()) == (digest, fits.keys()), name
+        for curve, ends in fits.items():
+            assert found[curve] == pytest.approx(ends, rel=1e-3), (name, curve)
