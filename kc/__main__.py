@@ -14,7 +14,7 @@ from kc.normal import normalise
 from kc.programs import STYLES, gzip_size, source
 from kc.rules import violations
 from listops import Task, console, task_flags
-from listops.tables import at_line
+from listops.readers.lines import at_line
 
 
 def check(path: Path, task: Task, style: str, seconds: float) -> int:

@@ -9,6 +9,7 @@ from kc.measure import COMPRESSORS, TASKS, revised_style, size
 from kc.programs import PLAIN, SPELLINGS, STYLES, styles_of
 from listops import Task
 from listops.operations import OPERATIONS, STANDARD
+from listops.printing import as_markdown
 
 OTHER_TASKS = [name for name in OPERATIONS if name not in (*PLAIN, "med-floor")]
 OTHER_TASKS += ["max-random,med-random,sum-random", "max-random,med-random,sum-uniform"]
@@ -60,7 +61,7 @@ def main_table(like: Task = STANDARD) -> str:
     ]
     note = f"Bytes, by gzip at level 9 with zlib {zlib.ZLIB_RUNTIME_VERSION}; "
     note += f"modulus {like.modulus}, table seed {like.table_seed}."
-    return f"{markdown(header, rows)}\n\n{note}"
+    return f"{_markdown(header, rows)}\n\n{note}"
 
 
 def sensitivity(like: Task = STANDARD) -> str:
@@ -77,13 +78,9 @@ def sensitivity(like: Task = STANDARD) -> str:
             ["sum's rank of 15", *(1 + sum(x < c["sum"] for x in c.values()) for c in columns)],
             ["Kendall's tau", *(f"{kendalltau(first, list(c.values()))[0]:.2f}" for c in columns)],
         ]
-        tables.append(markdown([style, *ways], rows))
+        tables.append(_markdown([style, *ways], rows))
     return "\n\n".join(tables)
 
 
-def markdown(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
-    cells = [list(map(str, row)) for row in (header, *rows)]
-    left, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
-    cells.insert(1, ["-" * left, *("-" * (width - 1) + ":" for width in widths)])
-    lines = (" | ".join([name.ljust(left), *map(str.rjust, rest, widths)]) for name, *rest in cells)
-    return "\n".join(f"| {line} |" for line in lines)
+def _markdown(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    return as_markdown(dict(zip(header, map(str, row), strict=True)) for row in rows)

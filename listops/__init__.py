@@ -3,11 +3,11 @@
 from listops.equations import equation, prompt_of, steps
 from listops.exhaustive import every
 from listops.expressions import Expression, Node, evaluate
-from listops.files import Row, read
 from listops.generator import generate, held_out, split_of
 from listops.operations import Task
 from listops.parser import parse
-from listops.table_files import read_table
+from listops.readers.expressions import Row, read
+from listops.readers.tables import read_table
 from listops.tokens import decode, encode
 
 __all__ = [

@@ -6,11 +6,11 @@ import sys
 from listops import console, task_flags
 from listops.equations import equation
 from listops.expressions import evaluate, with_plain_medians
-from listops.files import Row, read
 from listops.generator import SPLITS, generate, weights_from_text
 from listops.operations import OPERATIONS, Task
 from listops.parser import parse_with_answer
-from listops.tables import at_line
+from listops.readers.expressions import Row, read
+from listops.readers.lines import at_line
 
 MISMATCHES_SHOWN = 10
 

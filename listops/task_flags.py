@@ -5,7 +5,7 @@ import argparse
 from listops.digits import LEAST, MODULUS, MOST
 from listops.errors import BadInput
 from listops.operations import Task, completed
-from listops.table_files import read_table
+from listops.readers.tables import read_table
 
 UNUSED_TABLE = "--table defines the operation table, which is not in the task"
 

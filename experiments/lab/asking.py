@@ -21,7 +21,7 @@ from listops.errors import BadInput, notice
 from listops.expressions import in_symbols, with_plain_medians
 from listops.generator import RanOut
 from listops.operations import STANDARD_NAMES
-from listops.tables import at_line
+from listops.readers.lines import at_line
 from listops.tokens import TOKENS
 from minigpt import GPT, generate
 

@@ -9,7 +9,6 @@ from weakref import WeakValueDictionary
 import listops
 from experiments.lab import data_files, progress, triples
 from experiments.lab.curves import kind
-from experiments.lab.editions import edition
 from experiments.lab.encoded import Encoded
 from experiments.lab.settings import Settings
 from listops import Task
@@ -17,6 +16,7 @@ from listops.errors import BadInput
 from listops.expressions import MAX_LINE
 from listops.generator import RanOut, draw_held_out, split_of_symbols
 from listops.rules import shuffled
+from minigpt import edits
 
 IN_HISTORY = 500  # validation equations of each task, scored at each point of a run's history
 Equations = tuple[str, ...]
@@ -72,7 +72,11 @@ def _found_or_made(
 
 def load(s: Settings) -> Data:
     """Makes every set at once, so that one that cannot be made fails before training."""
-    found: Data = _found_or_made(_IN_USE, (kind(s, NOT_DATA), edition()), partial(_made, s))
+    found: Data = _found_or_made(
+        _IN_USE,
+        (kind(s, NOT_DATA), edits.version("experiments.lab", "listops", "minigpt")),
+        partial(_made, s),
+    )
     return found
 
 
@@ -81,7 +85,13 @@ def _made(s: Settings) -> Data:
 
     def draw(s: Settings, task: str) -> Drawn:
         alike = kind(s, NOT_DATA | {"ops", "curriculum", "switch_on_stop", "vocab"})
-        draws.append(_found_or_made(_IN_USE, (task, alike, edition()), partial(_draw, s, task)))
+        draws.append(
+            _found_or_made(
+                _IN_USE,
+                (task, alike, edits.version("experiments.lab", "listops", "minigpt")),
+                partial(_draw, s, task),
+            )
+        )
         return draws[-1]
 
     scored = dict.fromkeys([s.ops, *s.operations])

@@ -10,7 +10,7 @@ from experiments.lab.settings import Settings, digest
 from listops.digits import VALUES
 from listops.errors import BadInput
 from listops.expressions import with_plain_medians
-from listops.tables import at_line
+from listops.readers.lines import at_line
 from minigpt import backend
 
 EVEN_MEDIAN = "the original MED of an even count is med-floor, for which a model has no token"

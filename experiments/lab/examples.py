@@ -6,9 +6,12 @@ from hashlib import blake2b
 from experiments.lab import progress
 from experiments.lab.alphabets import NEWLINE, prompt_of
 from experiments.lab.curves import grouped
-from listops import tables
 from listops.errors import BadInput
 from listops.generator import SPLITS, split_of_symbols
+from listops.readers.lines import (
+    at_line,
+    numbered_lines,
+)
 from minigpt import backend
 
 FEWEST = 20  # prompts
@@ -17,9 +20,9 @@ FEWEST = 20  # prompts
 def read(path: str, context: int) -> Iterator[tuple[int, str]]:
     """Each example with its line's number. It ends in a newline."""
     first: dict[str, tuple[int, str]] = {}
-    for count, (number, line) in enumerate(progress.bar("reading", tables.lines(path)), 1):
+    for count, (number, line) in enumerate(progress.bar("reading", numbered_lines(path)), 1):
         example = line.strip() + NEWLINE
-        with tables.at_line(path, number):
+        with at_line(path, number):
             if "=" not in example:
                 raise BadInput("it has no =; write each line as prompt=completion")
             if (length := len(example)) > context:

@@ -17,13 +17,12 @@ import numpy as np
 
 import listops
 from experiments.lab.batches import Batches
-from experiments.lab.editions import edition
 from experiments.lab.rehearsal import miniature, rehearse
 from experiments.lab.settings import Settings, digest
 from listops import Task
 from listops.digits import CHARACTERS, wrapped
 from listops.rules import stream
-from minigpt import GPT, Adam, Config
+from minigpt import GPT, Adam, Config, edits
 from minigpt.backend import Array
 from minigpt.kernels.comparison import scattered
 from minigpt.layers import NO_TARGET
@@ -38,7 +37,9 @@ Parts = Mapping[str, Any]
 
 
 def of(settings: Settings) -> dict[str, Any]:
-    return of_formulas(settings) | _rehearsed(miniature(settings), edition())
+    return of_formulas(settings) | _rehearsed(
+        miniature(settings), edits.version("experiments.lab", "listops", "minigpt")
+    )
 
 
 def of_formulas(settings: Settings) -> dict[str, Any]:
@@ -50,7 +51,7 @@ def of_formulas(settings: Settings) -> dict[str, Any]:
         "operations": _digest(map(_operation, tasks)),
         "generator": None if settings.examples else _generator(),
         "batches": _batches(settings.batching),
-        **_model(_small(settings.config), edition()),
+        **_model(_small(settings.config), edits.version("experiments.lab", "listops", "minigpt")),
         "schedule": _few(np.array(rates)),
     }
 

@@ -1,6 +1,5 @@
 """The formulas are the authority: a stand-in is used only while it gives their numbers."""
 
-import operator
 import sys
 from collections.abc import Callable
 from functools import lru_cache
@@ -16,8 +15,7 @@ from minigpt.kernels.cuda_step import CudaStep
 from minigpt.stack import Map, Part, Stack
 
 Say = Callable[[str], None]
-FORMULAS = layers, transformer, variants, decode, adam, stack, Stack
-_editions: list[list[object]] = [[]]  # each state that FORMULAS have been in
+FORMULAS = [module.__name__ for module in (layers, transformer, variants, decode, adam, stack)]
 
 
 def _to_stderr(line: str) -> None:
@@ -36,7 +34,7 @@ class Fast(Stack):
         """The same weights in a CStep, a CudaStep or a plain Stack, for batches of so many rows."""
         if self.device == "cpu" and not c_step.suits(self.config, self.dtype, rows):
             return Stack(self.config, self.buffer)
-        kind = _verdict(self.config, self.dtype, self.device, self.say, edition())
+        kind = _verdict(self.config, self.dtype, self.device, self.say, edits.version(*FORMULAS))
         return kind(self.config, self.buffer)
 
     def token_losses(self, tokens: Array, targets: Array) -> Array:
@@ -54,27 +52,19 @@ def for_adam(stack: Stack) -> Stack:
     if isinstance(stack, Fast):
         stack = stack.chosen(sys.maxsize)
     kind: type = type(stack)
-    if kind is Stack or _adam_verdict(stack.config, kind, edition()):
+    if kind is Stack or _adam_verdict(stack.config, kind, edits.version(*FORMULAS)):
         return stack
     return Stack(stack.config, stack.buffer)
 
 
-def edition() -> int:
-    """A count that goes up when a function or a constant of the formulas is replaced."""
-    now, last = [x for place in FORMULAS for x in vars(place).values()], _editions[-1]
-    if len(now) != len(last) or not all(map(operator.is_, now, last)):
-        _editions.append(now)
-    return len(_editions)
-
-
 def compare_afresh() -> None:
-    """Forgets past comparisons: an edited function can read state that `edition` does not see."""
+    """Forgets past comparisons: an edited function can read state that no version follows."""
     _verdict.cache_clear()
     _adam_verdict.cache_clear()
 
 
 @lru_cache(maxsize=64)
-def _verdict(config: Config, dtype: str, device: str, say: Say, edition: int) -> type[Stack]:
+def _verdict(config: Config, dtype: str, device: str, say: Say, code_version: int) -> type[Stack]:
     if names := _replaced_functions(layers, transformer, variants, decode):
         say(f"the formulas are used, which is slower, since {names[0]} has been replaced")
         return Stack
@@ -99,7 +89,7 @@ def _verdict(config: Config, dtype: str, device: str, say: Say, edition: int) ->
 
 
 @lru_cache(maxsize=64)
-def _adam_verdict(config: Config, kind: type[Stack], edition: int) -> bool:
+def _adam_verdict(config: Config, kind: type[Stack], code_version: int) -> bool:
     return not _replaced_functions(adam) and comparison.adams_agree(config, kind)
 
 

@@ -5,12 +5,20 @@ from collections.abc import Iterable, Iterator
 from os import PathLike
 from typing import NamedTuple
 
-from listops import tables
 from listops.digits import DIGIT, MODULUS, MOST, outside, value_of
 from listops.errors import BadInput, notice
 from listops.expressions import Expression
 from listops.parser import parse_with_answer
-from listops.tables import EMPTY_CELLS, at_line
+from listops.readers.lines import (
+    COMMENT,
+    EMPTY_CELLS,
+    SEPARATORS,
+    at_line,
+    from_json,
+    numbered_lines,
+    split_cells,
+    whole_row,
+)
 
 # What a header may call the two columns, in any letter case. The first of each outranks the rest.
 SOURCES = ("source", "expression", "equation", "input", "sequence", "text")
@@ -45,11 +53,11 @@ def read(path: str | PathLike[str], modulus: int | None = None) -> Iterator[Row]
 
     The modulus is that of `parse`, and holds for the labels too.
     """
-    lines, header, row, labelled = tables.lines(path), None, None, None
+    lines, header, row, labelled = numbered_lines(path), None, None, None
     above: list[BadInput] = []  # the faults of lines that are titles, if a header follows
     for number, line in lines:
         with at_line(path, number):
-            line = tables.whole(line, lines)
+            line = whole_row(line, lines)
         bare = line.strip(EMPTY_CELLS)
         labelled = labelled if row else LABEL_FIRST.match(bare)
         known = row or header or labelled or bare.startswith("{")
@@ -63,7 +71,7 @@ def read(path: str | PathLike[str], modulus: int | None = None) -> Iterator[Row]
                     text, label = _by_place(line, labelled[1] if labelled else None)
                 found = _row(number, text, label, modulus)
         except BadInput as error:
-            if tables.COMMENT.match(bare):
+            if COMMENT.match(bare):
                 continue
             if row:
                 raise
@@ -86,7 +94,7 @@ def read(path: str | PathLike[str], modulus: int | None = None) -> Iterator[Row]
 
 
 def _header(line: str) -> Header | None:
-    found = (_columns(tables.cells(line, each), each) for each in tables.SEPARATORS)
+    found = (_columns(split_cells(line, each), each) for each in SEPARATORS)
     return next(filter(None, found), None)
 
 
@@ -118,7 +126,7 @@ def _name_others(path: str | PathLike[str], header: Header) -> None:
 
 def _by_key(line: str) -> tuple[str, str | None, Header]:
     """A row of JSON Lines is its own header. An expression may be a list of tokens."""
-    given = tables.from_json(line)
+    given = from_json(line)
     if not (header := _columns(given)):
         raise BadInput("the object has no key Source")
     values = [" ".join(map(str, x)) if isinstance(x, list) else str(x) for x in given.values()]
@@ -126,7 +134,7 @@ def _by_key(line: str) -> tuple[str, str | None, Header]:
 
 
 def _by_header(line: str, header: Header) -> tuple[str, str | None]:
-    cells, source, columns = tables.cells(line, header.separator), header.source, len(header.names)
+    cells, source, columns = split_cells(line, header.separator), header.source, len(header.names)
     if len(cells) == columns + 1 and line[0] == '"' and cells[0].isdecimal():
         del cells[0]  # R numbers its rows, and gives that column no header
     if header.separator != ";":  # in max(1, 2) without quotes, the comma ends no cell

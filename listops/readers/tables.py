@@ -6,12 +6,19 @@ from collections.abc import Iterator
 from os import PathLike
 from typing import Any
 
-from listops import tables
 from listops.digits import LEAST, MOST, checked_modulus, digits_of, value_of
 from listops.errors import BadInput, notice
 from listops.expressions import MAX_LINE
 from listops.operations import Rows
-from listops.table_labels import Line, by_number, in_digits
+from listops.readers.lines import (
+    COMMENT,
+    EMPTY_CELLS,
+    SEPARATORS,
+    from_json,
+    numbered_lines,
+    split_cells,
+)
+from listops.readers.table_labels import Line, by_number, in_digits
 
 # What stands before, between and after the rows in T = [[0, 1], [1, 0]];
 AROUND_ROWS = re.compile(r"^[^[]*+\[\s*+\[|\]\s*+,?\s*+\[|\]\s*+\].*")
@@ -21,7 +28,7 @@ SIZES = f"a table has {LEAST} to {MOST} rows"
 def read_table(path: str | PathLike[str], modulus: int | None = None) -> Rows:
     """M rows of M digits, where a·b stands in row a and column b. A fault names its line."""
     text, size = {}, 0
-    for number, text[number] in tables.lines(path):
+    for number, text[number] in numbered_lines(path):
         if (size := size + len(text[number]) + 100) > MAX_LINE:
             raise BadInput(f"{path}: {SIZES}, and this one has far more")
     side: list[str] = []
@@ -44,19 +51,19 @@ def read_table(path: str | PathLike[str], modulus: int | None = None) -> Rows:
 def _of_text(text: dict[int, str]) -> Iterator[Line]:
     for number, line in text.items():
         for row in AROUND_ROWS.split(line.replace("|", " ").replace('""', "")):
-            row = row.strip(tables.EMPTY_CELLS + "[]")
+            row = row.strip(EMPTY_CELLS + "[]")
             if row.strip("-=:+` "):  # else it is drawn under the labels, or around the table
-                separator = next((each for each in tables.SEPARATORS if each in row), "")
-                cells = tables.cells(row, separator) if separator else row.split()
+                separator = next((each for each in SEPARATORS if each in row), "")
+                cells = split_cells(row, separator) if separator else row.split()
                 yield Line(f"line {number}", [cell.strip("\"'") for cell in cells], separator)
 
 
 def _of_json(lines: dict[int, str]) -> list[Line]:
     """The one list of rows in it, with any labels that stand beside that."""
-    text = "\n".join(line for line in lines.values() if not tables.COMMENT.match(line))
+    text = "\n".join(line for line in lines.values() if not COMMENT.match(line))
     objects: list[dict[str, Any]] = []
     try:
-        whole = tables.from_json(text, object_hook=objects.append)
+        whole = from_json(text, object_hook=objects.append)
     except BadInput:
         if text.startswith("{"):
             raise

@@ -30,7 +30,7 @@ class Unreadable(BadInput):
     """A fault of a file, whose message has the place."""
 
 
-def lines(path: str | PathLike[str]) -> Lines:
+def numbered_lines(path: str | PathLike[str]) -> Lines:
     """The lines that are not blank. The file is read once, so it may be a pipe."""
     with _open(path) as file:
         try:
@@ -65,7 +65,7 @@ def at_line(path: str | PathLike[str], number: int, hint: str = "") -> Iterator[
         raise Unreadable(f"{path}, line {number}: {error}{hint}") from None
 
 
-def whole(line: str, following: Lines) -> str:
+def whole_row(line: str, following: Lines) -> str:
     """The line, with those that a quoted cell in it goes on through."""
     if not (line.count('"') % 2 and OPENS.search(line)):
         return line
@@ -78,7 +78,7 @@ def whole(line: str, following: Lines) -> str:
     raise BadInput("a quote opens here, and is never closed")  # csv would take that in silence
 
 
-def cells(line: str, separator: str) -> list[str]:
+def split_cells(line: str, separator: str) -> list[str]:
     row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     return [cell.strip().strip('"') for cell in row]
 

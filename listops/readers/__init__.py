@@ -1,0 +1,1 @@
+"""Reading what users save: files of expressions, and the tables of their own operations."""
