@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 LINTERS := 'ruff==0.17.*' 'mypy==2.5.*'
 TORCH := torch==2.13.0
 
-.PHONY: demo explore report reproduce replicate test sanitize lint peers tools benchmark gpu-check
+.PHONY: demo explore report reproduce test sanitize lint peers tools benchmark gpu-check
 
 demo: $(VENV)/.base
 	$(BIN)/python -m experiments.demo
@@ -16,18 +16,12 @@ explore: $(VENV)/.base
 
 # For your own runs: make report RESULTS=runs/mine. For figures to print: make report FORMAT=pdf
 FORMAT ?= png
-RESULTS ?= experiments/results/study
 report: $(VENV)/.base
-	$(BIN)/python -m experiments.report --results '$(RESULTS)' --format '$(FORMAT)' --out runs/report
+	$(BIN)/python -m experiments.report $(if $(RESULTS),--results '$(RESULTS)') --format '$(FORMAT)' --out runs/report
 
 reproduce: $(VENV)/.base
 	$(BIN)/python -m experiments.reproduce --out runs/study
 	$(BIN)/python -m experiments.report --results runs/study --out runs/report
-
-replicate: $(VENV)/.base
-	$(BIN)/python -m experiments.replicate --out experiments/results/study
-	$(BIN)/python -m experiments.measure --results experiments/results/study --mechanisms
-	$(BIN)/python -m tests.rounding
 
 # One BLAS thread each, since the tests already run on every core.
 test: $(VENV)/.test

@@ -7,7 +7,6 @@ python experiments/ask.py --run runs/add 12+34=
 """
 
 from collections.abc import Callable, Iterable
-from itertools import groupby
 from typing import Any
 
 import listops
@@ -27,41 +26,84 @@ FLAGS = {
 SLIDING = "longer than the context, and decoded with a sliding window"
 
 
-def by(tried: list[asking.Attempt], key: Callable[[str], Any]) -> dict[str, Any]:
+def scores_by(attempts: list[asking.Attempt], key: Callable[[str], Any]) -> dict[str, Any]:
     """Scores for each value of a function of the equation."""
-    groups = groupby(sorted(tried, key=lambda x: key(x.equation)), lambda x: key(x.equation))
-    return {str(value): asking.scores(list(group)) for value, group in groups}
+    groups: dict[Any, list[asking.Attempt]] = {}
+    for attempt in attempts:
+        groups.setdefault(key(attempt.equation), []).append(attempt)
+    return {str(value): asking.scores(groups[value]) for value in sorted(groups)}
 
 
-def print_scores(tried: list[asking.Attempt], which: str) -> None:
-    sizes = by(tried, lambda equation: listops.prompt_of(equation).count("("))
-    depths = by(tried, lambda equation: asking.shape_of(listops.prompt_of(equation))[0])
-    print(lab.score_table(f"{which}operations", {"any": asking.scores(tried)} | sizes))
-    print(lab.score_table(f"{which}depth", depths))
+def print_scores(attempts: list[asking.Attempt], heading: str = "") -> None:
+    sizes = scores_by(attempts, lambda equation: listops.prompt_of(equation).count("("))
+    depths = scores_by(
+        attempts, lambda equation: asking.shape_of(listops.prompt_of(equation)).depth
+    )
+    print(lab.score_table(f"{heading}operations", {"any": asking.scores(attempts)} | sizes))
+    print(lab.score_table(f"{heading}depth", depths))
 
 
-def from_file(path: str, task: listops.Task) -> dict[int, listops.Expression]:
-    rows = list(asking.rows(path, task.modulus))
-    wrong = [x.line for x in rows if x.label not in (None, listops.evaluate(x.expression, task))]
-    if wrong:
-        print(f"{len(wrong):,} labels differ from the right answer, which is what is", end=" ")
-        print(f"scored; the first is on line {wrong[0]}")
-    return {row.line: row.expression for row in rows}
-
-
-def print_failures(lines: Iterable[int], tried: list[asking.Attempt]) -> None:
-    for line, (right, written) in zip(lines, tried, strict=True):
+def print_failures(lines: Iterable[int], attempts: list[asking.Attempt]) -> None:
+    for line, (right, written) in zip(lines, attempts, strict=True):
         if written != right:
             print(f"line {line}: wrote {written.strip()} for {right.strip()}")
 
 
-def on_examples(run: lab.Run, given: dict[str, Any]) -> None:
+def read_expressions(path: str, task: listops.Task) -> dict[int, listops.Expression]:
+    """A file's expressions, by line number."""
+    rows = list(asking.rows(path, task.modulus))
+    wrong = [row for row in rows if row.label not in (None, listops.evaluate(row.expression, task))]
+    if wrong:
+        print(
+            f"{len(wrong):,} labels differ from the right answer, which is what is scored; "
+            f"the first is on line {wrong[0].line}"
+        )
+    return {row.line: row.expression for row in rows}
+
+
+def ask_one(run: lab.Run, expression: str) -> None:
+    (attempt,) = asking.attempts(run, [asking.equation(run, expression)])
+    print(attempt)
+    if len(attempt.equation) > run.model.config.context:
+        print(f"it is {SLIDING}")
+
+
+def ask_many(run: lab.Run, task: listops.Task, rows: list[Any], lines: list[int]) -> None:
+    """Scores expressions. Those of a file come with their line numbers."""
+    by_index, unfit = asking.fitting(run, rows, task)
+    equations = list(by_index.values())
+    print(f"{len(rows):,} rows: {len(equations):,} scored, {unfit.total():,} do not fit")
+    for cause, count in unfit.most_common():
+        print(f"  {count:,}: {cause}")
+    if not equations:
+        raise BadInput("no row fits this model")
+    longer = sum(len(equation) > run.model.config.context for equation in equations)
+    if longer:
+        print(f"{longer:,} are {SLIDING}")
+
+    attempts = asking.attempts(run, equations)
+    if lines:
+        print_failures((lines[index] for index in by_index), attempts)
+    causes = {equation: asking.outside(run, equation, task) for equation in equations}
+    inside = [attempt for attempt in attempts if not causes[attempt.equation]]
+    outside = [attempt for attempt in attempts if causes[attempt.equation]]
+    if inside:
+        print_scores(inside)
+    if outside:
+        print(f"\nnote: {len(outside):,} rows are {asking.OUTSIDE}, and are counted apart")
+        print(lab.score_table("outside in", scores_by(outside, causes.get)))
+        print_scores(outside, "outside, ")
+
+
+def ask_examples(run: lab.Run, given: dict[str, Any]) -> None:
+    """For a model of a user's own task."""
     if "expression" in given:
         print(run.ask(given["expression"]))
-    else:
-        lines = asking.lines(run, given["file"])
-        print_failures(lines, tried := asking.attempts(run, [*lines.values()]))
-        print(lab.score_table("file", {given["file"]: asking.scores(tried)}))
+        return
+    by_line = asking.lines(run, given["file"])
+    attempts = asking.attempts(run, list(by_line.values()))
+    print_failures(by_line, attempts)
+    print(lab.score_table("file", {given["file"]: asking.scores(attempts)}))
 
 
 def main() -> None:
@@ -72,37 +114,17 @@ def main() -> None:
     if sizes and "ops" not in given:
         raise BadInput("--depth, --operands and --count go with --ops")
     run = lab.load(given["run"], given.get("device", "cpu"))
-    if run.settings.examples and "ops" not in given:
-        on_examples(run, given)
-        return
-    context, task = run.model.config.context, run.task
-    if "expression" in given:
-        (attempt,) = asking.attempts(run, [asking.equation(run, given["expression"])])
-        print(f"{attempt}" + f"\nit is {SLIDING}" * (len(attempt.equation) > context))
-        return
-
-    task = run.settings.task(given["ops"]) if "ops" in given else task
-    lines = from_file(given["file"], task) if "file" in given else {}
-    rows = [*lines.values()] or asking.fresh(run, task, **sizes)
-    fit, unfit = asking.fitting(run, rows, task)
-    equations = [*fit.values()]
-    print(f"{len(rows):,} rows: {len(equations):,} scored, {unfit.total():,} do not fit")
-    for cause, count in unfit.most_common():
-        print(f"  {count:,}: {cause}")
-    if not equations:
-        raise BadInput("no row fits this model")
-    if longer := sum(len(equation) > context for equation in equations):
-        print(f"{longer:,} are {SLIDING}")
-    tried = asking.attempts(run, equations)
-    if lines:
-        print_failures((line for at, line in enumerate(lines) if at in fit), tried)
-    causes = {equation: asking.outside(run, equation, task) for equation in equations}
-    if inside := [attempt for attempt in tried if not causes[attempt.equation]]:
-        print_scores(inside, "")
-    if outside := [attempt for attempt in tried if causes[attempt.equation]]:
-        print(f"\nnote: {len(outside):,} rows are {asking.OUTSIDE}, and are counted apart")
-        print(lab.score_table("outside in", by(outside, causes.get)))
-        print_scores(outside, "outside, ")
+    _ = run.saved  # so that a damaged model is refused before a file is read
+    if "ops" in given:
+        task = run.settings.task(given["ops"])
+        ask_many(run, task, asking.fresh(run, task, **sizes), lines=[])
+    elif run.settings.examples:
+        ask_examples(run, given)
+    elif "file" in given:
+        by_line = read_expressions(given["file"], run.task)
+        ask_many(run, run.task, list(by_line.values()), list(by_line))
+    else:
+        ask_one(run, given["expression"])
 
 
 if __name__ == "__main__":

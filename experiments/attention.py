@@ -13,6 +13,7 @@ from experiments import lab
 from experiments.lab import plots, probes
 
 RECORDED = lab.recorded(protocol="paper", ops="sum", width=48, layers=2, seed=1)
+USUAL = "(?12(?345))"  # the expression to draw, where ? is the model's operator
 FLAGS = {
     "--expression": dict(help="to draw (default: (%%12(%%345)), or its like)"),
     "--layer": dict(type=int, help="to draw, from 0 (default: the last)"),
@@ -25,19 +26,24 @@ FLAGS = {
 
 def draw(run: lab.Run, equation: str, token: int, layer: int | None, head: int | None) -> Figure:
     """An arc for each weight of 0.05 or more, and what each sublayer adds to the stream."""
-    config, (seen,) = run.model.config, probes.activations(run.model, [equation])
+    config = run.model.config
+    (seen,) = probes.activations(run.model, [equation])
     layer = probes.within("--layer", layer, config.layers, config.layers - 1)
-    weights = seen[f"blocks.{layer}.attn.weights"]  # (T, heads, keys)
-    one = probes.within("--head", head, config.heads, 0)
-    weights = weights.mean(axis=1) if head is None else weights[:, one]
+    by_head = seen[f"blocks.{layer}.attn.weights"]  # (T, heads, keys)
+    if head is None:
+        weights = by_head.mean(axis=1)
+    else:
+        weights = by_head[:, probes.within("--head", head, config.heads, 0)]
+
     figure, (arcs, sizes) = plots.panels(2, 1, (9, 2), sharex=True)
     for query, key in np.argwhere(np.tril(weights, -1) >= 0.05):
         style: Any = dict(color="#D55E00", zorder=2) if query == token else dict(color="0.75")
-        span, width = query - key, 4 * weights[query, key]
-        arcs.add_patch(Arc(((query + key) / 2, 0), span, span, theta2=180, lw=width, **style))
+        centre, span = ((query + key) / 2, 0), query - key
+        arcs.add_patch(Arc(centre, span, span, theta2=180, lw=4 * weights[query, key], **style))
     arcs.set(ylim=(0, len(weights) / 2), yticks=[], ylabel=f"attention, layer {layer}")
     arcs.set_title(f"{run.folder.name}; in orange, what token {token} attends to")
-    for name, ratio in zip(probes.SUBLAYERS, np.divide(*probes.norms(seen, layer)), strict=True):
+    outputs, inputs = probes.norms(seen, layer)
+    for name, ratio in zip(probes.SUBLAYERS, outputs / inputs, strict=True):
         sizes.plot(ratio, "o-", ms=3, label=name)
     sizes.set(ylabel="‖output‖ / ‖input‖", xlabel="token", ylim=(0, None))
     plots.legend(sizes)
@@ -48,6 +54,7 @@ def draw(run: lab.Run, equation: str, token: int, layer: int | None, head: int |
 
 
 def shares(run: lab.Run, ops: str, count: int) -> list[dict[str, Any]]:
+    """A row for each head: the share of its attention that goes to the operands."""
     if run.settings.no_steps:  # it writes no result of a step
         return []
     found, even = probes.operand_share(run.model, probes.test_set(run, ops, count))
@@ -58,18 +65,20 @@ def shares(run: lab.Run, ops: str, count: int) -> list[dict[str, Any]]:
 
 
 def examine(runs: lab.Runs, page: lab.Page) -> None:
-    given = page.flags.get
+    given = page.flags
+    layer, head = given.get("layer"), given.get("head")
     for at, run in enumerate(runs):
-        equation, token = probes.example(run, given("expression"), "(?12(?345))", given("token"))
-        page.figure(draw(run, equation, token, given("layer"), given("head")), f"attention_{at}")
-        page.figure(probes.heat_maps(run, equation, given("head")), f"heads_{at}")
-        page.entries += shares(run, given("ops", probes.usual_ops(run)), given("count", 1_000))
+        equation, token = probes.example(run, given.get("expression"), USUAL, given.get("token"))
+        page.figure(draw(run, equation, token, layer, head), f"attention_{at}")
+        page.figure(probes.heat_maps(run, equation, head), f"heads_{at}")
+        ops = given.get("ops", probes.usual_ops(run))
+        page.entries += shares(run, ops, given.get("count", 1_000))
     page.table(page.entries)
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
     for run in runs.where(lambda run: run.learned and run.weights.exists())[:1]:
-        equation, token = probes.example(run, None, "(?12(?345))", None)
+        equation, token = probes.example(run, None, USUAL, None)
         page.figure(draw(run, equation, token, None, None))
         rows = shares(run, "sum", min(200, run.settings.test_equations))
         page.table({key: row[key] for key in ("layer", "head", "share", "even")} for row in rows)

@@ -21,6 +21,10 @@ FLAGS = {
 SHOWN = 10
 
 
+def failed_share(counts: dict[str, Any]) -> float:
+    return float(counts["failed"] / counts["checked"])
+
+
 def describe(found: dict[str, Any]) -> None:
     checked = f"{found['checked']:,} expressions of up to {found['leaves']} leaves"
     if not found["failed"]:
@@ -29,23 +33,29 @@ def describe(found: dict[str, Any]) -> None:
     print(f"wrong on {found['failed']:,} of the {checked}. The smallest:\n")
     for each in found["failures"][:SHOWN]:
         print(asking.Attempt(each["right"], each["written"]))
-    layouts = found["layouts"].items()
-    rows = ({"layout": n} | x | {"share": f"{x['failed'] / x['checked']:.3%}"} for n, x in layouts)
+    rows = []
+    for layout, counts in found["layouts"].items():
+        rows.append({"layout": layout, **counts, "share": f"{failed_share(counts):.3%}"})
     print("\n" + lab.as_text(rows))
 
 
 def table(runs: lab.Runs, leaves: int) -> int:
     """A row for each task, with its models from the narrowest to the widest."""
-    if not (models := runs.where(lambda run: run.learned and run.weights.exists())):
+    models = runs.where(lambda run: run.learned and run.weights.exists())
+    if not models:
         raise BadInput("no run there has both learned and kept its weights")
     rows, failed = [], 0
-    for task, own in models.by("ops").items():
-        own.sort(key=lambda run: run.settings.width)
-        audits = [probes.audit(run, leaves) for run in own]
-        failed += sum(x["failed"] for x in audits)
-        rows.append({"task": task, "widths": " ".join(str(run.settings.width) for run in own)})
-        rows[-1]["right up to"] = " ".join(str(x["right_up_to"]) for x in audits)
-        rows[-1]["% failed"] = " ".join(f"{100 * x['failed'] / x['checked']:.2g}" for x in audits)
+    for task, of_task in models.by("ops").items():
+        of_task.sort(key=lambda run: run.settings.width)
+        audits = [probes.audit(run, leaves) for run in of_task]
+        failed += sum(audit["failed"] for audit in audits)
+        row = {
+            "task": task,
+            "widths": " ".join(str(run.settings.width) for run in of_task),
+            "right up to": " ".join(str(audit["right_up_to"]) for audit in audits),
+            "% failed": " ".join(f"{100 * failed_share(audit):.2g}" for audit in audits),
+        }
+        rows.append(row)
     print(lab.as_text(rows))
     return int(failed > 0)
 
@@ -57,7 +67,8 @@ def main() -> int:
     if "run" not in given or "results" in given:
         raise BadInput("give --run, with or without --out, or else --results (see --help)")
     run = lab.load(given["run"])
-    describe(found := probes.audit(run, given["leaves"]))
+    found = probes.audit(run, given["leaves"])
+    describe(found)
     if "out" in given:
         lab.write_json(given["out"] / "audit.json", {"format": 1, "run": run.name} | found)
     return int(found["failed"] > 0)

@@ -21,22 +21,24 @@ def bands(runs: lab.Runs, measure: str, at_width: int | None) -> dict[str, dict[
     """Each task's band by seed, at the narrowest width whose seeds have learned on average."""
 
     def band(run: lab.Run) -> float:
-        return float((run.record["history"][-1] | run.point)["digits"][measure])
+        point = run.scored_point if "digits" in run.scored_point else run.record["history"][-1]
+        return float(point["digits"][measure])
 
     found = {}
-    for task, own in runs.by("ops").items():
-        widths = own.by("width")
+    for task, of_task in runs.by("ops").items():
+        widths = of_task.by("width")
         learned = [w for w in widths if fmean(widths[w].by_seed().values()) >= lab.LEARNED]
         found[task] = widths[at_width or min(learned, default=None)].by_seed(band)
     return {task: by_seed for task, by_seed in found.items() if by_seed}
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
-    if (width := page.flags.get("at_width")) and width not in runs.by("width"):
+    width = page.flags.get("at_width")
+    if width and width not in runs.by("width"):
         raise BadInput(f"--at-width {width} is not among the widths")
     fits = runs.transitions(runs.by("ops"))
     figure, (left, right) = plots.panels(2, size=(4.8, 3.8))
-    means = {task: fmean(x.values()) for task, x in bands(runs, "band", width).items()}
+    means = {task: fmean(by_seed.values()) for task, by_seed in bands(runs, "band", width).items()}
     plots.against(left, means, fits)
     plots.power_law(right, runs.complexities(fits, "revised"), fits, 18)
     left.set_ylabel("band: the cosine of neighbouring digits")
@@ -47,11 +49,10 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     page.table({"": task, "centred band": lab.mean(centred.get(task, {}))} for task in fits)
     rho = lab.across_tasks(centred, fits, 5, lambda x, y: scipy.stats.spearmanr(x, y).statistic)
     page.claim("C6", "Spearman's ρ of band and transition", lab.mean(rho), below=0)
-    gaps = {
-        seed: own - min(centred[task][seed] for task in TASKS if task != "sum")
-        for seed, own in centred.get("sum", {}).items()
-        if all(seed in centred.get(task, ()) for task in TASKS)
-    }
+    gaps = {}
+    for seed, of_sum in centred.get("sum", {}).items():
+        if all(seed in centred.get(task, ()) for task in TASKS):
+            gaps[seed] = of_sum - min(centred[task][seed] for task in TASKS if task != "sum")
     page.claim("C6", "sum's band minus the least other", lab.mean(gaps), below=0)
 
 

@@ -10,9 +10,16 @@ from experiments import lab
 from experiments.lab import ALL3, TASKS, plots
 
 HELPED = "sum, taught with max and med"
+# Each curve's task, and the operation that it is scored on.
 CURVES = {task: (task, task) for task in ("max", "med", "sum")} | {HELPED: (ALL3, "sum")}
-FULL = dict(ops=list(lab.claims.IMPLIED), protocol="paper", past_stop=True, steps=lab.BUDGET)
-FULL |= dict(layers=[2], width=[8, 12, 16, 24, 32, 48, 64, 96])
+FULL = dict(
+    ops=list(lab.claims.IMPLIED),
+    protocol="paper",
+    past_stop=True,
+    steps=lab.BUDGET,
+    layers=[2],
+    width=[8, 12, 16, 24, 32, 48, 64, 96],
+)
 RECORDED = lab.replication(TASKS)
 LAWS = {
     "max, med and sum, by symbolic KC": (["max", "med", "sum"], "symbolic"),
@@ -25,7 +32,8 @@ Fits = dict[str, lab.Transition]
 def draw(by_step: dict[int, Fits], page: lab.Page) -> None:
     figure, (ax, theirs) = plots.panels(2, size=(4.2, 4), sharey=True, width_ratios=[5, 2])
     for name, (task, _) in CURVES.items():
-        tint, fits = plots.colour(task), {step: x[name] for step, x in by_step.items() if x[name]}
+        tint = plots.colour(task)
+        fits = {step: at_step[name] for step, at_step in by_step.items() if at_step[name]}
         ax.plot(list(fits), [fit.midpoint or math.nan for fit in fits.values()], c=tint, label=name)
         for step, fit in fits.items():
             plots.mark(ax, fit, step, tint, "o", upright=True)
@@ -42,37 +50,46 @@ def draw(by_step: dict[int, Fits], page: lab.Page) -> None:
 
 
 def fits_of(runs: lab.Runs) -> Fits:
-    return {name: runs.where(ops=task).on(on).transition() for name, (task, on) in CURVES.items()}
+    return {
+        name: runs.where(ops=task).on(operation).transition()
+        for name, (task, operation) in CURVES.items()
+    }
 
 
 def saving(fits: Fits) -> dict[str, object]:
     """A table's cells. They stay empty where either transition is only a bound."""
     alone, helped = fits["sum"], fits[HELPED]
-    if alone.midpoint and helped.midpoint and (ratio := alone / helped):
+    ratio = alone / helped
+    if alone.midpoint and helped.midpoint and ratio:
         return {"the saving on sum": f"{ratio.value:.1f}×", "its interval": ratio}
     return {}
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
-    if not (runs := runs.where(lambda run: run.settings.constant_rate)):
+    runs = runs.where(lambda run: run.settings.constant_rate)
+    if not runs:
         page.text("No run has a constant learning rate.")
         return
     first = max(run.record["history"][0]["step"] for run in runs)
-    end = max(min(run.record["steps"], run.budget or run.settings.steps) for run in runs)
+    end = max(min(run.record["steps"], run.reading.budget or run.settings.steps) for run in runs)
     steps = [max(first, end * tenths // 10) for tenths in range(2, 11)]
     half, last = steps[3], steps[-1]
-    at = {step: runs.at(step) for step in steps}
-    by_step = {step: fits_of(own) for step, own in at.items()}
+    by_step = {step: fits_of(runs.at(step)) for step in steps}
     draw(by_step, page)
     page.table({"steps": step} | fits | saving(fits) for step, fits in by_step.items())
-    rows: list[dict[str, object]] = []
+
+    rows = []
     for name, (tasks, style) in LAWS.items():
         KC = runs.complexities(tasks, style)
-        laws = {f"at {s:,} steps": lab.PowerLaw(KC, at[s].transitions(tasks)) for s in (half, last)}
-        rows.append({"KC =": name, **laws})
+        row: dict[str, object] = {"KC =": name}
+        for step in half, last:
+            row[f"at {step:,} steps"] = lab.PowerLaw(KC, runs.at(step).transitions(tasks))
+        rows.append(row)
     page.table(rows)
-    logs = [by_step[step][name].log for step in (last, half) for name in ("sum", HELPED)]
-    change = lab.weighted_sum(zip([1, -1, -1, 1], logs, strict=True)).exp()
+
+    early, late = by_step[half], by_step[last]
+    terms = [(1, late["sum"]), (-1, late[HELPED]), (-1, early["sum"]), (1, early[HELPED])]
+    change = lab.weighted_sum((sign, fit.log) for sign, fit in terms).exp()
     page.claim(None, f"the saving at {last:,} steps over that at {half:,}", change, below=1)
 
 

@@ -10,7 +10,8 @@ import numpy as np
 from experiments import lab
 from experiments.lab import ALL3, TASKS, plots
 
-THREE, COMPRESSORS = ["max", "med", "sum"], ["gzip", "deflate", "bz2", "lzma"]
+THREE = ["max", "med", "sum"]
+COMPRESSORS = ["gzip", "deflate", "bz2", "lzma"]
 FULL = dict(ops=TASKS)
 RECORDED = lab.replication(TASKS)
 
@@ -27,21 +28,23 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
 
     rows = []
     for names, style in (THREE, "symbolic"), (TASKS, "symbolic"), (TASKS, "revised"):
-        by_way = [lab.PowerLaw(runs.complexities(names, style, how), fits) for how in COMPRESSORS]
-        b = sorted(law.exponent.value for law in by_way if law.exponent)
-        span = f"{b[0]:.2f} to {b[-1]:.2f}" if b else ""
-        rows.append({"": style, "KC =": by_way[0], "the exponent, by any compressor": span})
+        laws = [lab.PowerLaw(runs.complexities(names, style, how), fits) for how in COMPRESSORS]
+        exponents = [law.exponent.value for law in laws if law.exponent]
+        span = f"{min(exponents):.2f} to {max(exponents):.2f}" if exponents else ""
+        rows.append({"": style, "KC =": laws[0], "the exponent, by any compressor": span})
     page.table(rows)
 
     for claim, names, style in ("C3", THREE, "symbolic"), ("C7", TASKS, "revised"):
-        # A task with only a bound could lie anywhere off the law, so it leaves the claim open.
-        censored = any(fits[task].censored for task in names)
-        found = lab.PowerLaw(runs.complexities(names, style), fits).exponent.opened(
-            censored, censored
+        exponent = lab.PowerLaw(runs.complexities(names, style), fits).exponent
+        if not all(fits[task] for task in names):
+            exponent = lab.Estimate()
+        elif any(fits[task].censored for task in names):
+            # A task with only a bound could lie anywhere off the law, so it leaves the claim open.
+            exponent = exponent.opened(below=True, above=True)
+        used = runs.where(ops=names)
+        page.claim(
+            claim, "the exponent", exponent, above=0.17, below=0.68, includes=0.34, runs=used
         )
-        found = found if all(fits[task] for task in names) else lab.Estimate()
-        own = runs.where(ops=names)
-        page.claim(claim, "the exponent", found, above=0.17, below=0.68, includes=0.34, runs=own)
 
     def r_squared(style: str) -> dict[int, float]:
         x = {task: math.log(length) for task, length in runs.complexities(TASKS, style).items()}

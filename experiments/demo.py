@@ -21,9 +21,10 @@ QUICK = dict(train_equations=1_000, validation_equations=20, test_equations=20, 
 
 def plan(seed: int, quick: bool) -> dict[str, lab.Settings]:
     """The heads and the steps were chosen on the validation set."""
-    k, shared = 1 if quick else 1_000, dict(width=24, heads=4, seed=seed, **QUICK if quick else {})
-    runs = lab.grid(ops="all3", steps=32 * k, keep_every=4 * k, **shared)
+    k = 1 if quick else 1_000  # steps
+    shared = dict(width=24, heads=4, seed=seed) | (QUICK if quick else {})
     ramp = f"{4 * k}:max,med {10 * k}:sum"
+    runs = lab.grid(ops="all3", steps=32 * k, keep_every=4 * k, **shared)
     runs += lab.grid(ops="sum", steps=16 * k, keep_every=2 * k, curriculum=[None, ramp], **shared)
     return dict(zip(TITLES, runs, strict=True))
 
@@ -32,29 +33,33 @@ def main() -> None:
     given = lab.flags.parse(__doc__, FLAGS, lab.flags.FORMAT)
     out = given.get("out", Path("runs/demo-quick" if "quick" in given else "runs/demo"))
     planned = plan(given["seed"], "quick" in given)
-    names = {s.identity: name for name, s in planned.items()}
+    names = {settings.identity: name for name, settings in planned.items()}
     sweep = lab.Sweep(out, format=given["format"], names=names)
-    for step in sweep.survey, sweep.train:  # so a foreign folder is refused before any training
-        step(planned.values())
+    for stage in sweep.survey, sweep.train:  # so a foreign folder is refused before any training
+        stage(planned.values())
         for error in sweep.failures.values():
             raise error
     runs = {name: lab.load(out / name) for name in planned}
 
-    rows = [
-        {"model": name, "tested on": run.settings.ops}
-        | {column: run.record[column] for column in ("steps", "accuracy", "exact", "baseline")}
-        | {"exact on sums": run.record["by_task"]["sum"]["exact"]}
-        for name, run in runs.items()
-    ]
+    rows = []
+    for name, run in runs.items():
+        scores = {
+            column: run.record[column] for column in ("steps", "accuracy", "exact", "baseline")
+        }
+        on_sums = run.record["by_task"]["sum"]["exact"]
+        rows.append(
+            {"model": name, "tested on": run.settings.ops, **scores, "exact on sums": on_sums}
+        )
     print(lab.as_text(rows))
     print("\nBelow, + is max, / median and % sum, and > starts a reasoning step.")
     for name, run in runs.items():
-        equation = lab.probes.test_set(run, run.settings.ops, 1)
+        equations = lab.probes.test_set(run, run.settings.ops, 1)
         print(f"\n{name}, on the first expression of its test set:")
-        print(*lab.asking.attempts(run, equation))
+        print(*lab.asking.attempts(run, equations))
     figure = lab.plots.learning({TITLES[name]: lab.Runs([run]) for name, run in runs.items()})
-    lab.plots.save(figure, picture := out / f"learning.{given['format']}")
-    lab.write_explorer([*runs.values()], page := out / "explore.html")
+    picture, page = out / f"learning.{given['format']}", out / "explore.html"
+    lab.plots.save(figure, picture)
+    lab.write_explorer(list(runs.values()), page)
 
     python = shlex.quote(sys.executable)
     print(

@@ -6,6 +6,7 @@ Each run is scored every 100 training steps. Add --keep-every 100 to keep those 
 import math
 from collections.abc import Callable
 from itertools import pairwise
+from typing import NamedTuple
 
 from experiments import lab
 from experiments.lab import ALL3
@@ -13,37 +14,45 @@ from experiments.lab import ALL3
 THREE = ["max", "med", "sum"]
 FULL = dict(ops=[*THREE, ALL3], width=[128], layers=[1, 2, 3], evaluate_every=100)
 RECORDED = lab.recorded(protocol="paper", ops=["sum", ALL3], width=128)
-Times = tuple[dict[int, float], bool]  # by seed; and whether a run ended first, so counts too early
+
+
+class Times(NamedTuple):
+    """The step at which each seed reached some accuracy."""
+
+    by_seed: dict[int, float]
+    censored: bool  # whether a run ended first, and so counts with too early a step
 
 
 def times(runs: lab.Runs, level: float, scale: Callable[[float], float] = float) -> Times:
     def step(run: lab.Run) -> float:
-        return scale((run.first_at(level) or run.record["history"][-1])["step"])
+        point = run.first_at(level) or run.record["history"][-1]
+        return scale(point["step"])
 
-    return runs.by_seed(step), not all(run.first_at(level) for run in runs)
+    return Times(runs.by_seed(step), censored=not all(run.first_at(level) for run in runs))
 
 
 def gap(later: Times, earlier: Times) -> lab.Estimate:
-    return lab.difference(later[0], earlier[0]).opened(below=earlier[1], above=later[1])
+    found = lab.difference(later.by_seed, earlier.by_seed)
+    return found.opened(below=earlier.censored, above=later.censored)
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
     groups = runs.by(lambda run: f"{run.settings.ops}, {run.settings.shape}")
     page.figure(lab.plots.learning(groups))
     page.table(
-        {"": name, "tested on": task, "first step at 90%, by seed": own.on(task).first_steps()}
-        for name, own in groups.items()
-        for task in own[0].settings.operations
+        {"": name, "tested on": task, "first step at 90%, by seed": group.on(task).first_steps()}
+        for name, group in groups.items()
+        for task in group[0].settings.operations
     )
 
     shapes = runs.by("width", "layers")
-    runs = shapes[max(shapes)]
+    runs = shapes[max(shapes)]  # the claim is about a large model
     joint, alone = runs.where(ops=ALL3), runs.where(ops="sum")
     learned = {task: times(joint.on(task), lab.LEARNED) for task in THREE}
     for first, second in pairwise(THREE):
         found = gap(learned[second], learned[first])
         page.claim("C8", f"all3: steps from {first} to {second}", found, above=0, runs=runs)
-    found = lab.mean(learned["sum"][0]).opened(above=learned["sum"][1])
+    found = lab.mean(learned["sum"].by_seed).opened(above=learned["sum"].censored)
     # The study's "about 3,000", and half as many again.
     page.claim("C8", "all3: steps to learn sum", found, below=4_500, runs=runs)
     found = gap(times(alone, 0.25, math.log), times(joint.on("sum"), 0.25, math.log)).exp()

@@ -24,23 +24,31 @@ DATA: dict[str, dict[str, Any]] = {
     "a Latin square alone": dict(ops="sum-latin", table_seed="seed"),
 }
 # Whether the pilot learned, by its data and width.
-PILOTS = {(name, 24): name in ("more zeros", "with prod") for name in list(DATA)[:-1]}
-PILOTS |= {("more zeros", 16): True, ("a Latin square alone", 48): False}
-FULL = [dict(own, width=[16, 24], layers=[2]) for own in DATA.values()]
+PILOTS = {
+    ("sum alone", 24): False,
+    ("more zeros", 24): True,
+    ("more sevens", 24): False,
+    ("with prod", 24): True,
+    ("with nadd", 24): False,
+    ("with first and last", 24): False,
+    ("more zeros", 16): True,
+    ("a Latin square alone", 48): False,
+}
+FULL = [dict(data, width=[16, 24], layers=[2]) for data in DATA.values()]
 RECORDED = [run for name, width in PILOTS for run in lab.grid(**DATA[name], width=width, seeds=5)]
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
     figure, (ax,) = plots.panels(size=(6.5, 3.4))
     for name, data in DATA.items():
-        own = runs.where(ops=data["ops"], digit_weights=data.get("digit_weights"))
-        for width, alike in sorted(own.by("width").items()):
+        on_data = runs.where(ops=data["ops"], digit_weights=data.get("digit_weights"))
+        for width, alike in sorted(on_data.by("width").items()):
             exact = alike.on(alike[0].settings.operations[0]).by_seed("exact")
             title = f"{name}, width {width}"
-            ax.scatter([*exact.values()], [title] * len(exact), c=plots.colour("sum"), alpha=0.6)
+            ax.scatter(list(exact.values()), [title] * len(exact), c=plots.colour("sum"), alpha=0.6)
             if (name, width) in PILOTS:
-                above, below = (0.5, None) if PILOTS[name, width] else (None, 0.5)
-                page.claim(None, title, lab.mean(exact), above, below)
+                expected: Any = dict(above=0.5) if PILOTS[name, width] else dict(below=0.5)
+                page.claim(None, title, lab.mean(exact), **expected)
     ax.set(xlim=(-0.03, 1.03), xlabel="sums written without fault, by seed")
     ax.invert_yaxis()
     page.figure(figure)

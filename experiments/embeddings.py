@@ -18,13 +18,14 @@ RECORDED = lab.recorded(protocol="paper", ops=["max", "sum", ALL3])
 
 def digits_of(run: lab.Run) -> np.ndarray:
     if run.finished:
-        return np.array(run.of_model["digit_embeddings"])
+        return np.array(run.model_point["digit_embeddings"])
     return run.model.parameters["token_embedding"][encode(run.settings.digits)]
 
 
 def band_p(digits: np.ndarray) -> float:
     """How often the centred band is at least as high with the digits' labels shuffled."""
-    matrix, (first, second) = probes.cosines(probes.centred(digits)), probes.near(len(digits))
+    matrix = probes.cosines(probes.centred(digits))
+    first, second = probes.near(len(digits))
 
     def band(labels: np.ndarray, axis: int) -> Any:
         return matrix[labels[..., first], labels[..., second]].mean(axis)
@@ -36,10 +37,11 @@ def band_p(digits: np.ndarray) -> float:
 def token_cosines(run: lab.Run) -> np.ndarray | None:
     if not run.finished:
         return probes.cosines(run.model.parameters["token_embedding"])
-    if found := probes.measures.read(run):
-        pairs = scipy.spatial.distance.squareform(found["token_cosines"])
-        return np.array(pairs + np.eye(len(pairs)))
-    return None
+    measures = probes.measures.read(run)
+    if measures is None:
+        return None
+    pairs = scipy.spatial.distance.squareform(measures["token_cosines"])
+    return np.array(pairs + np.eye(len(pairs)))
 
 
 def draw(rows: dict[str, lab.Run]) -> Figure:
@@ -48,12 +50,13 @@ def draw(rows: dict[str, lab.Run]) -> Figure:
     for at, (title, run) in enumerate(rows.items()):
         tokens, zoomed, *planes = axes[4 * at : 4 * at + 4]
         digits, names = digits_of(run), run.settings.digits
-        if (every := token_cosines(run)) is not None:
-            symbols = decode(range(len(every)))
-            plots.heat_map(tokens, every, symbols, symbols, "", cmap="RdBu_r", vmin=-1, vmax=1)
+        cosines = token_cosines(run)
+        if cosines is not None:
+            symbols = decode(range(len(cosines)))
+            plots.heat_map(tokens, cosines, symbols, symbols, "", cmap="RdBu_r", vmin=-1, vmax=1)
         tokens.set_title(title, loc="left", fontsize="medium", parse_math=False)
-        apart = np.where(np.eye(len(digits)), np.nan, probes.cosines(digits))
-        plots.heat_map(zoomed, apart, names, names, "cosine", cmap="Reds")
+        off_diagonal = np.where(np.eye(len(digits)), np.nan, probes.cosines(digits))
+        plots.heat_map(zoomed, off_diagonal, names, names, "cosine", cmap="Reds")
         places, shares = probes.components(digits)
         for n, ax in enumerate(planes):
             ax.plot(*places[:, n : n + 2].T, c="0.8", lw=1)
@@ -68,30 +71,37 @@ def draw(rows: dict[str, lab.Run]) -> Figure:
 def examine(runs: lab.Runs, page: lab.Page) -> None:
     rows = []
     for at, run in enumerate(runs):
-        page.figure(draw({run.name: run}), name := f"embeddings_{at}")
-        found = probes.digit_measures(digits := digits_of(run)) | {"band_p": band_p(digits)}
-        rows.append({"run": run.name} | found | {"figure": f"{name}.{page.flags['format']}"})
-        page.entries.append(rows[-1] | {"variance_shares": probes.components(digits)[1].tolist()})
+        name, digits = f"embeddings_{at}", digits_of(run)
+        page.figure(draw({run.name: run}), name)
+        row = {
+            "run": run.name,
+            **probes.digit_measures(digits),
+            "band_p": band_p(digits),
+            "figure": f"{name}.{page.flags['format']}",
+        }
+        rows.append(row)
+        _, shares = probes.components(digits)
+        page.entries.append(row | {"variance_shares": shares.tolist()})
     page.table(rows)
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
     runs = probes.measures.compared(runs.where(lambda run: run.learned))
     models = runs.by("ops")
-    widest = [max(own, key=lambda run: run.settings.width) for own in models.values()]
+    widest = [max(group, key=lambda run: run.settings.width) for group in models.values()]
     figure = draw({f"{run.settings.ops}, {run.settings.shape}": run for run in widest})
     page.figure(figure, study=3, runs=lab.Runs(widest))
 
-    def of(task: str, measure: str) -> dict[int, float]:
+    def by_seed(task: str, measure: str) -> dict[int, float]:
         return models[task].by_seed(lambda run: probes.digit_measures(digits_of(run))[measure])
 
     names = ["band_centred", "order", "parity"]
     page.table(
-        {"": task, "models": len(own)} | {name: lab.mean(of(task, name)) for name in names}
-        for task, own in models.items()
+        {"": task, "models": len(group)} | {name: lab.mean(by_seed(task, name)) for name in names}
+        for task, group in models.items()
     )
     for measure, task in ("order", "max"), ("order", ALL3), ("parity", ALL3):
-        found = lab.difference(of(task, measure), of("sum", measure))
+        found = lab.difference(by_seed(task, measure), by_seed("sum", measure))
         page.claim("C5", f"{measure}, {task} minus sum", found, above=0, runs=runs)
 
 

@@ -19,7 +19,8 @@ FLAGS = {
 
 def main() -> None:
     given = lab.flags.parse(__doc__, FLAGS)
-    lab.write_explorer([lab.load(x) for x in given.get("run", [ALL3, MAX, SUM])], given["out"])
+    runs = [lab.load(path) for path in given.get("run", [ALL3, MAX, SUM])]
+    lab.write_explorer(runs, given["out"])
     print(f"Open {given['out']} in a browser.")
 
 

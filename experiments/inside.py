@@ -18,21 +18,25 @@ FLAGS = {
 
 
 def look_inside(run: lab.Run, page: lab.Page, ops: str, count: int, name: str = "") -> None:
-    usual = f"({(symbol := run.settings.task(ops).symbols[-1])}1({symbol}23))"
+    symbol = run.settings.task(ops).symbols[-1]
+    usual = f"({symbol}1({symbol}23))"
     equation, _ = probes.example(run, page.flags.get("expression"), usual, None)
-    scores, found = probes.mean_replaced(run, ops, count), probes.patched(run, equation)
+    scores = probes.mean_replaced(run, ops, count)
+    found = probes.patched(run, equation)
     page.entries.append(dict(run=run.name, ops=ops, mean_replaced=scores) | found)
-    page.table({"replaced by its mean": part} | own for part, own in scores.items())
+    page.table({"replaced by its mean": part} | scores[part] for part in scores)
     page.text(f"The changed operand moves the choice of a result by {found['logits']:.2f} logits.")
 
     figure, (left, right) = plots.panels(2, size=(5, 3.4))
-    left.barh(list(scores), [own["accuracy"] for own in scores.values()], color=plots.colour(ops))
+    accuracies = [scores[part]["accuracy"] for part in scores]
+    left.barh(list(scores), accuracies, color=plots.colour(ops))
     left.axvline(scores["nothing"]["baseline"], c="black", ls=":")
     left.set(xlim=(0, 1), xlabel=f"accuracy on {ops} (dotted: guessing)")
     left.set_ylabel("replaced by its mean")
     left.invert_yaxis()
     tokens = [a if a == b else "?" for a, b in zip(*found["example"], strict=True)][:-1]
-    shares, label = np.array(list(found["patched"].values())), "share of the change carried"
+    shares = np.array(list(found["patched"].values()))
+    label = "share of the change carried"
     plots.heat_map(right, shares, found["patched"], tokens, label, vmin=0, vmax=1)
     right.set(xlabel="token (?: the operand that differs)", ylabel="patched")
     page.figure(figure, name)

@@ -19,14 +19,14 @@ RECORDED = lab.replication(TASKS)
 def show(runs: lab.Runs, page: lab.Page) -> None:
     fits, KC = runs.transitions(TASKS), runs.complexities(TASKS, "revised")
     # Only the scatter about the line counts: one open interval would open the predictions too.
-    exact = {task: replace(x, low=x.midpoint, high=x.midpoint) for task, x in fits.items()}
+    exact = {task: replace(fit, low=fit.midpoint, high=fit.midpoint) for task, fit in fits.items()}
     law = lab.PowerLaw({task: KC[task] for task in KNOWN}, exact)
     predicted = {task: law.predict(KC[task]) for task in NEW}
     figure, (ax,) = plots.panels(size=(6, 4.4))
     if law:
-        own = {task: math.exp(x.value) for task, x in predicted.items()}
+        sizes = {task: math.exp(log.value) for task, log in predicted.items()}
         plots.prediction(ax, predicted.values())
-        plots.against(ax, own, fits, log=True)
+        plots.against(ax, sizes, fits, log=True)
     page.figure(figure)
     page.text(f"Fitted to max, med, all3 and sum, KC = {law}.")
     page.table(
@@ -35,7 +35,8 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     )
     if law and all(fits.values()):
         page.claim(None, "new tasks off the law", lab.off_the_law(predicted, fits), below=2)
-        errors = lab.misses({t: predicted[t].value for t in NEW}, {t: fits[t] for t in NEW})
+        log_sizes = {task: log.value for task, log in predicted.items()}
+        errors = lab.misses(log_sizes, {task: fits[task] for task in NEW})
         page.text(f"On average it misses by a factor of {math.exp(fmean(errors.values())):.2f}.")
 
 

@@ -26,7 +26,8 @@ def main() -> int:
     with warnings.catch_warnings(record=True) as left_out:
         runs = lab.find(given["results"])
     faults = [str(each.message) for each in left_out]
-    if not (models := runs.where(lambda run: run.weights.exists())):
+    models = runs.where(lambda run: run.weights.exists())
+    if not models:
         raise BadInput(f"{given['results']} holds no model.npz to measure")
     done = 0
     for run in tqdm(models, "measuring", leave=False, disable=None):
@@ -37,7 +38,8 @@ def main() -> int:
             done += 1
         except (OSError, ValueError) as error:
             faults.append(f"left out: {run.name}: {error}")
-    print(*(f"{fault}\n" for fault in faults), sep="", end="", file=sys.stderr)
+    for fault in faults:
+        print(fault, file=sys.stderr)
     total, gone = len(runs) + len(left_out), len(runs) - len(models)
     print(f"Wrote {measures.GENERAL} for {done:,} of {total:,} runs; {gone:,} have no weights.")
     return 1 if faults else 0

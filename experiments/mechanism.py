@@ -18,27 +18,37 @@ FLAGS = {
     "--head": dict(type=int, help="draw only this head's heat maps, from 0"),
 }
 USED, UNUSED = "#0072B2", "0.75"
+ABLATIONS = {"accuracy": "whole model", "kept": "its final frequencies", "dropped": "all but those"}
+# For --stored: the lesson's model of sum. The report has mechanisms.py, which measures them all.
+STORED = lab.recorded(protocol="repeats", ops="sum", width=48, seed=8)
 
 
 def draw(entry: dict[str, Any]) -> Figure:
     figure, (power, ablations, layouts) = plots.panels(3, size=(4.3, 3.6))
-    every = range(1, len(entry["power"]) + 1)
-    tints = [USED if k in entry["frequencies"] else UNUSED for k in every]
-    power.bar(every, entry["power"], color=tints)
-    power.set(xticks=every, xlabel="frequency (blue: needed)", ylabel="share of the variance")
+    frequencies = range(1, len(entry["power"]) + 1)
+    tints = [USED if k in entry["frequencies"] else UNUSED for k in frequencies]
+    power.bar(frequencies, entry["power"], color=tints)
+    power.set(xticks=frequencies, xlabel="frequency (blue: needed)", ylabel="share of the variance")
 
-    bars = {"whole model": entry["accuracy"], "only those frequencies": entry["kept"]}
-    bars |= {"their control": entry["control"], "all but those": entry["dropped"]}
-    bars |= {"only a straight line": entry["line"]["kept"]}
-    bars |= {f"a curve of degree {entry['curve']['degree']}": entry["curve"]["kept"]}
-    bars |= {"blind in layer {layer}, head {head}".format(**x): x["blind"] for x in entry["heads"]}
-    ablations.bar_label(ablations.barh(list(bars), list(bars.values()), color=USED), fmt=" %.2f")
+    accuracies = {
+        "whole model": entry["accuracy"],
+        "only those frequencies": entry["kept"],
+        "their control": entry["control"],
+        "all but those": entry["dropped"],
+        "only a straight line": entry["line"]["kept"],
+        f"a curve of degree {entry['curve']['degree']}": entry["curve"]["kept"],
+    }
+    for head in entry["heads"]:
+        accuracies[f"blind in layer {head['layer']}, head {head['head']}"] = head["blind"]
+    bars = ablations.barh(list(accuracies), list(accuracies.values()), color=USED)
+    ablations.bar_label(bars, fmt=" %.2f")
     ablations.axvline(entry["baseline"], c="black", ls=":")
     ablations.set(xlim=(0, 1.2), xlabel="results right (dotted: guessing)")
 
-    faults = {name: (1 - x["exact"]) * x["count"] for name, x in entry["layouts"].items()}
+    faulty = {name: 1 - scores["exact"] for name, scores in entry["layouts"].items()}
+    faults = {name: faulty[name] * scores["count"] for name, scores in entry["layouts"].items()}
     shown = sorted(faults, key=lambda name: -faults[name])[:12]
-    layouts.barh(shown, [1 - entry["layouts"][name]["exact"] for name in shown], color=USED)
+    layouts.barh(shown, [faulty[name] for name in shown], color=USED)
     layouts.set(xlim=(0, 1), xlabel="share with a fault, where there are most")
     layouts.tick_params(axis="y", labelfontfamily="monospace")
     for ax in ablations, layouts:
@@ -49,14 +59,13 @@ def draw(entry: dict[str, Any]) -> Figure:
 
 def draw_forming(points: list[dict[str, Any]]) -> Figure:
     figure, axes = plots.panels(3, size=(4.3, 3.2))
-    steps, frequencies = [p["step"] for p in points], range(1, len(points[0]["power"]) + 1)
-    right = {"whole model": "accuracy", "its final frequencies": "kept", "all but those": "dropped"}
-    axes[0].plot(steps, [[p[key] for key in right.values()] for p in points], label=list(right))
-    attention = np.array([p["on_operands"] for p in points])
-    for layer, shares in enumerate(attention.T):
+    steps = [point["step"] for point in points]
+    for key, label in ABLATIONS.items():
+        axes[0].plot(steps, [point[key] for point in points], label=label)
+    for layer, shares in enumerate(np.transpose([point["on_operands"] for point in points])):
         axes[1].plot(steps, shares, label=f"layer {layer}")
-    for k in frequencies:
-        axes[2].plot(steps, [p["power"][k - 1] for p in points], label=f"frequency {k}")
+    for k, shares in enumerate(np.transpose([point["power"] for point in points]), 1):
+        axes[2].plot(steps, shares, label=f"frequency {k}")
     labels = "results right", "attention on the operands", "share of the embeddings' variance"
     for ax, label in zip(axes, labels, strict=True):
         ax.set(xlabel="training step", ylabel=label)
@@ -71,7 +80,8 @@ def examine(runs: lab.Runs, page: lab.Page) -> None:
         count = page.flags.get("count", run.settings.test_equations)
         shortest = min(probes.test_set(run, ops, count), key=len)
         page.figure(probes.heat_maps(run, shortest, page.flags.get("head")), f"heads_{at}")
-        page.entries.append(entry := dict(run=run.name, **probes.mechanism(run, ops, count)))
+        entry = dict(run=run.name, **probes.mechanism(run, ops, count))
+        page.entries.append(entry)
         page.figure(draw(entry), f"mechanism_{at}")
         if entry["forming"]:
             page.figure(draw_forming(entry["forming"]), f"forming_{at}")
@@ -81,4 +91,4 @@ def examine(runs: lab.Runs, page: lab.Page) -> None:
 
 
 if __name__ == "__main__":
-    lab.probe(__doc__, examine, FLAGS)
+    lab.probe(__doc__, examine, FLAGS, STORED, show=examine)

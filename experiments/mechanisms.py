@@ -16,50 +16,63 @@ FULL = dict(protocol="repeats", ops=TASKS, width=[48], layers=[2])
 RECORDED = lab.recorded(protocol="paper", ops=TASKS)
 Model = dict[str, Any]  # an entry of mechanism.json
 
+# What the tables compare: between the tasks that add, and between max and med.
+OF_WAVES: dict[str, Callable[[Model], float]] = {
+    "frequencies needed": lambda model: len(model["frequencies"]),
+    "those minus their control": lambda model: model["kept"] - model["control"],
+    "logits that waves explain": lambda model: model["explained"],
+}
+OF_LINES: dict[str, Callable[[Model], float]] = {
+    "a smooth curve minus its control": lambda m: m["curve"]["kept"] - m["curve"]["control"],
+    "loss with a straight line": lambda model: model["accuracy"] - model["line"]["kept"],
+}
 
-def scores(task: str, model: Model) -> dict[str, float]:
+
+def accuracies(task: str, model: Model) -> dict[str, float]:
+    """A model's accuracy under each ablation that the figure shows for its task."""
     if "sum" in task:
-        own = {"only its\nfrequencies": model["kept"], "their control": model["control"]}
-        return {"whole model": model["accuracy"], **own, "all but those": model["dropped"]}
-    own = {"a smooth\ncurve": model["curve"]["kept"], "its control": model["curve"]["control"]}
-    return {"whole model": model["accuracy"], **own, "a straight\nline": model["line"]["kept"]}
+        return {
+            "whole model": model["accuracy"],
+            "only its\nfrequencies": model["kept"],
+            "their control": model["control"],
+            "all but those": model["dropped"],
+        }
+    return {
+        "whole model": model["accuracy"],
+        "a smooth\ncurve": model["curve"]["kept"],
+        "its control": model["curve"]["control"],
+        "a straight\nline": model["line"]["kept"],
+    }
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
-    models: dict[str, dict[str, Model]] = {task: {} for task in TASKS}
+    models: dict[str, dict[str, Model]] = {task: {} for task in TASKS}  # and then by run
     for run in runs.where(lambda run: run.learned):
         # Measuring takes seconds for each model, so the report leaves it to measure.py.
-        if found := measures.read(run, measures.MECHANISM, measure=bool(page.flags)):
-            models[run.settings.ops][run.name] = found
+        model = measures.read(run, measures.MECHANISM, measure=not page.in_report)
+        if model:
+            models[run.settings.ops][run.name] = model
 
-    figure, axes = plots.panels(2, sharey=True)
-    for task, own in models.items():
-        for each in (scores(task, model) for model in own.values()):
-            style: Any = dict(c=plots.colour(task), lw=0.8, ms=4, label=task)
-            axes["sum" not in task].plot(list(each), list(each.values()), "o-", **style)
-    axes[0].set(ylim=(0, 1.03), ylabel="results right (a line for each model)")
+    figure, (left, right) = plots.panels(2, sharey=True)
+    for task in TASKS:
+        ax = left if "sum" in task else right
+        style: Any = dict(c=plots.colour(task), lw=0.8, ms=4, label=task)
+        for model in models[task].values():
+            points = accuracies(task, model)
+            ax.plot(list(points), list(points.values()), "o-", **style)
+    left.set(ylim=(0, 1.03), ylabel="results right (a line for each model)")
     plots.legend(figure, 4)
     page.figure(figure)
 
-    def of(task: str, measure: Callable[[Model], float]) -> dict[str, float]:
-        return {name: measure(model) for name, model in models[task].items()}
-
-    waves: dict[str, Callable[[Model], float]] = {
-        "frequencies needed": lambda x: len(x["frequencies"]),
-        "those minus their control": lambda x: x["kept"] - x["control"],
-        "logits that waves explain": lambda x: x["explained"],
-    }
-    lines: dict[str, Callable[[Model], float]] = {
-        "a smooth curve minus its control": lambda x: x["curve"]["kept"] - x["curve"]["control"],
-        "loss with a straight line": lambda x: x["accuracy"] - x["line"]["kept"],
-    }
-    for tasks, own_measures in (TASKS[:2], waves), (TASKS[2:], lines):
-        page.table(
-            {"": name}
-            | {f"{task}, {len(models[task])} models": lab.mean(of(task, measure)) for task in tasks}
-            | {"difference": lab.difference(*(of(task, measure) for task in tasks))}
-            for name, measure in own_measures.items()
-        )
+    for pair, compared in (("sum", ALL3), OF_WAVES), (("max", "med"), OF_LINES):
+        rows = []
+        for name, measure in compared.items():
+            row: dict[str, object] = {"": name}
+            sides = [{run: measure(model) for run, model in models[task].items()} for task in pair]
+            for task, values in zip(pair, sides, strict=True):
+                row[f"{task}, {len(values)} models"] = lab.mean(values)
+            rows.append(row | {"difference": lab.difference(*sides)})
+        page.table(rows)
 
 
 if __name__ == "__main__":

@@ -14,20 +14,27 @@ KINDS = ["flat other", "flat held", "nested other", "nested held"]
 
 
 def exact(runs: lab.Runs, operation: str, kind: str) -> dict[int, float]:
-    sets = {r.settings.seed: (r.record["held_triples"] or {}).get(operation, {}) for r in runs}
-    return {seed: own[kind]["exact"] for seed, own in sets.items() if kind in own}
+    """Each seed's share of one kind of test equations that are written without fault."""
+    found = {}
+    for run in runs:
+        by_kind = (run.record["held_triples"] or {}).get(operation, {})
+        if kind in by_kind:
+            found[run.settings.seed] = by_kind[kind]["exact"]
+    return found
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
-    tested = [(task, op, own) for task, own in runs.by("ops").items() for op in task.split(",")]
+    tasks = runs.by("ops")
+    tested = [(task, operation) for task in tasks for operation in task.split(",")]
     figure, axes = plots.panels(len(tested), 4, size=(2.9, 2.7), sharey=True)
     rows = []
-    for ax, (task, operation, own) in zip(axes, tested, strict=True):
-        scores = {kind: exact(own, operation, kind) for kind in KINDS}
+    for ax, (task, operation) in zip(axes, tested, strict=True):
+        scores = {kind: exact(tasks[task], operation, kind) for kind in KINDS}
         for pair in KINDS[:2], KINDS[2:]:
             values = {kind.replace(" ", "\n"): scores[kind].values() for kind in pair}
             plots.dots(ax, values, plots.colour(task))
-        ax.set(title=(name := f"{operation}, in {task}"), ylim=(0, 1.03))
+        name = f"{operation}, in {task}"
+        ax.set(title=name, ylim=(0, 1.03))
         loss = lab.difference(scores["flat other"], scores["flat held"])
         rows.append({"": name, "exact on flat triples, other minus held": loss})
     axes[0].set_ylabel("written without fault")

@@ -17,7 +17,7 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     tasks, fits = runs.by("ops"), runs.transitions(TASKS)
     figure, (left, middle, right) = plots.panels(3, size=(4.1, 3.8))
     plots.accuracy(left, tasks)
-    order = sorted(filter(fits.get, fits), key=lambda task: fits[task].place)
+    order = sorted((task for task in fits if fits[task]), key=lambda task: fits[task].place)
     plots.against(middle, {task: row for row, task in enumerate(order)}, fits, named=False)
     middle.set_yticks(range(len(order)), order, fontsize="small")
     for style, marker in ("numeric", "o"), ("symbolic", "*"):
@@ -31,9 +31,9 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     on_sums = {task: tasks[task].on("sum").transition() for task in tasks if "sum" in task}
     page.table({"": task, "transition on sums": fit} for task, fit in on_sums.items())
     scored = fits | on_sums
-    ratios = {task: scored["sum"] / scored[task] for task in TASKS if task != "sum"}
-    value, low, high = np.min([(x.value, x.low, x.high) for x in ratios.values()], axis=0)
-    least = lab.Estimate(value, low, high, "×") if all(ratios.values()) else lab.Estimate()
+    ratios = [scored["sum"] / scored[task] for task in TASKS if task != "sum"]
+    value, low, high = np.min([(ratio.value, ratio.low, ratio.high) for ratio in ratios], axis=0)
+    least = lab.Estimate(value, low, high, "×") if all(ratios) else lab.Estimate()
     page.claim("C4", "sum's transition over the largest of the other 14", least, above=1)
 
 

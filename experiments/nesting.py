@@ -19,17 +19,24 @@ FULL = dict(SHAPES, evaluate_every=2_000)  # long equations are slow to score
 RECORDED = lab.recorded(**SHAPES, context=256)
 
 
-def mean_length(s: lab.Settings) -> float:
-    texts = listops.generate(task := s.task(), 500, operands=s.operands, depth=s.depth)
-    return fmean(len(listops.equation(text, task)) for text in texts)
+def mean_length(settings: lab.Settings) -> float:
+    task = settings.task()
+    expressions = listops.generate(task, 500, operands=settings.operands, depth=settings.depth)
+    return fmean(len(listops.equation(expression, task)) for expression in expressions)
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
     cells = runs.by(lambda run: f"{run.settings.operands} operands, depth {run.settings.depth}")
-    fits = {name: own.transition(embeddings=False) for name, own in cells.items()}
-    sums = {name: own[0].settings.operands + own[0].settings.depth for name, own in cells.items()}
-    lengths = {name: mean_length(own[0].settings) for name, own in cells.items()}
-    page.table({"": n, "length": round(lengths[n]), "transition": fits[n]} for n in sorted(cells))
+    fits, sums, lengths = {}, {}, {}
+    for name, cell in cells.items():
+        settings = cell[0].settings
+        fits[name] = cell.transition(embeddings=False)
+        sums[name] = settings.operands + settings.depth
+        lengths[name] = mean_length(settings)
+    page.table(
+        {"": name, "length": round(lengths[name]), "transition": fits[name]}
+        for name in sorted(cells)
+    )
 
     figure, axes = plots.panels(2)
     measures: dict[str, Mapping[str, float]] = {"operands + depth": sums, "mean length": lengths}
@@ -40,9 +47,10 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
         page.claim("C14", f"the slope of log n on {what}", lab.mean(slopes), above=0)
     page.figure(figure)
     equal = [(a, b) for a, b in combinations(sorted(cells), 2) if sums[a] == sums[b]]
-    ratios = {f"{a} over {b}": fits[a] / fits[b] for a, b in equal}
-    for name, ratio in (ratios or {"cells with equal sums": lab.Estimate()}).items():
-        page.claim("C14", name, ratio, above=0.5, below=2)
+    for a, b in equal:
+        page.claim("C14", f"{a} over {b}", fits[a] / fits[b], above=0.5, below=2)
+    if not equal:  # so that this part counts as untested
+        page.claim("C14", "cells with equal sums", lab.Estimate(), above=0.5, below=2)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def jump(values: np.ndarray) -> float:
 def lead(runs: lab.Runs) -> float:
     """How much more one seed's accuracy jumps than its loss."""
     _, accuracy = runs.by_size()
-    _, loss = runs.by_size(lambda run: run.point["validation_loss"])
+    _, loss = runs.by_size(lambda run: run.scored_point["validation_loss"])
     return jump(accuracy[:, 0]) - jump(-loss[:, 0])
 
 
@@ -34,8 +34,10 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
 
     fits, curves = runs.transitions(THREE), runs.by("ops", "seed")
     crossing = [task for task in THREE if fits[task].midpoint]
-    seeds = [s for s in runs.by("seed") if crossing and all(s in fits[t].seeds for t in crossing)]
-    leads = {seed: fmean(lead(curves[task, seed]) for task in crossing) for seed in seeds}
+    leads = {}
+    for seed in runs.by("seed"):
+        if crossing and all(seed in fits[task].seeds for task in crossing):
+            leads[seed] = fmean(lead(curves[task, seed]) for task in crossing)
     page.claim("C1", "accuracy's largest jump minus the loss's", lab.mean(leads), above=0)
     for first, second in pairwise(THREE):
         ratio = fits[second] / fits[first]

@@ -19,10 +19,12 @@ LEVELS = {"leaves guessing (25%)": 0.25, "has learned (90%)": lab.LEARNED}
 
 def survival(runs: lab.Runs, level: float) -> tuple[list[float], list[float]]:
     """Steps, and the share of runs still below the level after each."""
-    points = [run.first_at(level) for run in runs]
-    steps = [p["step"] if p else run.record["steps"] for p, run in zip(points, runs, strict=True)]
-    times = scipy.stats.CensoredData.right_censored(steps, [not point for point in points])
-    curve = scipy.stats.ecdf(times)
+    steps, ended_first = [], []
+    for run in runs:
+        point = run.first_at(level)
+        steps.append(point["step"] if point else run.record["steps"])
+        ended_first.append(point is None)
+    curve = scipy.stats.ecdf(scipy.stats.CensoredData.right_censored(steps, ended_first))
     return [0, *curve.sf.quantiles], [1, *curve.sf.probabilities]
 
 
@@ -30,17 +32,19 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     shapes = lab.Runs(sorted(runs, key=lambda run: run.record["parameters"])).by("shape")
     figure, axes = plots.panels(len(LEVELS), sharey=True)
     for ax, (title, level) in zip(axes, LEVELS.items(), strict=True):
-        for (name, own), tint in zip(shapes.items(), cycle(plots.SERIES)):
-            steps, shares = survival(own, level)
+        for (name, group), tint in zip(shapes.items(), cycle(plots.SERIES)):
+            steps, shares = survival(group, level)
             ax.step(steps, shares, where="post", c=tint, alpha=0.8, label=name)
-            ax.plot(steps[-1:], shares[-1:], ">" if shares[-1] else "", c=tint)
+            if shares[-1] > 0:
+                ax.plot(steps[-1], shares[-1], ">", c=tint)
         ax.set(title=title, xlabel="training step (arrow: runs that ended first)")
     axes[0].set(ylim=(-0.02, 1.02), ylabel="share of seeds still below")
     plots.legend(figure)
     page.figure(figure)
     page.table(
-        {"step, by seed": name} | {title: own.first_steps(level) for title, level in LEVELS.items()}
-        for name, own in shapes.items()
+        {"step, by seed": name}
+        | {title: group.first_steps(level) for title, level in LEVELS.items()}
+        for name, group in shapes.items()
     )
 
 

@@ -7,8 +7,12 @@ from experiments import lab
 from experiments.lab import ALL3
 
 # Each random task, and the real one that it is held against.
-REAL = {"max-random,med-random,sum-random": ALL3, "max-random,med-random,sum-uniform": ALL3}
-REAL |= {"sum-random": "sum", "sum-uniform": "sum"}
+REAL = {
+    "max-random,med-random,sum-random": ALL3,
+    "max-random,med-random,sum-uniform": ALL3,
+    "sum-random": "sum",
+    "sum-uniform": "sum",
+}
 MORE = ["max,med,sum-uniform", "sum-symmetric", "prod"]
 FULL = [dict(ops=[ALL3, "sum"]), dict(ops=[*REAL, *MORE], table_seed="seed")]
 RECORDED = lab.recorded(ops=[ALL3, "sum", *REAL], width=range(4, 65))

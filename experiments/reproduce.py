@@ -7,6 +7,7 @@ python experiments/report.py --results DIR --out DIR/report
 import pkgutil
 from dataclasses import replace
 from importlib import import_module
+from typing import Any
 
 import experiments
 from experiments import lab
@@ -19,33 +20,48 @@ MODES = {
     "--list": flags.switch("only write DIR/runs.csv"),
     **flags.WHERE,
 }
+Plan = dict[str, list[lab.Settings]]  # each script's recorded runs
+
+
+def whole_plan() -> Plan:
+    plan = {}
+    for module in pkgutil.iter_modules(experiments.__path__):
+        script = import_module(f"experiments.{module.name}")
+        if hasattr(script, "RECORDED"):
+            plan[module.name] = script.RECORDED
+    return plan
+
+
+def print_cost(plan: Plan, sweep: lab.Sweep, where: dict[str, Any]) -> None:
+    """A run that several scripts share counts for the first of them."""
+    counted: set[str] = set()
+    rows: list[dict[str, Any]] = []
+    for name, planned in plan.items():
+        _, untrained = sweep.survey(run for run in planned if run.identity not in counted)
+        counted.update(run.identity for run in planned)
+        hours = lab.hours(replace(run, **where) for run in untrained)
+        rows.append({"script": name, "runs to train": len(untrained), "hours": hours})
+    print(lab.as_text(rows))
+    print(f"In all, about {sum(row['hours'] for row in rows):.1f} hours of work.", flush=True)
 
 
 def main() -> int:
-    names = (module.name for module in pkgutil.iter_modules(experiments.__path__))
-    scripts = {name: import_module(f"experiments.{name}") for name in names}
-    plan = {name: x.RECORDED for name, x in scripts.items() if hasattr(x, "RECORDED")}
+    plan = whole_plan()
     only = dict(nargs="+", choices=plan, default=plan, metavar="SCRIPT", help="%(choices)s")
     given = flags.parse(__doc__, flags.OUT, {"--only": only}, MODES, flags.WORKERS, flags.FORMAT)
+    plan = {name: plan[name] for name in given["only"]}
     out, where = given["out"], flags.where(given)
     sweep = lab.Sweep(out, given.get("workers"), given.get("scheduler"), given["format"])
     if "list" not in given:
-        here = dict(where)  # a cluster cannot be timed
-        here["device"] = "cpu" if sweep.scheduler else backend.choose(where["device"])
-        planned, rows = dict[str, lab.Settings](), []
-        for name in given["only"]:
-            new = {s.identity: s for s in plan[name] if s.identity not in planned}
-            planned |= new
-            left = [replace(s, **here) for s in sweep.survey(new.values())[1]]
-            rows.append({"script": name, "runs to train": len(left), "hours": lab.hours(left)})
-        print(lab.as_text(rows))
-        print(f"In all, about {sum(row['hours'] for row in rows):.1f} hours of work.", flush=True)
+        # A cluster cannot be timed from here.
+        timed_on = "cpu" if sweep.scheduler else backend.choose(where["device"])
+        print_cost(plan, sweep, where | {"device": timed_on})
         if "dry_run" in given:
             sweep.list_failures()
             return 0
-        where = where if sweep.scheduler else here
-        runs = sweep.train(replace(s, **where) for s in planned.values())
-        print(f"{len(runs):,} of {len(planned):,} runs are finished, in {out}")
+        distinct = {run.identity: run for planned in plan.values() for run in planned}
+        runs = sweep.train(replace(run, **where) for run in distinct.values())
+        print(f"{len(runs):,} of {len(distinct):,} runs are finished, in {out}")
     status = sweep.list_failures()
     lab.write_csv(out / "runs.csv", lab.find(out))
     return status

@@ -16,12 +16,13 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     shares = dict(sorted(runs.on("sum").by("flat_share").items()))
     figure, axes = plots.panels(len(shares), size=(4, 3), sharey=True)
     rows = []
-    for ax, (share, own) in zip(axes, shares.items(), strict=True):
-        tasks = own.by("ops")
+    for ax, (share, group) in zip(axes, shares.items(), strict=True):
+        tasks = group.by("ops")
         for task in tasks:
             plots.through_training(ax, tasks[task], plots.colour(task), f"{task}, on sums")
-        ax.set_title(title := f"{share:.0%} flat")
-        rows.append({"accuracy on sums": title} | {task: x.spread() for task, x in tasks.items()})
+        title = f"{share:.0%} flat"
+        ax.set_title(title)
+        rows.append({"accuracy on sums": title} | {task: tasks[task].spread() for task in tasks})
         gain = lab.difference(tasks[ALL3].by_seed(), tasks["sum"].by_seed())
         page.claim(None, f"{title}: all3 minus sum alone", gain, above=0)
     plots.legend(figure)

@@ -4,7 +4,8 @@ The study's figure 6. Compares two groups of models token by token, on one test 
 interval resamples equations, so it is about these very models.
 """
 
-from itertools import chain
+from collections.abc import Callable
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,12 @@ FLAGS = {
 def draw(sides: list[list[Any]], tasks: list[str]) -> Figure:
     """Each side has, for each model, a histogram of each sublayer's log ratios."""
     figure, axes = plots.panels(2)
-    tints = plots.colour(tasks[0]), "0.4" if tasks[0] == tasks[1] else plots.colour(tasks[1])
+    tints = [plots.colour(task) for task in tasks]
+    if tasks[0] == tasks[1]:
+        tints[1] = "0.4"
     for ax, name, title in zip(axes, SUBLAYERS, ["attention", "feed-forward layer"], strict=True):
-        edges, *heights = measures.densities(*([x[name] for x in side] for side in sides))
+        histograms = [[model[name] for model in side] for side in sides]
+        edges, *heights = measures.densities(*histograms)
         for height, tint, task in zip(heights, tints, tasks, strict=True):
             ax.stairs(height, edges, fill=True, color=tint, alpha=0.45, label=task)
         ax.stairs(np.subtract(*heights), edges, color="black", label="difference")
@@ -64,36 +68,52 @@ def examine(runs: lab.Runs, page: lab.Page) -> None:
     given: dict[str, Any] = dict(ops="sum", layer=None, count=1_000) | {**page.flags}
     if "against" not in given or given["count"] < 2:
         raise BadInput("--run needs --against, and a --count of at least 2")
-    sides: list[lab.Runs] = [runs, given["against"]]
-    test, *others = (probes.test_set(x, given["ops"], given["count"]) for x in chain(*sides))
-    if any(other != test for other in others):
+    first, second = runs, given["against"]
+    test_sets = [probes.test_set(run, given["ops"], given["count"]) for run in [*first, *second]]
+    test = test_sets[0]
+    if any(other != test for other in test_sets):
         raise BadInput("these runs have different test sets: their data settings must agree")
 
-    def ratios(run: lab.Run) -> Any:
-        layer = probes.within("--layer", given["layer"], run.model.config.layers, -1)
-        return probes.log_ratios(run.model, test)[layer]
+    def log_ratios(side: lab.Runs) -> dict[str, np.ndarray]:
+        """By sublayer: (models, tokens)."""
+        by_model = []
+        for run in side:
+            layer = probes.within("--layer", given["layer"], run.model.config.layers, -1)
+            by_model.append(probes.log_ratios(run.model, test)[layer])
+        return dict(zip(SUBLAYERS, np.swapaxes(by_model, 0, 1), strict=True))
 
-    a, b = (np.array([*map(ratios, side)]).swapaxes(0, 1) for side in sides)  # (2, models, tokens)
-    histograms = [[dict(zip(SUBLAYERS, map(measures.histogram, x), strict=True))] for x in (a, b)]
-    page.figure(draw(histograms, [side[0].settings.ops for side in sides]))
-    page.table(rows := [{"sublayer": SUBLAYERS[n]} | compare(a[n], b[n], test) for n in (0, 1)])
-    first, second = ([run.name for run in side] for side in sides)
-    about = dict(first=first, second=second, ops=given["ops"], layer=given["layer"])
+    a, b = log_ratios(first), log_ratios(second)
+    histograms = [[{name: measures.histogram(side[name]) for name in side}] for side in (a, b)]
+    page.figure(draw(histograms, [first[0].settings.ops, second[0].settings.ops]))
+    rows = [{"sublayer": name} | compare(a[name], b[name], test) for name in SUBLAYERS]
+    page.table(rows)
+    about = {
+        "first": [run.name for run in first],
+        "second": [run.name for run in second],
+        "ops": given["ops"],
+        "layer": given["layer"],
+    }
     page.entries = [about | row for row in rows]
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
-    found = {run: x["layers"] for run in runs if run.learned and (x := measures.read(run))}
-    runs = measures.compared(runs.where(found.get))
-    if all(sides := [runs.where(ops=task) for task in TASKS]):
-        last_layers = [[found[run][-1] for run in side] for side in sides]
+    layers = {}  # the measures of each run's layers
+    for run in runs.where(lambda run: run.learned):
+        measured = measures.read(run)
+        if measured and measured["layers"]:
+            layers[run] = measured["layers"]
+    runs = measures.compared(lab.Runs(layers))
+    mixed, alone = runs.where(ops=ALL3), runs.where(ops="sum")
+    if mixed and alone:
+        last_layers = [[layers[run][-1] for run in side] for side in (mixed, alone)]
         page.figure(draw(last_layers, TASKS), study=6, runs=runs)
 
-    def gap(measure: Any) -> lab.Estimate:
-        return lab.difference(*(side.by_seed(lambda run: measure(found[run])) for side in sides))
+    def gap(measure: Callable[[lab.Run], float]) -> lab.Estimate:
+        return lab.difference(mixed.by_seed(measure), alone.by_seed(measure))
 
-    attn, ffn = gap(lambda x: x[-1]["attn"]["mean"]), gap(lambda x: x[-1]["ffn"]["mean"])
-    share = gap(lambda layers: np.mean([layer["operand_share"] for layer in layers]))
+    attn = gap(lambda run: layers[run][-1]["attn"]["mean"])
+    ffn = gap(lambda run: layers[run][-1]["ffn"]["mean"])
+    share = gap(lambda run: fmean(layer["operand_share"] for layer in layers[run]))
     page.claim("C11", "all3 minus sum: the last attention's log ratio", attn, above=0, runs=runs)
     page.claim("C11", "the last feed-forward layer's", ffn, below=0, runs=runs)
     page.claim("C11", "the share of attention on the operands", share, above=0, runs=runs)

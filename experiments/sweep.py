@@ -25,7 +25,8 @@ def varied(given: Mapping[str, Any]) -> list[str]:
 
 
 def full(given: dict[str, Any]) -> dict[str, Any]:
-    for name in (names := varied(given)):
+    names = varied(given)
+    for name in names:
         flag = {"ops": "tasks", "width": "widths", "seed": "seeds"}.get(name, name)
         if flag in given:
             raise BadInput(f"--vary {name} cannot be used with --{flag.replace('_', '-')}")
@@ -37,7 +38,7 @@ def full(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
-    curves = runs.curves(pool={"layers"} - {*varied(page.flags)})
+    curves = runs.curves(pool={"layers"} - set(varied(page.flags)))
     page.figure(lab.plots.accuracy_and_loss(curves))
     page.fits(curves)
     if page.flags["vary"]:

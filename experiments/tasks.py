@@ -4,12 +4,17 @@ from statistics import fmean
 
 from experiments import lab
 from experiments.lab import ALL3, TASKS
-from experiments.lab.claims import IMPLIED
 
+IMPLIED = lab.claims.IMPLIED  # the transitions that follow from the study's laws, by task
 FULL = dict(ops=list(IMPLIED), protocol=["laptop", "repeats"])
 # Laptop's recorded runs of width 128 had a rate too high for any task to be learned.
 RECORDED = lab.replication(TASKS) + lab.recorded(ops=TASKS, width=range(4, 65))
 RECORDED += lab.recorded(ops=list(IMPLIED), protocol="repeats", width=range(4, 65))
+
+
+def has_scored_weights(run: lab.Run) -> bool:
+    """Whether the run kept, and so tested, the weights of the point that it is scored at."""
+    return "step" in run.model_point and run.model_point["step"] == run.scored_point.get("step")
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
@@ -19,20 +24,26 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
         "the study's stop rule": paper.as_printed(test_set=False),
         "its test set": paper.as_printed(stop_rule=False),
         "both": paper.as_printed(),
-        **{name: own for name, own in runs.by("protocol").items() if name != "paper"},
+        **{name: group for name, group in runs.by("protocol").items() if name != "paper"},
     }
-    theirs = {t: " to ".join(f"{round(n, -2):,.0f}" for n in x) for t, x in IMPLIED.items()}
-    cells = {task: (task, task) for task in IMPLIED} | {"all3, on its sums": (ALL3, "sum")}
-    page.table(
-        {"": name}
-        | {way: own.where(ops=task).on(on).transition() or None for way, own in ways.items() if own}
-        | {"the study implies": theirs.get(name)}
-        for name, (task, on) in (cells | {task: (task, task) for task in TASKS}).items()
-        if runs.where(ops=task)
-    )
+    # Each row's task, and the operation that it is scored on.
+    curves = {task: (task, task) for task in IMPLIED} | {"all3, on its sums": (ALL3, "sum")}
+    curves.update({task: (task, task) for task in TASKS})
+    rows = []
+    for name, (task, operation) in curves.items():
+        if not runs.where(ops=task):
+            continue
+        row: dict[str, object] = {"": name}
+        for way, group in ways.items():
+            if group:
+                row[way] = group.where(ops=task).on(operation).transition() or None
+        implied = " to ".join(f"{round(n, -2):,.0f}" for n in IMPLIED.get(name, ()))
+        rows.append(row | {"the study implies": implied or None})
+    page.table(rows)
 
-    if kept := runs.where(lambda run: run.of_model.get("step") == run.point.get("step", -1)):
-        gaps = [run.scores(run.of_model)["accuracy"] - run.accuracy for run in kept]
+    kept = runs.where(has_scored_weights)
+    if kept:
+        gaps = [run.scores(run.model_point)["accuracy"] - run.accuracy for run in kept]
         page.text(
             f"At the best weights of {len(kept)} runs, the test set differs from the score by "
             f"{fmean(gaps):+.3f} on average, and by {max(gaps, key=abs):+.3f} at most."

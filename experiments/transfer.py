@@ -13,7 +13,8 @@ from experiments.lab import ALL3, plots, probes
 from listops.errors import BadInput
 
 LINES = {"max": "max", "med": "med", "sum": "sum, with their help"}
-SWITCH, WIDTHS = 3_000, [24, 32, 48, 128]
+SWITCH = 3_000  # step
+WIDTHS = [24, 32, 48, 128]
 FLAGS = {
     "--schedule": dict(choices=["fixed", "stop-rule"], help="default fixed"),
     "--switch": dict(type=lab.flags.positive, metavar="STEP", help=f"default {SWITCH}"),
@@ -21,11 +22,16 @@ FLAGS = {
 
 
 def full(given: dict[str, Any]) -> list[dict[str, Any]]:
-    if (waits := given.get("schedule") == "stop-rule") and "switch" in given:
+    waits = given.get("schedule") == "stop-rule"
+    if waits and "switch" in given:
         raise BadInput("--switch goes with --schedule fixed")
-    start, end = (0, 2_000) if waits else (x := given.get("switch", SWITCH), x + 1_000)
     alone = dict(ops="sum", width=WIDTHS, layers=[2], stop_rule=False, evaluate_every=500)
-    alone |= dict(train_equations=22_500, validation_equations=2_500) if waits else {}
+    if waits:
+        start, end = 0, 2_000
+        alone.update(train_equations=22_500, validation_equations=2_500)
+    else:
+        start = given.get("switch", SWITCH)
+        end = start + 1_000
     ramps = [f"{start}:{first} {end}:sum" for first in ("max", "med", "max,med")]
     return [dict(alone, curriculum=None), dict(alone, curriculum=ramps, switch_on_stop=waits)]
 
@@ -37,22 +43,24 @@ RECORDED += lab.recorded(protocol="paper", ops="sum", width=[24, 48], layers=2)
 RECORDED += lab.recorded(protocol="paper", ops=["sum", ALL3], width=128)
 
 
-def change(run: lab.Run) -> float:
+def change_since_ramp(run: lab.Run) -> float:
     """The run's accuracy, minus that at its last point before the ramp."""
-    start, history = run.record["switched"] or run.settings.plan.points[0][0], run.record["history"]
-    before = [history[0], *(point for point in history if point["step"] <= start)][-1]
+    planned_start, _ = run.settings.task_schedule.points[0]
+    start, history = run.record["switched"] or planned_start, run.record["history"]
+    earlier = [point for point in history if point["step"] <= start]
+    before = earlier[-1] if earlier else history[0]
     return run.accuracy - float(run.scores(before)["accuracy"])
 
 
 def band_over_chance(run: lab.Run) -> float:
     """The centred band, minus its mean over all relabellings: the mean over all pairs."""
-    cosines = probes.cosines(probes.centred(np.array(run.of_model["digit_embeddings"])))
+    cosines = probes.cosines(probes.centred(np.array(run.model_point["digit_embeddings"])))
     near, every = probes.near(len(cosines)), np.triu_indices_from(cosines, 1)
     return float(cosines[near].mean() - cosines[every].mean())
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
-    groups = runs.by("width", lambda run: run.settings.plan.tasks)
+    groups = runs.by("width", lambda run: run.settings.task_schedule.tasks)
     widths = sorted(runs.by("width"), reverse=True)
     figure, axes = plots.panels(len(widths), size=(3.4, 3.3), sharey=True)
     for ax, width in zip(axes, widths, strict=True):
@@ -67,9 +75,13 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     plots.legend(figure, 4)
     page.figure(figure, study=5)
     page.table(
-        {"trained on": " then ".join(tasks), "width": width, "sums": own.on("sum").spread()}
-        | {"first step at 90%, by seed": own.on("sum").first_steps()}
-        for (width, tasks), own in sorted(groups.items())
+        {
+            "trained on": " then ".join(tasks),
+            "width": width,
+            "sums": group.on("sum").spread(),
+            "first step at 90%, by seed": group.on("sum").first_steps(),
+        }
+        for (width, tasks), group in sorted(groups.items())
     )
 
     learned = lab.Runs()
@@ -80,7 +92,7 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
         page.claim("C9", f"width {width}, after the ramp", found, above=lab.LEARNED, runs=ramped)
         page.claim("C9", f"width {width}, alone", lab.mean(alone.by_seed()), below=0.5, runs=alone)
     for task in "max", "med":
-        found = lab.mean(learned.on(task).by_seed(change))
+        found = lab.mean(learned.on(task).by_seed(change_since_ramp))
         page.claim("C10", f"the change on {task} since the ramp", found, below=0, runs=learned)
     found = lab.mean(learned.by_seed(band_over_chance))
     page.claim("C10", "the centred band over chance", found, above=0, runs=learned)

@@ -8,7 +8,9 @@ those that it was trained with, and the parents' steps are on top of the budget.
 from experiments import lab
 from experiments.lab import plots
 
-REAL, WRONG = dict(ops="max,med"), dict(ops="max-shared,med-shared", table_seed="seed")
+# The parents: one has the digits in their real order, and the other in a random one.
+REAL = dict(ops="max,med")
+WRONG = dict(ops="max-shared,med-shared", table_seed="seed")
 ATTENTION = ["blocks.*.attn", "blocks.*.ln1"]
 PARTS = {
     "everything": None,
@@ -28,25 +30,30 @@ RECORDED = [run for part in FULL for run in lab.grid(**part, seeds=5)]
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
     # A child's init_digest is its parent's identity, with "-best" if it took the best weights.
-    parents = {r.settings.identity + end: r.settings.ops for r in runs for end in ("", "-best")}
-    sums = runs.where(ops="sum").by(lambda run: parents.get(run.settings.init_digest or ""))
+    task_of = {run.settings.identity: run.settings.ops for run in runs}
+
+    def parents_task(run: lab.Run) -> str | None:
+        return task_of.get((run.settings.init_digest or "").removesuffix("-best"))
+
+    sums = runs.where(ops="sum").by(parents_task)
     fresh = sums[None].where(init_from=None).by("number_line")
     starts = {"nothing": fresh[None], "a number line": fresh[True]}
-    starts |= {name: sums[REAL["ops"]].where(init_only=part) for name, part in PARTS.items()}
+    for name, part in PARTS.items():
+        starts[name] = sums[REAL["ops"]].where(init_only=part)
     starts["everything, wrong order"] = sums[WRONG["ops"]]
 
     figure, (ax,) = plots.panels(size=(6.5, 3.2))
-    for name, own in starts.items():
-        scores = list(own.by_seed().values())
+    for name, group in starts.items():
+        scores = list(group.by_seed().values())
         ax.plot(scores, [name] * len(scores), "o", c=plots.colour("sum"), alpha=0.6)
     ax.axvline(starts["nothing"].baseline, c="0.4", ls=":")
     ax.set(xlim=(0, 1.03), xlabel="accuracy on sums, by seed (dotted: guessing)")
     ax.invert_yaxis()
     page.figure(figure)
     rows = []
-    for name, own in starts.items():
-        gain = lab.difference(own.by_seed(), fresh[None].by_seed()) if name != "nothing" else ""
-        rows.append({"sum, from": name, "accuracy": own.spread(), "gain": gain})
+    for name, group in starts.items():
+        gain = lab.difference(group.by_seed(), fresh[None].by_seed()) if name != "nothing" else ""
+        rows.append({"sum, from": name, "accuracy": group.spread(), "gain": gain})
     page.table(rows)
 
 

@@ -26,31 +26,38 @@ FLAGS: dict[str, Any] = {
 for name, values in SWITCHES.items():
     how = dict(action="store_true") if True in values else dict(choices=values)
     FLAGS[f"--{name.replace('_', '-')}"] = how | dict(help="of the untrained model")
-WIDTH, LAYERS, HEADS, LONGEST = 4, 2, 2, 128
+SHAPE: dict[str, Any] = dict(width=4, layers=2, heads=2)  # of the untrained model
+LONGEST = 128  # tokens
 BY_HAND = 1e-6  # how far the slope by hand may lie from the other two
 
 
-def checked(model: minigpt.GPT) -> int:
+def check_backward(model: minigpt.GPT) -> int:
+    """Like the two functions below, this gives the exit status."""
     print("\nBackward, from the loss to the embeddings, in a copy with random weights.")
     try:
         errors = minigpt.check_gradients(model)
     except AssertionError as fault:
         print(f"NOT every gradient agrees with finite differences: {fault}.")
         return 1
-    rows = ((name, model.parameters[name].shape, f"{x:.1e}") for name, x in errors.items())
-    print(lab.as_text({"gradient of": name, "shape": shape, "error": x} for name, shape, x in rows))
+    rows = [
+        {"gradient of": name, "shape": model.parameters[name].shape, "error": f"{error:.1e}"}
+        for name, error in errors.items()
+    ]
+    print(lab.as_text(rows))
     print(f"Every gradient is within {TOLERANCE} of finite differences.")
     return 0
 
 
 def trained(run: lab.Run, text: str | None, token: int | None) -> int:
     equation, at = lab.probes.example(run, text, "(?12(?34))", token)
-    print(*trace.forward(model := trace.precise(run.model), equation, at), sep="\n")
+    model = trace.precise(run.model)
+    print(*trace.forward(model, equation, at), sep="\n")
     about, slopes = trace.gradient(model, equation, at)
-    print(f"\n{about}\n" + lab.as_text({"the slope": x, "": f"{slopes[x]:.6e}"} for x in slopes))
-    agree = np.ptp([*slopes.values()]) < BY_HAND
+    print(f"\n{about}")
+    print(lab.as_text({"the slope": way, "": f"{slope:.6e}"} for way, slope in slopes.items()))
+    agree = np.ptp(list(slopes.values())) < BY_HAND
     print(f"They {'agree' if agree else 'do NOT agree'} to within {BY_HAND}.")
-    return checked(run.model) or int(not agree)
+    return check_backward(run.model) or int(not agree)
 
 
 def untrained(text: str, switches: dict[str, Any]) -> int:
@@ -59,20 +66,21 @@ def untrained(text: str, switches: dict[str, Any]) -> int:
         raise BadInput(f"the equation has {len(equation):,} tokens, and the limit is {LONGEST}")
     row = np.array([listops.encode(equation)])
     tokens, targets = row[:, :-1], row[:, 1:]
-    sizes = vocabulary_size(equation), tokens.size, WIDTH, LAYERS, HEADS
-    config = minigpt.Config(*sizes, **switches)
+    config = minigpt.Config(vocabulary_size(equation), tokens.size, **SHAPE | switches)
     model = minigpt.GPT(config, dtype="float64", deviation=0.5)
     print(f"equation  {equation}\ntokens    {tokens[0].tolist()}\ntargets   {targets[0].tolist()}")
     print(f"{config}: {config.parameter_count} parameters, untrained")
 
     seen = model.activations(tokens) | {"logits": model.logits(tokens)}
-    rms = {name: np.sqrt(np.mean(x * x)) for name, x in seen.items()}
-    rows = [{"activation": n, "shape": seen[n].shape, "root mean square": rms[n]} for n in seen]
+    rows = [
+        {"activation": name, "shape": x.shape, "root mean square": np.sqrt(np.mean(x * x))}
+        for name, x in seen.items()
+    ]
     print("\nForward. Shapes are (B, T, features); attention weights are (B, T, heads, keys).")
     print(lab.as_text(rows))
     loss, _ = model.loss_and_gradients(tokens, targets)
     print(f"loss {loss:.4f}; guessing evenly would give {np.log(config.vocab):.4f}")
-    return checked(model)
+    return check_backward(model)
 
 
 def main() -> int:

@@ -23,7 +23,7 @@ def script(name, *arguments):
     with (
         patch.object(sys, "argv", command),
         # Or what reaches stderr would depend on how busy the machine is.
-        patch("experiments.lab.progress.DELAY", 1e9),
+        patch("experiments.lab.display.progress.DELAY", 1e9),
         redirect_stdout(io.StringIO()) as output,
         redirect_stderr(io.StringIO()) as errors,
     ):

@@ -15,4 +15,4 @@ settings.load_profile("seeded")
 @pytest.fixture
 def no_rehearsal(monkeypatch):
     """For a test that watches training, and would see the fingerprint's tiny run too."""
-    monkeypatch.setattr("experiments.lab.fingerprint._rehearsed", lambda *_: {})
+    monkeypatch.setattr("experiments.lab.training.fingerprint._of_rehearsal", lambda *_: {})

@@ -1,4 +1,5 @@
 import ast
+import re
 import sys
 from graphlib import TopologicalSorter
 from importlib import import_module
@@ -15,12 +16,18 @@ MAY_IMPORT = {
     "experiments": {"minigpt", "listops", "kc", "distributed", "loky"}
     | {"numpy", "scipy", "matplotlib", "tqdm", "threadpoolctl"},
 }
+# What lab/ holds. Each may import only from itself and from those before it.
+LAB = (
+    *("keywords", "curriculum", "protocols", "settings", "archives", "records"),
+    *("stats", "transitions", "display", "data", "training", "runs"),
+    *("plots", "probes", "explorer", "sweeps", "report", "__init__"),
+)
 SCRIPTS = sorted((ROOT / "experiments").glob("*.py"))
 
 
-def imports(path, top_level=False):
-    tree = ast.parse(path.read_text(encoding="utf-8"))
-    for node in tree.body if top_level else ast.walk(tree):
+def imports(path):
+    """Wherever they stand, so also those in a function or for annotations alone."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -35,18 +42,26 @@ def test_packages_import_one_way(package):
         assert "hypothesis" not in found or path.name == "strategies.py", path
 
 
-def test_the_library_imports_no_script_and_has_no_cycle():
+def test_the_library_imports_one_way_and_no_script():
+    lab = ROOT / "experiments/lab"
     paths = {
         ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
-        for path in (ROOT / "experiments/lab").rglob("*.py")
+        for path in lab.rglob("*.py")
     }
     graph = {}
     for module, path in paths.items():
-        own = {name for name in imports(path) if name.startswith("experiments")}
-        assert all(name.startswith("experiments.lab.") for name in own), path
-        needed = own & set(imports(path, top_level=True))  # the others are for annotations
-        graph[module] = {name if name in paths else name.rpartition(".")[0] for name in needed}
-    TopologicalSorter(graph).prepare()
+        place = LAB.index(path.relative_to(lab).parts[0].removesuffix(".py"))
+        allowed = tuple(f"experiments.lab.{name}." for name in LAB[: place + 1])
+        names = {name for name in imports(path) if name.startswith("experiments")}
+        assert [name for name in names if not f"{name}.".startswith(allowed)] == [], path
+        graph[module] = {name if name in paths else name.rpartition(".")[0] for name in names}
+    TopologicalSorter(graph).prepare()  # within a folder too
+
+
+def test_the_map_of_the_code_has_the_library_in_that_order():
+    text = (ROOT / "docs/code.md").read_text("utf-8").split("## The library")[1].split("\n## ")[0]
+    rows = [line.split("|")[1] for line in text.splitlines() if line.startswith("| `")]
+    assert re.findall(r"`(\w+)", " ".join(rows)) == list(LAB[:-1])
 
 
 def names_used(path):

@@ -12,10 +12,12 @@ import pytest
 import listops
 import minigpt
 from experiments import lab
-from experiments.lab import data, fingerprint, folders, records, score
-from experiments.lab.encoded import Encoded
+from experiments.lab import records
+from experiments.lab.data.encoded import Encoded
+from experiments.lab.data.sets import sets_of
 from experiments.lab.settings import Settings
-from experiments.lab.state import first_state
+from experiments.lab.training import checkpoints, fingerprint, scoring
+from experiments.lab.training.state import first_state
 from tests.commands import ROOT
 from tests.experiments.tiny import QUIET, tiny, train
 
@@ -65,8 +67,8 @@ def test_a_checkpoint_of_format_2_resumes(tmp_path, monkeypatch):
 
 
 def test_a_finished_run_is_found_by_its_identity_and_its_model_gives_its_loss():
-    run = lab.Run(FIRST / "finished", folders.find(FIRST / "finished", s := tiny(**SMALL)))
-    found = score.losses(run.model.stack, Encoded(data.load(s).validation[s.ops]))
+    run = lab.Run(FIRST / "finished", checkpoints.find(FIRST / "finished", s := tiny(**SMALL)))
+    found = scoring.losses(run.model.stack, Encoded(sets_of(s).validation[s.ops], run.text))
     assert found["validation_loss"] == pytest.approx(run.record["validation_loss"], rel=1e-9)
     assert tiny(init_from=run, width=4).init_digest == s.identity
 
@@ -75,7 +77,7 @@ def test_a_finished_run_is_found_by_its_identity_and_its_model_gives_its_loss():
 def test_training_still_reaches_the_weights_of_format_1(tmp_path, resumed):
     if resumed:
         shutil.copy(FIRST / "unfinished/checkpoint.npz", tmp_path)
-        assert folders.find(tmp_path, tiny(**SMALL)).step == 20
+        assert checkpoints.find(tmp_path, tiny(**SMALL)).step == 20
     now, then = train(tmp_path, **SMALL).model, lab.load(FIRST / "finished").model
     np.testing.assert_allclose(now.stack.buffer, then.stack.buffer, atol=1e-7)
 
@@ -103,14 +105,13 @@ def test_a_run_of_another_training_version_has_its_own_identity_and_is_not_train
 def test_the_fingerprint_that_stored_runs_hold_is_still_computed():
     stored, today = json.loads((STORED / "behaviour.json").read_bytes()), fingerprint.of(Settings())
     for parts in stored, fingerprint.RELEASED:
-        assert set(parts) <= set(today) and fingerprint.changed(parts, today) == []
+        assert set(parts) <= set(today) and fingerprint.differing_parts(parts, today) == []
 
 
 def test_every_committed_run_keeps_its_identity():
-    paths = list(records.COMMITTED.glob("*/result.json"))
-    for path in paths:
-        assert Settings.of(json.loads(path.read_bytes())).name == path.parent.name
-    assert len(paths) >= 751
+    runs = lab.find()
+    assert [run.settings.name for run in runs] == [run.folder.name for run in runs]
+    assert len(runs) >= 751
 
 
 def fits_of(script, committed):

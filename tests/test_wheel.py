@@ -8,9 +8,11 @@ from tests.test_docs import snippets
 
 def test_the_wheel_is_light_and_holds_all_that_the_docs_read(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
-    shutil.copytree(
-        ROOT, source, ignore=shutil.ignore_patterns(".*", "runs", "build", "*.egg-info")
-    )
+    source.mkdir()
+    for name in "setup.cfg", "pyproject.toml", "README.md", "LICENSE":
+        shutil.copy(ROOT / name, source)
+    for package in "minigpt", "listops", "kc", "experiments":
+        shutil.copytree(ROOT / package, source / package)
     output_of("-c", "from setuptools import build_meta; build_meta.build_wheel('..')", cwd=source)
     (wheel,) = tmp_path.glob("*.whl")
     assert wheel.stat().st_size < 9e6
@@ -18,9 +20,10 @@ def test_the_wheel_is_light_and_holds_all_that_the_docs_read(tmp_path):
 
     code = [*snippets("lesson.md"), "print(lab.COMMITTED, len(lab.table()))"]
     folder, count = output_of("-c", "\n".join(code), cwd=site).rsplit(maxsplit=1)
-    assert folder.startswith(str(site)) and int(count) == len([*lab.COMMITTED.glob("*/")])
+    assert folder.startswith(str(site)) and int(count) == len(lab.find())
     output_of("-m", "experiments.explore", "--out", "page.html", cwd=site)
-    for probe in "attention", "inside":  # the only parts of the report that need weights
+    # The only scripts that need weights, and one of another collection.
+    for name in "attention", "inside", "mechanism", "precision":
         assert "Figure" in output_of(
-            "-m", f"experiments.{probe}", "--recorded", "--out", folder, cwd=site
+            "-m", f"experiments.{name}", "--stored", "--out", "x", cwd=site
         )

@@ -1,25 +1,33 @@
 """Train, load and compare runs. docs/running.md has these names, and docs/code.md the rest."""
 
-from experiments.lab import asking, claims, flags, plots, probes
-from experiments.lab.estimate import hours
-from experiments.lab.executors import in_parallel
+from experiments.lab import plots, probes
+from experiments.lab.archives import COMMITTED
+from experiments.lab.display.tables import score_table
 from experiments.lab.explorer import write_explorer
-from experiments.lab.grids import grid
-from experiments.lab.intervals import Estimate, difference, mean, weighted_sum
-from experiments.lab.laws import PowerLaw, across_tasks, forecast, misses, off_the_law
-from experiments.lab.page import BUDGET, Page
-from experiments.lab.records import COMMITTED, write_json
-from experiments.lab.rows import table, write_csv
-from experiments.lab.run import LEARNED, Run, load
-from experiments.lab.runs import Runs, find, fit, plot, recorded, replication
-from experiments.lab.script import main, probe, runs_for
+from experiments.lab.plots.sizes import plot
+from experiments.lab.records import write_json
+from experiments.lab.report import claims, flags
+from experiments.lab.report.claims import BUDGET
+from experiments.lab.report.page import Page
+from experiments.lab.report.plans import recorded, replication, runs_for
+from experiments.lab.report.script import main, probe
+from experiments.lab.report.webpage import write_report
+from experiments.lab.runs import asking
+from experiments.lab.runs.finding import find
+from experiments.lab.runs.fitting import fit
+from experiments.lab.runs.many import Runs
+from experiments.lab.runs.run import LEARNED, Run, load
+from experiments.lab.runs.table import table, write_csv
+from experiments.lab.runs.train import train
 from experiments.lab.settings import Settings
-from experiments.lab.sweeps import Sweep, sweep
-from experiments.lab.text import as_text, score_table
-from experiments.lab.training import train
-from experiments.lab.transitions import Transition
-from experiments.lab.webpage import write_report
+from experiments.lab.stats.intervals import Estimate, Transition, difference, mean, weighted_sum
+from experiments.lab.stats.laws import PowerLaw, across_tasks, forecast, misses, off_the_law
+from experiments.lab.sweeps.cost import hours
+from experiments.lab.sweeps.executors import in_parallel
+from experiments.lab.sweeps.grids import grid
+from experiments.lab.sweeps.sweep import Sweep, sweep
 from kc.measure import TASKS
+from listops.printing import as_text
 
 ALL3 = "max,med,sum"
 

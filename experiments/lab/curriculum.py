@@ -19,8 +19,9 @@ class Curriculum:
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        tight = re.sub(r" ?([:,]) ?", r"\1", " ".join(text.split()))  # no space beside : or ,
         points = []
-        for word in re.sub(r" ?([:,]) ?", r"\1", " ".join(text.split())).split() or [""]:
+        for word in tight.split(" "):
             match = re.fullmatch(r"([0-9]{1,12}):([^:]+)", word)
             if match is None:
                 raise BadInput(f"a curriculum is like '3000:max,med 4000:sum', not {text!r}")
@@ -38,7 +39,10 @@ class Curriculum:
         return tuple(dict.fromkeys(task for _, task in self.points))
 
     def shares(self, steps: Array) -> Array:
-        """(steps,) -> (steps, tasks). Each row sums to 1."""
-        at = [step for step, _ in self.points]
-        peaks = [[float(task == name) for _, task in self.points] for name in self.tasks]
-        return np.stack([np.interp(steps, at, peak) for peak in peaks], axis=1)
+        """Each task's share of the batch at each of these steps: (steps, tasks)."""
+        point_steps = [step for step, _ in self.points]
+        columns = []
+        for name in self.tasks:
+            point_shares = [float(task == name) for _, task in self.points]
+            columns.append(np.interp(steps, point_steps, point_shares))
+        return np.stack(columns, axis=1)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import minigpt.errors
-from listops.digits import MODULUS
+from experiments.lab import archives
 from listops.errors import BadInput
 from minigpt import atomic, storage
 
@@ -19,79 +19,109 @@ RESULT, CHECKPOINT, FORK = "result.json", "checkpoint.npz", "fork.npz"
 MODEL, BEST = "model.npz", "best.npz"
 RESULT_KIND, FORMAT = "minigpt-listops run record", 1
 CHECKPOINT_KIND, CHECKPOINT_FORMAT = "minigpt-listops checkpoint", 2
-COMMITTED = Path(__file__).resolve().parents[1] / "results" / "study"
 UNREADABLE = OSError, BadInput, minigpt.errors.BadInput  # what reading any of them may raise
-SHARES = "accuracy", "exact", "baseline"
+
+SHARES = "accuracy", "exact", "baseline"  # the scores from 0 to 1 that every record has
 LOSSES = "validation_loss", "validation_loss_generated", "validation_loss_answer"
 
 
-def read_json(path: Path, kind: str, newest: int) -> Record:
-    with damage(path):
-        found: Record = json.loads(path.read_bytes())
-    storage.check_format(path, found, kind, newest)
-    return found
+def has_record(folder: Path) -> bool:
+    return archives.exists(folder / RESULT)
 
 
 def read_record(folder: Path) -> Record:
-    record = read_json(folder / RESULT, RESULT_KIND, FORMAT)
-    with damage(folder / RESULT):
+    stored = read_json(folder / RESULT, RESULT_KIND, FORMAT)
+    with naming_damage(folder / RESULT):
+        record = filled_in(stored)
         _check(record)
     return record
 
 
+def filled_in(record: Record) -> Record:
+    """A record with the entries that an older one lacks, so that no other code minds its age."""
+    settings = record["settings"]
+    # An older record counted only one way of lying outside the training set.
+    too_long = record.get("beyond_context", 0) if settings["batching"] == "rows" else 0
+    implied: Record = {
+        "training_version": 1,
+        "behaviour": {},
+        "compiled": False,
+        "products": settings["dtype"],
+        "outside_training": {"longer than the context": too_long} if too_long else {},
+        "checks": [],
+        "at_stop": None,
+        "at_best": None,
+        "at_best_point": None,
+    }
+    return record | {name: value for name, value in implied.items() if record.get(name) is None}
+
+
 def _check(record: Record) -> None:
-    """Reads what fits and figures will, so that damage is named here and not met there."""
-    s, history = record["settings"], record["history"]
-    ends = [end for key in ("at_stop", "at_best", "at_best_point") if (end := record.get(key))]
-    for scored in record, history[-1], *history, *ends:
-        require_numbers(scored, [*LOSSES, *SHARES, "count"])
-        for task in {s["ops"], *s["ops"].split(","), *record["by_task"]}:
-            own = scored["by_task"][task]
-            require_numbers(own, [*SHARES, *own.keys() & {"study_accuracy", "study_baseline"}], 1)
+    """Reads what fits and figures will read, so that damage is named here and not met there."""
+    ops, history = record["settings"]["ops"], record["history"]
+    tasks = {ops, *ops.split(","), *record["by_task"]}
+    other_ends = [record[name] for name in ("at_stop", "at_best", "at_best_point") if record[name]]
+    if not history:
+        raise ValueError("its history is empty")
+    for point in record, *history, *other_ends:
+        require_numbers(point, [*LOSSES, *SHARES, "count"])
+        for task in tasks:
+            scores = point["by_task"][task]
+            optional = scores.keys() & {"study_accuracy", "study_baseline"}
+            require_numbers(scores, [*SHARES, *optional], least=0, most=1)
     for point in history:
         require_numbers(point, ["step", "tokens", "train_loss"])
-        if not s.get("examples"):
+        if record["digit_embeddings"]:
             require_numbers(point["digits"], ["band", "band_centred", "order", "parity"])
     require_numbers(record, ["steps", "tokens", "seconds", "parameters"])
-    for counts in record.get("outside_training", {}), {"": record.get("beyond_context", 0)}:
-        require_numbers(counts, counts.keys())
-    for row in (digits := record["digit_embeddings"]):
-        require_numbers(row, range(s["width"]))
-    texts = {type(record[key]) for key in ("identity", "device", "stopped")}
-    if len(digits) != (0 if s.get("examples") else s.get("modulus") or MODULUS) or texts != {str}:
-        raise ValueError("its identity, device, end or digits are not those of a run")
+    require_numbers(record["outside_training"], record["outside_training"].keys())
+    for row in record["digit_embeddings"]:
+        require_numbers(row, range(record["settings"]["width"]))
+    types = dict(identity=str, device=str, stopped=str, products=str, behaviour=dict)
+    for name, wanted in types.items():
+        if not isinstance(record[name], wanted):
+            raise ValueError(f"{name} is {record[name]!r}")
 
 
-def require_numbers(values: Any, keys: Iterable[Any], most: float = math.inf) -> None:
-    least = -math.inf if most == math.inf else 0
+def require_numbers(
+    values: Any, keys: Iterable[Any], least: float = -math.inf, most: float = math.inf
+) -> None:
     for key in keys:
         if type(values[key]) not in (int, float) or not least <= values[key] <= most:
             raise ValueError(f"{key} is {values[key]!r}")
 
 
 def read_checkpoint(path: Path) -> Record:
-    arrays, meta = storage.read_archive(path, CHECKPOINT_KIND, CHECKPOINT_FORMAT)
-    with damage(path):
-        if meta["format"] == 1:  # its checks had no steps: they were the latest, one every 100
+    arrays, values = storage.read_archive(path, CHECKPOINT_KIND, CHECKPOINT_FORMAT)
+    with naming_damage(path):
+        if values["format"] == 1:  # its checks had no steps: they were the latest, one every 100
             steps = range(len(arrays["losses"]) // 100 * 100, 0, -100)
-            rows = zip(steps, reversed(meta["checks"]), strict=False)
-            meta["checks"] = sorted((step, *row) for step, row in rows)
-    return arrays | meta
+            checks = zip(steps, reversed(values["checks"]), strict=False)
+            values["checks"] = sorted((step, *losses) for step, losses in checks)
+    return arrays | values
+
+
+def read_json(path: Path, kind: str, newest_format: int) -> Record:
+    content = archives.read_bytes(path)
+    with naming_damage(path):
+        found: Record = json.loads(content)
+    storage.check_format(path, found, kind, newest_format)
+    return found
 
 
 def best_point(history: Iterable[Record]) -> Record:
-    """The first point with the least validation loss."""
+    """The first point of a history with the least validation loss."""
     return min(history, key=lambda point: point["validation_loss"])
 
 
 def write_json(path: Path, content: Any) -> None:
     """A line for each entry at the top: easy to skim, and half the size of an indented file."""
-    text = partial(json.dumps, allow_nan=False)
+    dumps = partial(json.dumps, allow_nan=False)
     if isinstance(content, dict):
-        ends, lines = "{}", [f"{text(key)}: {text(value)}" for key, value in content.items()]
+        lines = [f"{dumps(key)}: {dumps(value)}" for key, value in content.items()]
+        write(path, "{\n" + ",\n".join(lines) + "\n}\n")
     else:
-        ends, lines = "[]", list(map(text, content))
-    write(path, ends[0] + "\n" + ",\n".join(lines) + "\n" + ends[1] + "\n")
+        write(path, "[\n" + ",\n".join(map(dumps, content)) + "\n]\n")
 
 
 def write_entries(path: Path, entries: Iterable[Record]) -> None:
@@ -106,7 +136,8 @@ def write(path: Path, content: str | bytes) -> None:
 
 
 @contextmanager
-def damage(path: Path) -> Iterator[None]:
+def naming_damage(path: Path) -> Iterator[None]:
+    """Turns an error in using a file's content into one line that names the file."""
     try:
         yield
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:

@@ -1,22 +1,20 @@
 """What describes a run. A setting's flag, keyword, axis and column follow from its line here."""
 
-import difflib
 import hashlib
 import json
 import math
-import os
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from numbers import Real
 from typing import Any, Self, get_args
 
-import numpy as np
-
-from experiments.lab import defaults
+from experiments.lab import protocols
 from experiments.lab.curriculum import Curriculum
+from experiments.lab.keywords import as_list, as_type, flag_of
+from experiments.lab.protocols import LAPTOP_RATE, PROTOCOLS
 from listops import Task
 from listops.digits import LEAST, MODULUS, MOST, VALUES, digits_of
 from listops.errors import BadInput
@@ -28,28 +26,34 @@ from minigpt.backend import DEVICES
 from minigpt.config import SWITCHES, tensor_shapes
 from minigpt.model import DTYPES
 
-_WINDOWS = dict(batching="windows", context=128, deviation=0.02, steps=50_000, warmup=0, cooldown=0)
-# Each protocol, as its differences from the defaults below.
-PROTOCOLS: dict[str, dict[str, Any]] = {
-    "laptop": {},
-    "repeats": dict(repeats=True, batch=64, learning_rate=1e-3, deviation=0.02, steps=24_000),
-    "paper": _WINDOWS
-    | dict(batch=128, learning_rate=5e-4, clip=0)
-    | dict(repeats=True, stop_rule=True, study_validation=True),
-    "paper-long": _WINDOWS | dict(batch=64, learning_rate=1e-4, decay=0.1, weight_decay=0.01),
-}
 NEEDS = {"switch_on_stop": "curriculum", "init_only": "init_from", "past_stop": "stop_rule"}
-CLASHES = [("data", name) for name in ("curriculum", "flat_share", "held_triples", "digit_weights")]
-CLASHES += [("flat_share", "held_triples")]
-EXAMPLES = "examples"  # stands in `ops` for a user's own task, which can have none of these:
-ONLY_LISTOPS = ["data", "modulus", "table", "digit_weights", "median", "depth", "operands"]
-ONLY_LISTOPS += ["no_steps", "curriculum", "flat_share", "held_triples", "number_line"]
-Names = tuple[str, ...]
+CLASHES = {
+    "data": ["curriculum", "flat_share", "held_triples", "digit_weights"],
+    "flat_share": ["held_triples"],
+}
+EXAMPLES = "examples"  # what `ops` is for a user's own task
+ONLY_FOR_LISTOPS = (
+    *("data", "modulus", "table", "digit_weights", "median", "depth", "operands"),
+    *("no_steps", "curriculum", "flat_share", "held_triples", "number_line"),
+)
+# The settings below stand in groups. This has the first of each, and the group's heading in --help.
+HEADINGS = {
+    "ops": "the model",
+    "data_seed": "the equations",
+    "batching": "training",
+    "data": "your own files, and the weights to start from",
+    "training_version": "where it runs, and what it saves",
+}
+Patterns = tuple[str, ...]  # for the names of tensors
 
 
 def _setting(default: Any, about: str, **traits: Any) -> Any:
-    """`least`, `most` and `choices` are checked. A `derived` setting has no flag, and one that is
-    `bookkeeping` changes no result, so it is no part of a run's identity."""
+    """Declares a setting. Its traits may be these:
+
+    least, most, choices: the values that it can have.
+    derived: it follows from the others or from a file, and so has no flag.
+    bookkeeping: it changes no result, and so is no part of a run's identity.
+    """
     return field(default=default, metadata={"about": about, **traits})
 
 
@@ -95,7 +99,7 @@ class Settings:
     batching: str = _setting("rows", "one equation a row, or windows", choices=("rows", "windows"))
     batch: int = _setting(32, "rows in a batch", least=1)
     steps: int = _setting(12_000, "training steps, at most", least=1)
-    learning_rate: float = _setting(defaults.RATE, "at its peak; less above width 64")
+    learning_rate: float = _setting(LAPTOP_RATE, "at its peak; less above width 64")
     warmup: int = _setting(100, "steps of rising learning rate")
     cooldown: float = _setting(0.4, "last share of the steps, over which the rate falls to 0")
     decay: float = _setting(1.0, "share of the rate left at the end of an exponential fall")
@@ -103,7 +107,7 @@ class Settings:
     weight_decay: float = _setting(0.0, "decoupled, on matrices only", least=0)
     stop_rule: bool = _setting(False, "stop once the loss no longer improves")
     past_stop: bool | None = _setting(None, "score the run where that rule fires, and go on")
-    freeze: Names | None = _setting(None, "tensors to keep fixed, as 'blocks.0.*'")
+    freeze: Patterns | None = _setting(None, "tensors to keep fixed, as 'blocks.0.*'")
 
     data: str | None = _setting(None, "train on this file's expressions", bookkeeping=True)
     examples: str | None = _setting(None, "your own task: lines like 12+34=46", bookkeeping=True)
@@ -111,7 +115,7 @@ class Settings:
     alphabet: str | None = _setting(None, "the characters of the examples", derived=True)
     init_from: str | None = _setting(None, "start from this run's weights", bookkeeping=True)
     init_digest: str | None = _setting(None, "of those weights", derived=True)
-    init_only: Names | None = _setting(None, "take only these tensors from that run")
+    init_only: Patterns | None = _setting(None, "take only these tensors from that run")
     number_line: bool | None = _setting(None, "start the digits' embeddings on a straight line")
 
     training_version: int = _setting(1, "raise it if old settings get new results", derived=True)
@@ -124,46 +128,50 @@ class Settings:
     threads: int | None = _setting(None, "cores a run", least=1, most=1024, bookkeeping=True)
 
     def __post_init__(self) -> None:
-        """Checks the settings, and spells each one way, so that one run has one identity."""
-        own = vars(self)
-        own |= {name: checked(name, value) for name, value in own.items()}
-        for name, needed in NEEDS.items():
-            if own[name] and not own[needed]:
-                raise BadInput(f"{flag_of(name)} needs {flag_of(needed)}")
-        for first, second in CLASHES:
-            if own[first] is not None and own[second] is not None:
-                raise BadInput(f"{flag_of(first)} and {flag_of(second)} cannot be used together")
-        own["data_seed"] = self.seed if self.data_seed is None else self.data_seed
-        own |= self._for_listops() if self.examples is None else self._for_examples()
+        """Checks the settings, and spells each in one way, so that one run has one identity."""
+        values = vars(self)  # the way to write into a frozen dataclass
+        for name, value in values.items():
+            values[name] = checked(name, value)
+        _check_combination(values)
+        if self.data_seed is None:
+            values["data_seed"] = self.seed
+        values.update(self._for_listops() if self.examples is None else self._for_examples())
         _ = self.config, self.schedule  # each checks its own part
 
     def _for_examples(self) -> dict[str, Any]:
-        usual = {"ops": EXAMPLES} | {name: FIELDS[name].default for name in ONLY_LISTOPS}
-        for name, value in usual.items():
+        """The values that follow from training on a user's examples."""
+        allowed = {"ops": EXAMPLES} | {name: FIELDS[name].default for name in ONLY_FOR_LISTOPS}
+        for name, value in allowed.items():
             if getattr(self, name) != value:
                 raise BadInput(f"--examples and {flag_of(name)} cannot be used together")
         return dict(vocab=len(self.alphabet or "") + 1, repeats=False, study_validation=None)
 
     def _for_listops(self) -> dict[str, Any]:
-        own: dict[str, Any] = {"alphabet": None}
-        modulus = self.task("table" if "table" in self.operations else "max").modulus
+        """The values that follow from the operations. One that changes nothing becomes None."""
+        uses_table = "table" in self.operations  # in a sweep with --table, other tasks do not
+        modulus = self.task("table" if uses_table else "max").modulus
         weights = checked_weights(self.digit_weights, modulus)
-        own["modulus"] = None if modulus == MODULUS else modulus
-        own["digit_weights"] = weights if len(set(weights)) > 1 else None
-        if "table" not in self.operations:  # as for a sweep's other tasks
-            own["table"] = own["table_rows"] = None
         symbols = "".join(map(symbols_of, self.operations))
         if "~" in symbols:
             raise BadInput("med-floor has no token, so no model can train on it")
-        return own | {"vocab": max(self.vocab, vocabulary_size(symbols + digits_of(modulus)))}
+        return dict(
+            alphabet=None,
+            modulus=None if modulus == MODULUS else modulus,
+            digit_weights=weights if len(set(weights)) > 1 else None,
+            table=self.table if uses_table else None,
+            table_rows=self.table_rows if uses_table else None,
+            vocab=max(self.vocab, vocabulary_size(symbols + digits_of(modulus))),
+        )
 
     @classmethod
     def under(cls, protocol: str = "laptop", **given: Any) -> Self:
         """A protocol's defaults, and over them what is given."""
-        s = cls(protocol=protocol, **PROTOCOLS[checked("protocol", protocol)] | given)
-        own: dict[str, Any] = {} if "learning_rate" in given else {"learning_rate": s.usual_rate}
-        own |= {} if "context" in given else {"context": max(s.context, s.needed_context)}
-        return s if own.items() <= vars(s).items() else replace(s, **own)
+        settings = cls(protocol=protocol, **PROTOCOLS[checked("protocol", protocol)] | given)
+        if "learning_rate" not in given and settings.learning_rate != settings.usual_rate:
+            settings = replace(settings, learning_rate=settings.usual_rate)
+        if "context" not in given and settings.context < settings.needed_context:
+            settings = replace(settings, context=settings.needed_context)
+        return settings
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> Self:
@@ -171,15 +179,16 @@ class Settings:
         return cls(**{"training_version": 1} | stored["settings"])
 
     @cached_property
-    def essentials(self) -> dict[str, Any]:
-        """The settings that affect a run's weights or scores."""
-        values = ((name, getattr(self, name)) for name in FIELDS if name not in BOOKKEEPING)
-        return {name: value for name, value in values if value is not None}
+    def identifying_values(self) -> dict[str, Any]:
+        """The settings that affect a run's weights or scores, without those that are None."""
+        values = {name: getattr(self, name) for name in FIELDS if name not in BOOKKEEPING}
+        return {name: value for name, value in values.items() if value is not None}
 
     @cached_property
     def identity(self) -> str:
-        values = dict(self.essentials)
-        return digest(json.dumps([values.pop("training_version"), values], sort_keys=True).encode())
+        values = dict(self.identifying_values)
+        version = values.pop("training_version")
+        return digest(json.dumps([version, values], sort_keys=True).encode())
 
     @property
     def name(self) -> str:
@@ -188,27 +197,30 @@ class Settings:
 
     @property
     def shape(self) -> str:
-        return f"width {self.width}, {self.layers} layer{'s' * (self.layers > 1)}"
+        layers = "1 layer" if self.layers == 1 else f"{self.layers} layers"
+        return f"width {self.width}, {layers}"
 
     def departures(self) -> dict[str, Any]:
-        """The settings that are not its protocol's."""
-        usual = vars(_usual(self.protocol, seed=self.seed)) | {"learning_rate": self.usual_rate}
-        names = (name for name in FLAGGED if name not in BOOKKEEPING - PATHS)
+        """The settings that differ from its protocol's, if they affect a result or name a file."""
+        defaults = vars(_defaults(self.protocol, seed=self.seed))
+        usual = defaults | {"learning_rate": self.usual_rate}
+        names = [name for name in WITH_FLAGS if name not in BOOKKEEPING or name in PATHS]
         return {name: getattr(self, name) for name in names if getattr(self, name) != usual[name]}
 
     @property
     def usual_rate(self) -> float:
         """The protocol's learning rate at this width."""
-        return float(PROTOCOLS[self.protocol].get("learning_rate") or defaults.rate(self.width))
+        return protocols.learning_rate(self.protocol, self.width)
 
     @property
     def needed_context(self) -> int:
-        return defaults.context(self.depth, self.operands, self.no_steps)
+        """The context that holds the test equations of this depth and operand count."""
+        return protocols.context(self.depth, self.operands, self.no_steps)
 
     @property
     def config(self) -> Config:
         given = {each.name: getattr(self, each.name, None) for each in fields(Config)}
-        return Config(**{name: x for name, x in given.items() if x is not None})
+        return Config(**{name: value for name, value in given.items() if value is not None})
 
     @property
     def schedule(self) -> Schedule:
@@ -216,132 +228,157 @@ class Settings:
 
     @property
     def constant_rate(self) -> bool:
-        """Whether the run's history is also that of every shorter run."""
+        """If the learning rate never falls, a run's history is also that of every shorter run."""
         return self.cooldown == 0 and self.decay == 1
 
     @property
-    def fork(self) -> int:
-        """How many steps a longer run would take alike: those before the cooldown. The last is
-        never among them, since only this run ends there."""
-        steps, cooling = self.steps, self.cooldown * self.steps
-        return bisect_left(range(min(steps - 1, 2**62)), True, key=lambda at: steps - at < cooling)
+    def fork_step(self) -> int:
+        """How many steps this run shares with a longer one: those before its cooldown. Its last
+        step is never among them, since only this run ends there."""
+
+        def is_cooling(step: int) -> bool:
+            return self.steps - step < self.cooldown * self.steps
+
+        return bisect_left(range(min(self.steps - 1, 2**62)), True, key=is_cooling)
 
     @property
-    def plan(self) -> Curriculum:
-        if self.examples:
-            return Curriculum(((0, EXAMPLES),))
-        return Curriculum.parse(self.curriculum or f"0:{self.ops}")
+    def task_schedule(self) -> Curriculum:
+        """Which task the run trains on at each step: its curriculum, or else `ops` throughout."""
+        if self.curriculum:
+            return Curriculum.parse(self.curriculum)
+        return Curriculum(((0, self.ops),))
 
     @property
     def operations(self) -> list[str]:
         """The operations that the run trains on or is scored on."""
-        return list(dict.fromkeys(",".join([self.ops, *self.plan.tasks]).split(",")))
+        tasks = [self.ops, *self.task_schedule.tasks]
+        return list(dict.fromkeys(name for task in tasks for name in task.split(",")))
+
+    @property
+    def scored_tasks(self) -> list[str]:
+        """The tasks with a test set: the run's own, and each of its operations alone."""
+        return list(dict.fromkeys([self.ops, *self.operations]))
 
     @property
     def digits(self) -> str:
         return "" if self.examples else digits_of(self.modulus or MODULUS)
 
     def task(self, name: str | None = None) -> Task:
+        """The run's task, or another one with the same digits, tables and median."""
         if self.examples:
             raise BadInput(f"this needs a ListOps model, and not one trained on {self.examples}")
-        rows = self.table_rows and [[VALUES[x] for x in row] for row in self.table_rows.split()]
-        return Task(name or self.ops, self.table_seed, self.median, self.modulus, rows or None)
+        table = None
+        if self.table_rows:
+            table = [[VALUES[digit] for digit in row] for row in self.table_rows.split()]
+        return Task(name or self.ops, self.table_seed, self.median, self.modulus, table)
 
     def parameters(self, embeddings: bool = True) -> int:
-        tables = 0 if embeddings else (self.vocab + self.context) * self.width
-        return self.config.parameter_count - tables
+        left_out = 0 if embeddings else (self.vocab + self.context) * self.width
+        return self.config.parameter_count - left_out
 
-    def tensors(self, setting: str) -> list[str]:
-        """The tensors that a setting names: with * and ?, or by a part, such as blocks.0.attn."""
-        names, found = tensor_shapes(self.config), []
+    def tensors_named_by(self, setting: str) -> list[str]:
+        """The tensors that match the patterns of `freeze` or `init_only`."""
+        found = []
         for pattern in getattr(self, setting) or ():
             given = f"{flag_of(setting)} {pattern!r}"
-            head, norm = (fnmatchcase(f"{x}.weight.", f"{pattern}.*") for x in ("head", "ln_f"))
-            if self.tied and head and not norm:
+            means_head = _matches("head.weight", pattern) and not _matches("ln_f.weight", pattern)
+            if self.tied and means_head:
                 raise BadInput(f"{given}: a tied head is token_embedding and head.bias; name those")
-            if not (matches := [n for n in names if fnmatchcase(f"{n}.", f"{pattern}.*")]):
+            names = [name for name in tensor_shapes(self.config) if _matches(name, pattern)]
+            if not names:
                 like = "token_embedding and blocks.0.attn.qkv.weight"
                 raise BadInput(f"{given} matches no tensor; names are like {like}")
-            found += matches
+            found += names
         return found
 
 
-_usual = cache(Settings.under)
+_defaults = cache(Settings.under)
 FIELDS = {each.name: each for each in fields(Settings)}
+# Each setting's type, without its "| None".
 TYPES: dict[str, Any] = {
     name: (get_args(each.type) or [each.type])[0] for name, each in FIELDS.items()
 }
-FLAGGED = [name for name, each in FIELDS.items() if "derived" not in each.metadata]
+WITH_FLAGS = [name for name, each in FIELDS.items() if "derived" not in each.metadata]
 BOOKKEEPING = {name for name, each in FIELDS.items() if "bookkeeping" in each.metadata}
 PATHS = {"data", "examples", "table", "init_from"}  # these count by content, wherever they lie
-EXPECTED = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
-# What other libraries call them, where spelling alone would point to another.
-ELSEWHERE = dict(lr="learning_rate", wd="weight_decay", batch_size="batch", epochs="steps")
-ELSEWHERE |= dict(task="ops", tasks="ops", d_model="width", n_embd="width")
+LISTS = {"freeze": str, "init_only": str, "digit_weights": Real}  # with the type of their items
 
 
-class BadKeyword(BadInput, TypeError):
-    """Python's own error for an unknown keyword, or a value of another type, is a TypeError."""
+def _sections() -> dict[str, str]:
+    """The heading under which each setting is declared, for --help."""
+    sections, heading = {}, ""
+    for name in FIELDS:
+        heading = HEADINGS.get(name, heading)
+        sections[name] = heading
+    return sections
 
 
-def require_known(names: Iterable[str], known: Collection[str]) -> None:
-    for name in names:
-        if name not in known:
-            (nearest,) = difflib.get_close_matches(ELSEWHERE.get(name, name), known, 1, 0)
-            raise BadKeyword(f"there is no setting {name!r}; the nearest is {nearest!r}")
+SECTIONS = _sections()
 
 
 def checked(name: str, value: Any) -> Any:
-    """A setting's value in its one spelling. What changes nothing is None, where that may be."""
-    optional, traits, kind = FIELDS[name].default is None, FIELDS[name].metadata, TYPES[name]
+    """A setting's value, checked, and in its one spelling."""
+    optional = FIELDS[name].default is None
     if value is None and optional:
         return None
-    if name == "digit_weights" and isinstance(value, str):
-        return weights_from_text(value)
-    if name == "ops" or kind not in EXPECTED:
-        item = float if name == "digit_weights" else str
-        items = [as_type(name, each, item) for each in (value if is_list(value) else [value])]
-        if name == "ops":
-            return EXAMPLES if items == [EXAMPLES] else full_name(",".join(items))
-        return tuple(sorted(set(items))) or None if kind == Names else tuple(items)
-    value = as_type(name, value, kind)
-    if kind is float and not math.isfinite(value):
+    if name == "ops":
+        ops = ",".join(as_type(name, each, str) for each in as_list(value))
+        return EXAMPLES if ops == EXAMPLES else full_name(ops)
+    if name == "digit_weights":
+        if isinstance(value, str):
+            return weights_from_text(value)
+        return tuple(as_type(name, each, float) for each in as_list(value))
+    if TYPES[name] == Patterns:
+        return tuple(sorted({as_type(name, each, str) for each in as_list(value)})) or None
+
+    value = as_type(name, value, TYPES[name])
+    _check_range(name, value)
+    if name == "curriculum":
+        return str(Curriculum.parse(value))
+    changes_nothing = value is False or (name, value) == ("activation", "relu")
+    return None if optional and changes_nothing else value
+
+
+def values_of(name: str, value: Any) -> list[Any]:
+    """The values that a keyword lists for a setting. Some settings are lists themselves, and a
+    flat list is then one value."""
+    values = as_list(value)
+    if not values:
+        raise BadInput(f"{name} has no values")
+    if len(values) > 1 and name in BOOKKEEPING - {"protocol", *PATHS}:
+        raise BadInput(f"{name} changes no result, so a sweep cannot vary it")
+    if name in LISTS and all(isinstance(each, LISTS[name]) for each in values):
+        return [values]
+    return values
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _check_range(name: str, value: Any) -> None:
+    traits = FIELDS[name].metadata
+    if isinstance(value, float) and not math.isfinite(value):
         raise BadInput(f"{flag_of(name)} must be finite, not {value}")
     if "least" in traits and value < traits["least"]:
         raise BadInput(f"{flag_of(name)} must be at least {traits['least']}, not {value}")
     if "most" in traits and value > traits["most"]:
         raise BadInput(f"{flag_of(name)} must be at most {traits['most']}, not {value}")
-    if value not in traits.get("choices", [value]):
+    if "choices" in traits and value not in traits["choices"]:
         choices = ", ".join(traits["choices"])
         raise BadInput(f"{flag_of(name)} must be one of {choices}, not {value!r}")
-    if optional and (value is False or (name, value) == ("activation", "relu")):
-        return None
-    return str(Curriculum.parse(value)) if name == "curriculum" else value
 
 
-def as_type(name: str, value: Any, kind: type) -> Any:
-    if type(value) is kind:
-        return value
-    if isinstance(value, os.PathLike):
-        value = os.fspath(value)
-    if isinstance(value, bool | np.bool_):
-        fits = kind is bool
-    elif isinstance(value, Real):
-        fits = kind is float or (kind is int and value % 1 == 0)
-    else:
-        fits = kind is str and isinstance(value, str)
-    if not fits:
-        raise BadKeyword(f"{name} must be {EXPECTED[kind]}, not {value!r}")
-    return kind(value)
+def _check_combination(values: Mapping[str, Any]) -> None:
+    for name, needed in NEEDS.items():
+        if values[name] and not values[needed]:
+            raise BadInput(f"{flag_of(name)} needs {flag_of(needed)}")
+    for name, others in CLASHES.items():
+        for other in others:
+            if values[name] is not None and values[other] is not None:
+                raise BadInput(f"{flag_of(name)} and {flag_of(other)} cannot be used together")
 
 
-def is_list(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
-
-
-def flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
+def _matches(tensor: str, pattern: str) -> bool:
+    """A pattern may have * and ?, and may name a whole part, as blocks.0.attn does."""
+    return fnmatchcase(f"{tensor}.", f"{pattern}.*")

@@ -1,15 +1,15 @@
-"""The size at which a task is learned, with its interval over seeds."""
+"""Fitting a transition: the size at which a task is learned, with its interval over seeds."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from experiments.lab.intervals import FEWEST_SEEDS, Estimate, weighted_sum
+from experiments.lab.stats.intervals import Transition, t_margin
 from listops.errors import BadInput, notice
 from minigpt.backend import Array
 
@@ -17,55 +17,11 @@ __all__ = ["Transition", "fit_transition"]
 
 FEWEST_SIZES = 3
 TOO_FEW = f"too few sizes for a fit, which takes {FEWEST_SIZES}"
-RISE = (0.1, 0.9)  # of the way from the baseline to 1
-FALL = 0.4  # of that way, once past its middle; half of it if it is back below the middle
-
-
-@dataclass(frozen=True)
-class Transition:
-    """A number of parameters. `low` is 0 or `high` infinite where the seeds do not bound it."""
-
-    midpoint: float | None
-    low: float | None
-    high: float | None
-    censored: str | None  # "above" or "below" the sizes tried; the other three are then None
-    smallest: float  # of the sizes tried
-    largest: float
-    slope: float | None = None  # of the sigmoid, in natural log parameters
-    falls: float | None = None  # the first size at which accuracy is low again, if there is one
-    # Each seed's own log midpoint, which is ±∞ if it lies beyond the sizes tried.
-    seeds: Mapping[int, float] = field(default_factory=dict, repr=False, compare=False)
-
-    def __bool__(self) -> bool:
-        return bool(self.midpoint or self.censored)
-
-    @property
-    def place(self) -> float:
-        """The midpoint or, where it is censored, the size that it lies beyond."""
-        return self.midpoint or (self.largest if self.censored == "above" else self.smallest)
-
-    @property
-    def log(self) -> Estimate:
-        """The transition in log parameters. A censored one's interval starts at the last size."""
-        low = self.largest if self.censored == "above" else self.low
-        high = self.smallest if self.censored == "below" else self.high or math.inf
-        return Estimate(math.log(self.place), math.log(low) if low else -math.inf, math.log(high))
-
-    def __truediv__(self, other: "Transition") -> Estimate:
-        """The ratio of two transitions, from an interval for its logarithm."""
-        if min(len(self.seeds), len(other.seeds)) < FEWEST_SEEDS:
-            return Estimate()
-        return weighted_sum([(1, self.log), (-1, other.log)]).exp()
-
-    def __str__(self) -> str:
-        again = f", but low again at {self.falls:,.0f}" if self.falls else ""
-        if not self.midpoint:
-            return f"{self.censored} {self.place:,.0f}{again}" if self else "too few sizes"
-        high = "unbounded" if self.high == math.inf else f"{self.high:,.0f}"
-        return f"{self.midpoint:,.0f} ({self.low:,.0f} to {high}){again}"
-
-
 UNKNOWN = Transition(None, None, None, None, math.nan, math.nan)
+
+# A run's progress is how far its accuracy has come from guessing, 0, to always right, 1.
+RISE = 0.1, 0.9  # a size is on the rise if its mean progress lies between these
+FALL = 0.4  # a loss of so much progress is a fall; half as much, if it ends below the middle
 
 
 def fit_transition(parameters: ArrayLike, accuracy: ArrayLike, baseline: float) -> Transition:
@@ -86,73 +42,97 @@ def fit_transition(parameters: ArrayLike, accuracy: ArrayLike, baseline: float) 
     distinct = np.unique(sizes[~np.isnan(values).all(axis=1)])
     if len(distinct) < FEWEST_SIZES:
         raise BadInput(TOO_FEW)
+
     # Repeated rows do not say which share a seed. Pairing them by rank gives the widest interval.
     rows = [np.sort(values[sizes == size], axis=0).ravel() for size in distinct]
-    most = max(map(len, rows))
-    table = np.array([np.pad(row, (0, most - len(row)), constant_values=np.nan) for row in rows])
-    found = fitted(distinct, table, baseline, range(most))
-    if found.falls:
-        notice(f"accuracy falls again at {found.falls:,.0f} parameters, so this is its first rise")
-    return found
+    seeds = max(map(len, rows))
+    table = np.array([np.pad(row, (0, seeds - len(row)), constant_values=np.nan) for row in rows])
+    fit = fit_sorted(distinct, table, baseline, range(seeds))
+    if fit.falls:
+        notice(f"accuracy falls again at {fit.falls:,.0f} parameters, so this is its first rise")
+    return fit
 
 
-def fitted(
+def fit_sorted(
     sizes: Array, accuracy: Array, baseline: float, seeds: Sequence[int], first_rise: bool = True
 ) -> Transition:
-    """The fit, for rising sizes. Without `first_rise`, it takes every size even after a fall."""
-    share = (accuracy - baseline) / (1 - baseline)
-    means = np.nanmean(share, axis=1)
-    best = np.maximum.accumulate(means)
-    fallen = sizes[(best > 0.5) & (means < best - np.where(means < 0.5, FALL / 2, FALL))]
-    falls = float(fallen[0]) if len(fallen) else None
-    kept = sizes < falls if falls and first_rise and falls > sizes[0] else slice(None)
-    x, share, means = np.log(sizes[kept]), share[kept], means[kept]
+    """The fit, for sizes in rising order. `first_rise` leaves out the sizes from a fall on."""
+    progress = (accuracy - baseline) / (1 - baseline)
+    falls = _first_fall(sizes, np.nanmean(progress, axis=1))
+    if first_rise and falls and falls > sizes[0]:
+        sizes, progress = sizes[sizes < falls], progress[sizes < falls]
+    x = np.log(sizes)
 
-    middle, slope = _sigmoid(x.tobytes(), share.tobytes())
-    own = {
-        seed: _sigmoid(x.tobytes(), column.tobytes())[0]
-        for seed, column in zip(seeds, share.T, strict=True)
-        if len(set(x[~np.isnan(column)])) >= FEWEST_SIZES
-    }
-    side, tried = "above" if middle > 0 else "below", sizes[kept].astype(float).tolist()
-    found = Transition(None, None, None, side, tried[0], tried[-1], None, falls, own)
-    if math.isinf(middle):  # a search gives its other seeds no more than the last size
-        return replace(found, seeds=dict.fromkeys(seeds, middle) | own)
+    middle, slope = _sigmoid(x.tobytes(), progress.tobytes())
+    by_seed = {}
+    for seed, column in zip(seeds, progress.T, strict=True):
+        if len(set(x[~np.isnan(column)])) >= FEWEST_SIZES:
+            by_seed[seed], _ = _sigmoid(x.tobytes(), column.tobytes())
+    fit = replace(UNKNOWN, smallest=float(sizes[0]), largest=float(sizes[-1]), falls=falls)
+    if math.isinf(middle):
+        # A search trains its other seeds only at the last size, so they take the curve's side.
+        by_seed = dict.fromkeys(seeds, middle) | by_seed
+        return replace(fit, censored="above" if middle > 0 else "below", seeds=by_seed)
+
+    low, high = _interval(middle, list(by_seed.values()), x, np.nanmean(progress, axis=1))
+    midpoint, low, high = math.exp(middle), math.exp(low), math.exp(high)
+    return replace(fit, midpoint=midpoint, low=low, high=high, slope=slope, seeds=by_seed)
+
+
+def _first_fall(sizes: Array, means: Array) -> float | None:
+    """The first size whose mean progress lies well below that of a smaller one past the middle."""
+    best_so_far = np.maximum.accumulate(means)
+    allowed_loss = np.where(means < 0.5, FALL / 2, FALL)
+    fallen = sizes[(best_so_far > 0.5) & (means < best_so_far - allowed_loss)]
+    return float(fallen[0]) if len(fallen) else None
+
+
+def _interval(
+    middle: float, seed_middles: Collection[float], x: Array, means: Array
+) -> tuple[float, float]:
+    """The ends of the interval around the log midpoint. x has the log sizes."""
     low, high = -math.inf, math.inf
-    if len(own) > 1:
+    count = len(seed_middles)
+    if count > 1:
         # A censored seed spreads at least as far as the edge, and leaves its own side open.
-        error = np.clip([*own.values()], x[0], x[-1]).std(ddof=1) / math.sqrt(len(own))
-        reach = scipy.special.stdtrit(len(own) - 1, 0.975) * error
-        low = low if low in own.values() else middle - reach
-        high = high if high in own.values() else middle + reach
-    if ((means > RISE[0]) & (means < RISE[1])).sum() < 2:  # a jump: it lies anywhere in the gap
+        deviation = np.clip(list(seed_middles), x[0], x[-1]).std(ddof=1)
+        margin = t_margin(deviation / math.sqrt(count), count - 1)
+        if -math.inf not in seed_middles:
+            low = middle - margin
+        if math.inf not in seed_middles:
+            high = middle + margin
+    on_the_rise = (means > RISE[0]) & (means < RISE[1])
+    if on_the_rise.sum() < 2:  # a jump, which may lie anywhere between the sizes beside it
         low = min(low, x[x < middle - 1e-9].max(initial=x[0]))
         high = max(high, x[x > middle + 1e-9].min(initial=x[-1]))
-    midpoint, low, high = map(math.exp, (middle, low, high))
-    return replace(found, midpoint=midpoint, low=low, high=high, censored=None, slope=slope)
+    return low, high
 
 
 @lru_cache(maxsize=4096)  # several scripts fit the same curves; hence bytes, which can be hashed
-def _sigmoid(log_sizes: bytes, shares: bytes) -> tuple[float, float]:
+def _sigmoid(log_sizes: bytes, progress_by_size: bytes) -> tuple[float, float]:
     """The log midpoint and the slope. The midpoint is ±∞ if it is not within the sizes tried."""
-    x, expit = np.frombuffer(log_sizes), scipy.special.expit
-    share = np.frombuffer(shares).reshape(len(x), -1)
-    rows, columns = np.nonzero(~np.isnan(share))
-    at, y = x[rows], share[rows, columns]
-    means = np.nanmean(share[np.unique(rows)], axis=1)
-    if means.max() < 0.5 or means.min() > 0.5:
-        return math.copysign(math.inf, 0.5 - means.max()), math.nan
+    sizes = np.frombuffer(log_sizes)
+    progress = np.frombuffer(progress_by_size).reshape(len(sizes), -1)
+    rows, columns = np.nonzero(~np.isnan(progress))
+    x, y = sizes[rows], progress[rows, columns]  # a point for each run
+    means = np.nanmean(progress[np.unique(rows)], axis=1)
+    if means.max() < 0.5:
+        return math.inf, math.nan
+    if means.min() > 0.5:
+        return -math.inf, math.nan
+
+    def errors(middle: Array, slope: Array) -> Array:
+        result: Array = scipy.special.expit(slope * (x - middle)) - y
+        return result
 
     # A steep sigmoid has flat error almost everywhere, so start from the best point of a grid.
-    middles = np.linspace(at[0] - 1, at[-1] + 1, 41)[:, None, None]
-    slopes = np.geomspace(0.5, 16, 6)[:, None]
-    errors = ((expit(slopes * (at - middles)) - y) ** 2).sum(axis=2)
-    row, column = np.unravel_index(errors.argmin(), errors.shape)
-    middle, slope = scipy.optimize.least_squares(
-        lambda p: expit(p[1] * (at - p[0])) - y,
-        [middles[row, 0, 0], slopes[column, 0]],
-        bounds=([at[0] - 10, 0.1], [at[-1] + 10, 30]),
-    ).x
-    if not at[0] <= middle <= at[-1]:
-        return math.copysign(math.inf, middle - at[0]), math.nan
+    middles = np.linspace(x[0] - 1, x[-1] + 1, 41)
+    slopes = np.geomspace(0.5, 16, 6)
+    squared = (errors(middles[:, None, None], slopes[:, None]) ** 2).sum(axis=2)
+    row, column = np.unravel_index(squared.argmin(), squared.shape)
+    start = [middles[row], slopes[column]]
+    bounds = [x[0] - 10, 0.1], [x[-1] + 10, 30]
+    middle, slope = scipy.optimize.least_squares(lambda p: errors(*p), start, bounds=bounds).x
+    if not x[0] <= middle <= x[-1]:
+        return math.copysign(math.inf, middle - x[0]), math.nan
     return float(middle), float(slope)

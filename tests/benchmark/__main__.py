@@ -11,10 +11,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from experiments.lab.loop import available_cores
 from experiments.lab.records import write_json
-from experiments.lab.text import as_text
+from experiments.lab.training.loop import available_cores
 from listops import console
+from listops.printing import as_text
 from minigpt import backend
 from tests.benchmark import cluster, gpu_contenders, race, whole_runs
 from tests.benchmark.contenders import VARIANTS, Shape

@@ -9,7 +9,7 @@ those that --dry-run estimates on this machine, since the records come from seve
 from pathlib import Path
 
 from experiments import lab
-from experiments.lab.search import searched
+from experiments.lab.sweeps.search import searched
 from listops import console
 
 

@@ -3,7 +3,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from experiments import lab
-from experiments.lab import executors
+from experiments.lab.sweeps import executors
 from tests.experiments.tiny import interrupted_at, train
 
 

@@ -64,7 +64,7 @@ def run(ops, width, seed, accuracy=1.0, *, on=(), loss=1.0, digits=(), record=()
     rest = dict(identity=s.identity, settings=asdict(s), parameters=s.parameters(), steps=s.steps)
     rest |= dict(seconds=1, device="cpu", stopped="steps", switched=None, held_triples=None)
     rest |= dict(digit_embeddings=[[0] * width] * len(s.digits))
-    return Planted(s, history[-1] | rest | {"history": history} | dict(record))
+    return Planted(s, records.filled_in(history[-1] | rest | {"history": history} | dict(record)))
 
 
 def curve(ops, midpoint, seeds=3, *, loss_slope=1, on_sums=None, digits=(), **settings):

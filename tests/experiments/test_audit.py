@@ -7,8 +7,9 @@ import pytest
 
 import listops
 from experiments import lab
-from experiments.lab import asking, score
 from experiments.lab.probes import exhaustion
+from experiments.lab.runs import asking
+from experiments.lab.training import scoring
 from tests.commands import assert_refused, output_of, script
 from tests.experiments.tiny import train
 
@@ -22,7 +23,7 @@ def test_it_finds_just_the_failures_of_decoding_by_the_formulas(tmp_path, monkey
     sizes = dict(modulus=4, repeats=True, steps=300, learning_rate=1e-2, width=12, layers=2)
     run = train(tmp_path / "run", **sizes | changes)
     texts = list(listops.every(run.settings.task(), 4))
-    with patch.object(score, "stack_of", lambda model: model.stack):
+    with patch.object(scoring, "stack_of", lambda model: model.stack):
         tried = asking.attempts(run, [asking.equation(run, text) for text in texts])
     wrong = [(text, x.written) for text, x in zip(texts, tried, strict=True) if not x.exact]
     assert 20 < len(wrong) < len(texts) - 20

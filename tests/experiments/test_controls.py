@@ -7,12 +7,14 @@ import pytest
 
 import listops
 from experiments import lab
-from experiments.lab import data, triples
+from experiments.lab.data import triples
+from experiments.lab.data.sets import sets_of
+from experiments.lab.data.shapes import expression_of
 from tests.experiments.tiny import extend, tiny, train
 
 
 def expressions(s):
-    return [data.expression_of(equation) for equation in data.load(s).train[s.ops]]
+    return [expression_of(equation) for equation in sets_of(s).train[s.ops]]
 
 
 @pytest.mark.parametrize("share", [0, 0.3, 1])
@@ -25,7 +27,7 @@ def test_a_set_flat_share_matches_tasks_on_their_numbers_of_operations(share):
 @pytest.mark.parametrize("no_steps", [False, True])
 def test_held_triples_occur_in_no_order_in_any_step_of_training(no_steps):
     s = tiny(ops="sum", held_triples=0.2, train_equations=4_000, no_steps=no_steps)
-    loaded, held = data.load(s), triples.held(s)
+    loaded, held = sets_of(s), triples.held(s)
 
     def combined(tree):
         if isinstance(tree, int):
@@ -38,9 +40,9 @@ def test_held_triples_occur_in_no_order_in_any_step_of_training(no_steps):
 
     every = {"".join(sorted(f"{number:03}")) for number in range(1_000)}
     assert every - in_any(loaded.train["sum"]) == held and len(held) == 44
-    assert in_any(loaded.others["sum", "flat held"]) == held
-    assert all(in_any([each]) & held for each in loaded.others["sum", "nested held"])
-    assert held.isdisjoint(in_any(loaded.others["sum", "nested other"]))
+    assert in_any(loaded.triples["sum"]["flat held"]) == held
+    assert all(in_any([each]) & held for each in loaded.triples["sum"]["nested held"])
+    assert held.isdisjoint(in_any(loaded.triples["sum"]["nested other"]))
 
 
 @pytest.mark.parametrize("more", [{}, {"flat_share": 0.5}, {"study_validation": True}])
@@ -49,7 +51,7 @@ def test_digit_weights_shape_the_training_equations_alone(more):
     digits = Counter(filter(str.isdigit, "".join(expressions(weighted))))
     assert 0.35 < digits["0"] / digits.total() < 0.55
     for name in "validation", "history", "test", "study_test":
-        assert getattr(data.load(weighted), name) == getattr(data.load(even), name)
+        assert getattr(sets_of(weighted), name) == getattr(sets_of(even), name)
 
 
 def test_a_transplant_and_a_number_line_change_only_their_own_weights(tmp_path):

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import listops
-from experiments.lab import data, memory
-from experiments.lab.batches import Batches
+from experiments.lab.data import sharing
+from experiments.lab.data.batches import Batches
+from experiments.lab.data.sets import sets_of
+from experiments.lab.training import memory
 from tests.experiments.tiny import tiny, train
 
 ALL3 = "max,med,sum"
@@ -16,7 +18,7 @@ ALL3 = "max,med,sum"
 
 def rows_at(s, first, end):
     """For each step, the text of each row: its tokens that have a target, and the last target."""
-    for batch in Batches([s], [data.load(s).train]).between(first, end, {0: 0}):
+    for batch in Batches([s], [sets_of(s).train]).between(first, end, {0: 0}):
         rows = []
         for tokens, targets in zip(batch.tokens[0], batch.targets[0], strict=True):
             count = (targets >= 0).sum()
@@ -29,14 +31,14 @@ def rows_at(s, first, end):
 def test_rows_are_whole_training_equations_and_all_are_drawn_alike():
     s = tiny(train_equations=50, batch=32)
     equations, counts = np.unique(list(rows_at(s, 0, 400)), return_counts=True)
-    assert set(equations) == set(data.load(s).train[ALL3])
+    assert set(equations) == set(sets_of(s).train[ALL3])
     assert counts == pytest.approx(np.full(50, 256), rel=0.25)
 
 
 @pytest.mark.parametrize("count", [2, 100])
 def test_windows_come_from_anywhere_in_the_joined_text(count):
     s = tiny(batching="windows", context=90, train_equations=count)
-    text, rows = "".join(data.load(s).train[ALL3]) * 10, np.ravel(list(rows_at(s, 0, 5)))
+    text, rows = "".join(sets_of(s).train[ALL3]) * 10, np.ravel(list(rows_at(s, 0, 5)))
     assert all(len(row) == 91 and row in text for row in rows)
     assert len({row[0] for row in rows}) > 5
 
@@ -56,7 +58,7 @@ def test_a_curriculum_ramps_the_shares_and_never_mixes_tasks_in_an_equation():
 
 @pytest.mark.parametrize("no_steps", [False, True])
 def test_each_set_is_written_alike_and_comes_from_its_own_split(no_steps):
-    sets, task = data.load(tiny(ops="sum-random", table_seed=4, no_steps=no_steps)), "sum-random"
+    sets, task = sets_of(tiny(ops="sum-random", table_seed=4, no_steps=no_steps)), "sum-random"
     for name in "train", "test", "validation", "history":
         for equation in getattr(sets, name)[task]:
             tree = listops.parse(equation)
@@ -66,7 +68,7 @@ def test_each_set_is_written_alike_and_comes_from_its_own_split(no_steps):
 
 def test_the_studys_validation_set_ends_the_training_draws_and_holds_its_test_set():
     sizes = dict(train_equations=900, validation_equations=100, test_equations=30)
-    sets = data.load(tiny(protocol="paper", seed=3, **sizes))
+    sets = sets_of(tiny(protocol="paper", seed=3, **sizes))
     for task in "med", ALL3:
         drawn = tuple(map(listops.equation, listops.generate(task, 1000, seed=3, split="train")))
         assert sets.study_test[task] == drawn[900:930] and set(sets.test[task]).isdisjoint(drawn)
@@ -75,7 +77,7 @@ def test_the_studys_validation_set_ends_the_training_draws_and_holds_its_test_se
 
 def test_long_equations_are_drawn_again_and_counted():
     shape = dict(depth=3, repeats=True, train_equations=2000)
-    free, sets = (data.load(tiny(**shape, context=30, batching=x)) for x in ("windows", "rows"))
+    free, sets = (sets_of(tiny(**shape, context=30, batching=x)) for x in ("windows", "rows"))
     share = np.mean([len(equation) > 30 for equation in free.train[ALL3]])
     assert max(map(len, sets.train[ALL3])) <= 30
     assert sets.facts[ALL3]["too_long_share"] == pytest.approx(share, abs=0.02)
@@ -86,7 +88,7 @@ def test_a_users_file_gives_every_row_to_training_or_to_scoring(tmp_path):
     (path := tmp_path / "mine.txt").write_text("\n".join(f"max({t[2]}, {t[3]})" for t in texts))
     run = train(tmp_path, data=path)
     trained = [listops.equation(text) for text in texts if listops.split_of(text) == "train"]
-    assert list(data.load(run.settings).train["max"]) == trained
+    assert list(sets_of(run.settings).train["max"]) == trained
     assert run.record["file_held_out"]["count"] == 100 - len(trained)
     assert sum(run.record["outside_training"].values()) == 20  # all test equations are nested
 
@@ -135,9 +137,11 @@ def test_runs_share_their_data_only_where_each_would_have_drawn_the_same():
     others = dict(width=12, layers=2, heads=2, activation="gelu", tied=True, recurrent=True, seed=4)
     others |= dict(dtype="float64", deviation=1, batch=3, steps=9, learning_rate=1, weight_decay=1)
     others |= dict(past_stop=True, init_digest="a")
-    assert others.keys() == data.NOT_DATA
+    assert others.keys() == sharing.NOT_OF_THE_DATA
     s = tiny(protocol="paper")
-    alone = vars(data.load(other := replace(s, **others)))  # which is then no longer in use
-    assert vars(first := data.load(s)) == alone and data.load(other) is first
+    alone = replace(sets_of(other := replace(s, **others)))  # a copy, so none is left to share
+    assert (
+        (first := sets_of(s)) == alone and first.text is not alone.text and sets_of(other) is first
+    )
     for change in dict(data_seed=1), dict(ops="max"), dict(context=20, batching="rows"):
-        assert data.load(replace(s, **change)).train != first.train
+        assert sets_of(replace(s, **change)).train != first.train

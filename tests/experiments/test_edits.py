@@ -5,17 +5,10 @@ import json
 import pytest
 
 from experiments import lab
-from experiments.lab import (
-    batches,
-    curriculum,
-    data,
-    fingerprint,
-    records,
-    score,
-    state,
-    stopping,
-    triples,
-)
+from experiments.lab import curriculum
+from experiments.lab.data import batches, drawing, triples
+from experiments.lab.data.attempts import Attempt
+from experiments.lab.training import fingerprint, scoring, steps, stopping
 from listops import equations, generator, operations
 from minigpt import adam, layers, storage
 from tests.commands import ROOT, assert_refused, script
@@ -29,7 +22,7 @@ OTHER_SUM = operations.Operation("%", lambda task: lambda x: (sum(x) + (len(x) >
 @pytest.fixture
 def edit(monkeypatch):
     """Like an edit to the source and a new process, which remembers nothing."""
-    caches = fingerprint._operation, fingerprint._batches
+    caches = fingerprint._of_operation, fingerprint._of_batches
     caches += operations._rules, equations._flat_values
 
     def forget():
@@ -100,14 +93,14 @@ def by_last_answer(_):
     [
         (dict(curriculum="5:max 9:sum"), curriculum.Curriculum, "shares", later),
         (dict(digit_weights=[1, 2] * 5), generator, "_digit_sampler", cubed),
-        (dict(weight_decay=0.01), state, "Adam", decaying),
+        (dict(weight_decay=0.01), steps, "Adam", decaying),
         (dict(held_triples=0.3), triples, "held", lambda f: lambda s: set(sorted(f(s))[::2])),
-        (dict(flat_share=0.5), data, "shuffled", lambda _: lambda x, *_: x[::-1]),
-        (dict(repeats=True), data.listops, "generate", always_unique),
+        (dict(flat_share=0.5), drawing, "shuffled", lambda _: lambda x, *_: x[::-1]),
+        (dict(repeats=True), drawing.listops, "generate", always_unique),
         (dict(stop_rule=True), stopping, "GAIN", lambda x: 1.2 * x),
         (dict(stop_rule=True), stopping, "FIRST_CHECK", lambda x: x + 100),
-        ({}, score.Attempt, "correct", by_last_answer),
-        ({}, score, "SPARE_TOKENS", lambda x: x - 1),
+        ({}, Attempt, "correct", by_last_answer),
+        ({}, scoring, "SPARE_TOKENS", lambda x: x - 1),
     ],
 )
 def test_an_edit_to_what_a_run_uses_is_noticed(monkeypatch, settings, place, name, change):
@@ -128,12 +121,12 @@ def test_a_run_with_few_expressions_has_a_fingerprint(more):
 def test_an_older_run_is_held_to_the_released_code(monkeypatch, parts):
     older = json.loads((ROOT / "tests/stored" / parts).read_bytes()) if parts else {}
     assert fingerprint.edited(older, lab.Settings()) == []
-    monkeypatch.setattr(score.Attempt, "correct", True)
+    monkeypatch.setattr(Attempt, "correct", True)
     assert fingerprint.edited(older, lab.Settings()) == ["scores"]
 
 
 def test_every_committed_model_has_todays_fingerprint():
-    for path in (paths := [*records.COMMITTED.glob("*/*.npz")]):
+    for path in (paths := [*lab.COMMITTED.glob("*/*.npz")]):
         notes = storage.load_with_notes(path)[1]
         assert "forward pass" in notes["behaviour"]
         assert fingerprint.edited(notes["behaviour"], lab.Settings.of(notes)) == []
@@ -141,7 +134,7 @@ def test_every_committed_model_has_todays_fingerprint():
 
 
 def test_a_worker_that_lacks_an_edit_trains_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(score.Attempt, "correct", True)
+    monkeypatch.setattr(Attempt, "correct", True)
     with pytest.raises(ValueError, match="worker's code differs in the scores"):
         lab.sweep(ops="max", seeds=1, out=tmp_path, **TINY | QUIET)
     assert not contents(tmp_path)

@@ -8,7 +8,8 @@ import pytest
 from scipy.special import log_softmax
 
 from experiments import lab
-from experiments.lab import data, grids
+from experiments.lab.data.sets import sets_of
+from experiments.lab.runs import planning
 from tests.commands import assert_refused, output_of, script
 from tests.experiments.tiny import QUIET, extend, interrupted_at, outcome
 
@@ -51,7 +52,7 @@ def test_scores_are_those_of_whole_completions_on_lines_never_trained_on(tmp_pat
     noise = np.random.default_rng(0).choice([*"0001"], len(LINES))  # so that some are wrong
     lines = [line + each for line, each in zip(LINES, noise, strict=True)]
     run = train(tmp_path, file := written(tmp_path / "noisy.txt", lines))
-    sets = data.load(run.settings)
+    sets = sets_of(run.settings)
     parts = [[x.strip() for x in s["examples"]] for s in (sets.train, sets.validation, sets.test)]
     assert sorted(x for part in parts for x in part) == sorted(lines)
     right = np.mean([run.ask(line) == line for line in parts[2]])
@@ -73,18 +74,18 @@ def test_scores_are_those_of_whole_completions_on_lines_never_trained_on(tmp_pat
 
 def test_a_file_counts_by_its_content(run, tmp_path):
     def settings(*how, **more):
-        return grids.resolve(examples=written(tmp_path / "other.txt", *how, **more), **SIZES)
+        return planning.resolve(examples=written(tmp_path / "other.txt", *how, **more), **SIZES)
 
     assert settings(LINES[::-1], " \r\n\r\n", start="\ufeff").identity == run.settings.identity
     assert settings(LINES[1:]).identity != run.settings.identity
     # Another format of the task has the same prompts in each split, however often they stand there.
-    other = data.load(settings([line + "!" for line in 2 * LINES])).test["examples"]
-    assert [x[:7] for x in other] == [x[:7] for x in data.load(run.settings).test["examples"]]
+    other = sets_of(settings([line + "!" for line in 2 * LINES])).test["examples"]
+    assert [x[:7] for x in other] == [x[:7] for x in sets_of(run.settings).test["examples"]]
 
 
 def test_all_of_a_large_file_is_used_unless_fewer_are_asked_for(tmp_path):
     file = written(tmp_path / "large.txt", [f"{n}={chr(300 + n % 900)}" for n in range(60_000)])
-    assert len(data.load(grids.resolve(examples=file)).train["examples"]) > 47_000
+    assert len(sets_of(planning.resolve(examples=file)).train["examples"]) > 47_000
     run = train(tmp_path / "run", file, train_equations=100, steps=2, test_equations=5)
     assert run.record["training_data"]["examples"]["equations"] == 100
     assert run.model.config.vocab == 912 and max(run.encode(chr(1199))) == 910
@@ -117,7 +118,7 @@ def test_a_child_keeps_its_parents_tokens(run, tmp_path):
         (dict(ops="max", init_from=run), "tokens differ"),
         (dict(examples=more, init_from=parent), "tokens differ"),
     ]:
-        pytest.raises(ValueError, grids.resolve, **given).match(cause)
+        pytest.raises(ValueError, planning.resolve, **given).match(cause)
 
 
 def test_each_file_of_a_sweep_is_a_curve(file, tmp_path, no_workers, empty_figures):

@@ -13,9 +13,10 @@ from scipy.special import softmax
 import listops
 import minigpt
 from experiments import explore, lab
-from experiments.lab import digits, fingerprint
 from experiments.lab.probes import codes
 from experiments.lab.probes.activations import results
+from experiments.lab.stats import embeddings
+from experiments.lab.training import fingerprint
 from listops.errors import BadInput
 from listops.operations import STANDARD_NAMES
 from listops.strategies import expressions
@@ -84,7 +85,7 @@ def kinds(tmp_path_factory):
     """A page with a run of each kind, whose large weights make every formula matter."""
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(out := tmp_path_factory.mktemp("kinds"))
-        patch.setattr(fingerprint, "_rehearsed", lambda *_: {})
+        patch.setattr(fingerprint, "_of_rehearsal", lambda *_: {})
         (out / "table.txt").write_text("0 3 1 4 2\n2 2 0 1 4\n4 1 3 3 0\n1 0 2 4 4\n3 4 0 2 1")
         (out / "add.txt").write_text("\n".join(f"{n}+{n % 7}={n + n % 7}" for n in range(99)))
         words = map("".join, product("é😀</", repeat=3))
@@ -274,7 +275,7 @@ def test_a_wave_lies_on_its_circle():
     turns = 2 * np.pi * 3 * np.arange(10) / 10
     circle = np.column_stack([np.cos(turns), np.sin(turns)])
     plane, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(7, 2)))
-    places, share = [*digits.circles(circle @ plane.T)][2]
+    places, share = [*embeddings.circles(circle @ plane.T)][2]
     assert np.allclose(places, circle) and share == pytest.approx(1)
 
 
@@ -384,7 +385,7 @@ def test_edited_formulas_get_a_message_and_no_picture(visit, tmp_path, in_traini
 def test_an_operation_that_the_page_lacks_gets_that_message(visit, tmp_path, monkeypatch):
     apply = listops.Task.apply
     monkeypatch.setattr(listops.Task, "apply", lambda *given: apply(*given[:2], given[2][:5]))
-    monkeypatch.setattr(fingerprint, "edited", lambda *_: [])
+    monkeypatch.setattr(fingerprint, "edited", lambda *_, **__: [])
     lab.write_explorer([lab.load(train(tmp_path / "run", table_seed=35))], tmp_path / "a.html")
     assert visit(tmp_path / "a.html").is_visible("#fault")
 

@@ -160,11 +160,10 @@ def test_a_fit_takes_each_runs_best_point_within_the_budget(steps, gap):
     assert [fit.low, fit.high] == pytest.approx(ends)
 
 
-def test_runs_under_the_stop_rule_join_those_with_a_lower_budget_at_that_budget():
+def test_runs_under_the_stop_rule_join_those_with_a_lower_limit_only_at_a_budget():
     capped, fixed = slow_learners(past_stop=None), slow_learners(steps=3_000)
-    with pytest.warns(Notice, match="scored at step 3,000"):
-        assert lab.fit(capped[::2] + fixed[1::2]) == lab.fit(fixed)
-    assert len(lab.fit(capped + slow_learners())) == 2
+    assert lab.fit(capped[::2] + fixed[1::2], steps=3_000) == lab.fit(fixed)
+    assert len(lab.fit(capped + fixed)) == 2
 
 
 def test_at_a_budget_the_longest_run_stands_for_all_and_short_ones_are_named():

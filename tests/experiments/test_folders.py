@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 
 from experiments import lab
-from experiments.lab import evaluation, folders, loop, records
-from experiments.lab.display import Display
-from experiments.lab.state import first_state
+from experiments.lab import records
+from experiments.lab.training import checkpoints, evaluation, loop
+from experiments.lab.training.monitor import Monitor
+from experiments.lab.training.state import first_state
 from tests.commands import assert_refused, script
 from tests.experiments.tiny import TINY_FLAGS, contents, interrupted_at, outcome, tiny, train
 
@@ -50,7 +51,7 @@ def test_a_spoilt_record_is_refused_by_its_name_or_else_does_no_harm(stored, tmp
     for record in *spoilt(whole), whole | {"format": 2}:
         (folder / "result.json").write_text(json.dumps(record))
         try:
-            (row,) = lab.table([lab.Run(folder, folders.find(folder, s))])
+            (row,) = lab.table([lab.Run(folder, checkpoints.find(folder, s))])
         except records.UNREADABLE as error:
             refused += 1
             assert str(folder) in str(error)
@@ -74,14 +75,17 @@ def test_a_lost_model_is_named_and_its_record_still_loads(stored, tmp_path):
 def test_of_two_runs_that_start_in_one_folder_one_is_refused(tmp_path):
     starts = [first_state(tiny(ops="max", seed=seed), tmp_path) for seed in (0, 1)]
     with ThreadPoolExecutor(2) as threads:
-        errors = [each.exception() for each in [threads.submit(folders.claim, x) for x in starts]]
+        errors = [
+            each.exception()
+            for each in [threads.submit(checkpoints.lock_folder, x) for x in starts]
+        ]
     winner = errors.index(None)
     assert "other settings" in str(errors[1 - winner])
     train(tmp_path, seed=winner)
     before = contents(tmp_path)
     with pytest.raises(ValueError, match="other settings"):  # also once the other has ended
-        folders.claim(starts[1 - winner])
-    folders.claim(starts[winner])  # a slower sweep leaves the final weights
+        checkpoints.lock_folder(starts[1 - winner])
+    checkpoints.lock_folder(starts[winner])  # a slower sweep leaves the final weights
     assert contents(tmp_path) == before
 
 
@@ -89,11 +93,11 @@ def test_a_slower_sweeps_weights_do_not_stay_beside_the_record(stored, tmp_path,
     slower, usual = first_state(tiny(ops="max,sum"), tmp_path), evaluation.record_of
     with monkeypatch.context() as patch:  # it starts while the faster one is being scored
         patch.setattr(loop, "evaluation", SimpleNamespace(**vars(evaluation)))
-        loop.evaluation.record_of = lambda x: folders.claim(slower) or usual(x)
+        loop.evaluation.record_of = lambda x: checkpoints.lock_folder(slower) or usual(x)
         faster = train(tmp_path, ops="max,sum")
     assert outcome(faster) == outcome(lab.load(stored / "finished"))
     shutil.copy(stored / "begun/model.npz", tmp_path)  # or its write ends just after the record's
-    loop.loop([slower], Display(None, False))
+    loop.loop([slower], Monitor(None, False))
     assert outcome(lab.load(tmp_path)) == outcome(lab.load(stored / "finished"))
 
 

@@ -31,6 +31,14 @@ def test_intervals_are_those_of_scipys_t_tests():
     assert welch == ends(lab.difference(first, dict(enumerate(b[:3]))))
 
 
+def test_groups_without_spread_still_have_a_difference():
+    ones, halves = dict.fromkeys(range(3), 1.0), dict.fromkeys(range(4), 0.5)
+    assert lab.difference(ones, halves) == lab.Estimate(0.5, 0.5, 0.5)
+    spread = dict(enumerate([0.0, 1.0, 3.0, 8.0]))  # Welch's interval is then that of its mean
+    found = lab.difference(spread, dict.fromkeys(range(3), 0.0))
+    assert (found.low, found.high) == ends(lab.mean(spread))
+
+
 def test_two_seeds_give_no_interval():
     two, three = {0: 1.0, 1: 2.0}, {0: 1.0, 1: 2.0, 2: 4.0}
     assert lab.mean(three) and not (lab.mean(two) or lab.difference(three, two))

@@ -114,7 +114,11 @@ def test_each_step_has_its_writer_its_operands_and_its_result():
             flat = equation[operands.start - 2 : operands.stop + 1]
             assert listops.steps(flat) == [equation[writer + 1]]
     steps = Steps.of(["s(%1(%C4))>(%13)>4=4e", "s(%12)=3e"], 13)
-    assert [np.flatnonzero(x).tolist() for x in steps.batches[0].own] == [[3, 4], [6, 7], [13, 14]]
+    assert [np.flatnonzero(x).tolist() for x in steps.batches[0].is_operand] == [
+        [3, 4],
+        [6, 7],
+        [13, 14],
+    ]
     assert steps.right.tolist() == [3, 3, 4]
 
 

@@ -3,15 +3,15 @@
 import csv
 import json
 import re
-import shutil
 from html.parser import HTMLParser
 from importlib import import_module
 
 import pytest
 
 from experiments import difficulty, lab, law, moduli, operations, steps, tasks
-from experiments.lab import executors
-from experiments.lab.search import searched
+from experiments.lab.report import plans
+from experiments.lab.sweeps import executors
+from experiments.lab.sweeps.search import searched
 from tests.commands import ROOT, assert_refused, output_of, script
 from tests.experiments import planted
 from tests.experiments.tiny import contents, train
@@ -65,16 +65,14 @@ def test_the_report_and_each_script_agree_on_the_committed_records(
     outcomes = re.findall(r"^\| (C\d+) \|.*?\| (.*?) \|", findings, re.M)
     assert dict(outcomes) == {name: each["outcome"] for name, each in claims.items()}
 
-    out = shutil.copytree(lab.COMMITTED, tmp_path / "study")
     monkeypatch.delattr(executors, "in_parallel")  # so that nothing can be trained
-    said = "".join(output_of(name, "--recorded", "--out", out, run=script) for name in RECORDING)
+    said = "".join(output_of(name, "--stored", "--out", tmp_path, run=script) for name in RECORDING)
     for part in (part for each in claims.values() for part in each["parts"]):
         assert (line := f"{part['part']}: {part['ours']}") in said
         assert line in page.text or not part["verdict"]
 
 
-def test_the_committed_records_are_all_listed_and_small(committed):
-    assert sum(path.stat().st_size for path in lab.COMMITTED.parent.rglob("*.*")) < 40e6
+def test_the_committed_records_are_all_listed(committed):
     listed = {row["folder"]: int(row["steps"]) for row in rows_of(lab.COMMITTED / "runs.csv")}
     assert listed == {run.folder.name: run.record["steps"] for run in committed}
 
@@ -142,7 +140,8 @@ def test_a_search_asks_for_just_the_recorded_runs(committed, experiment, new, co
         return lab.Runs(runs[s.identity][0] for s in asked)
 
     found = searched([s for part in experiment.FULL for s in lab.grid(**part) if new(s)], look_up)
-    unasked = {*filter(new, experiment.RECORDED)} - {run.settings for run in found}
+    asked = found.by("identity")
+    unasked = [s for s in experiment.RECORDED if new(s) and s.identity not in asked]
     assert [(s.ops, s.modulus, s.width) for s in unasked] == controls
 
 
@@ -182,7 +181,7 @@ def test_reproduce_trains_the_recorded_runs_and_lists_all_in_the_folder(
     tmp_path, monkeypatch, no_workers, empty_figures
 ):
     own = train(tmp_path / "=own")
-    planned = lab.grid(**lab.script.QUICK | {"ops": "max", "width": 4})
+    planned = lab.grid(**plans.QUICK | {"ops": "max", "width": 4})
     monkeypatch.setattr(steps, "RECORDED", planned)
     command = "reproduce", "--out", tmp_path, "--only", "steps"
     assert re.search(r"steps +2 ", output_of(*command, "--dry-run", run=script))

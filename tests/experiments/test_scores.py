@@ -10,12 +10,15 @@ from scipy.special import log_softmax
 import listops
 import minigpt
 from experiments import lab
-from experiments.lab import data, encoded, reach, score
-from experiments.lab.score import Attempt
+from experiments.lab.data import coverage, encoded
+from experiments.lab.data.attempts import SCORES, Attempt
+from experiments.lab.data.sets import text_of
+from experiments.lab.data.shapes import expression_of, shape_of
+from experiments.lab.training import scoring
 from listops.errors import Notice
 from listops.strategies import expressions
 from tests.commands import assert_refused, output_of, script
-from tests.experiments.tiny import tiny, train
+from tests.experiments.tiny import held_out, tiny, train
 from tests.minigpt.models import rough_model
 
 RIGHT = "s(%12(%34))>(%127)>0=0e"
@@ -30,6 +33,19 @@ def asked(run, *flags):
     return " ".join(output_of("ask", "--run", run.folder, *flags, run=script).split())
 
 
+def test_a_new_score_takes_one_entry_and_outdates_no_run(tmp_path, monkeypatch):
+    def length(attempts):
+        return sum(len(attempt.written) for attempt in attempts) / len(attempts)
+
+    earlier = train(tmp_path / "earlier")
+    monkeypatch.setitem(SCORES, "length", length)
+    run = train(tmp_path / "later", seed=1)
+    expected = length(lab.asking.attempts(run, held_out(run.settings, "max", "test")))
+    assert [row["length"] for row in lab.table(tmp_path)] == [None, expected]
+    assert lab.find([run]).by_seed("length") == {1: expected} and run.score()["length"] == expected
+    assert all(point["length"] > 0 for point in run.record["history"]) and not earlier.edited
+
+
 def test_accuracy_reads_the_first_answer_and_exact_every_character():
     ends = "7)>0=0e", "8)>1=0e", "7)>0=00", "7)>0=1=0e", "7)>0e", "7)>0="
     tried = [Attempt(RIGHT, "s(%12(%34))>(%12" + end) for end in ends]
@@ -37,7 +53,7 @@ def test_accuracy_reads_the_first_answer_and_exact_every_character():
     _, written, mark = str(tried[1]).splitlines()
     assert written[mark.index("^")] == "8"
 
-    found = score.scores([*tried, Attempt("s(%12)>3=3e", "=4")], context=12)
+    found = text_of(tiny()).test_scores([*tried, Attempt("s(%12)>3=3e", "=4")], context=12)
     assert [7 * found[key] for key in ("accuracy", "exact", "baseline")] == [3, 1, 6]
     assert found["beyond_context"] == 6 and found["by_operation_count"]["2"]["accuracy"] == 0.5
 
@@ -45,7 +61,7 @@ def test_accuracy_reads_the_first_answer_and_exact_every_character():
 @pytest.mark.parametrize("context, at_a_time", [(64, 1), (64, 10**6), (11, 200)])
 def test_losses_equal_a_count_token_by_token(context, at_a_time, monkeypatch):
     model = rough_model(minigpt.Config(20, context, 6, 1))
-    equations, every, generated, answer = data.held_out(tiny(), "all3", "test"), [], [], []
+    equations, every, generated, answer = held_out(tiny(), "all3", "test"), [], [], []
     for equation in equations:
         tokens, found = listops.encode(equation), []
         for at in range(1, len(tokens)):
@@ -55,12 +71,12 @@ def test_losses_equal_a_count_token_by_token(context, at_a_time, monkeypatch):
         generated += found[equation.index(">") :]
         answer.append(found[equation.index("=")])
     monkeypatch.setattr(encoded, "LOSS_TOKENS", at_a_time)
-    losses = score.losses(model.stack, encoded.Encoded(equations))
+    losses = scoring.losses(model.stack, encoded.Encoded(equations, text_of(tiny())))
     assert list(losses.values()) == pytest.approx([*map(np.mean, (every, generated, answer))])
 
 
 def test_only_a_nested_step_that_training_shows_makes_a_test_equation_seen(tmp_path):
-    texts = map(data.expression_of, data.held_out(tiny(), "max", "test"))
+    texts = map(expression_of, held_out(tiny(), "max", "test"))
     one_step_before = [re.sub(r"(?<=\(\+)(\d)", r"(+0\1)", text, count=1) for text in texts]
     flat, counts = list(listops.generate("max", 3000, depth=1)), []
     for name, rows in ("flat", flat), ("nested", one_step_before):
@@ -90,13 +106,13 @@ def test_the_shape_of_a_text_is_that_of_its_tree(tree):
     while level:
         depth, counts = depth + 1, counts + [len(node.operands) for node in level]
         level = [each for node in level for each in node.operands if not isinstance(each, int)]
-    assert reach.shape_of(str(tree)) == (depth, min(counts), max(counts))
+    assert shape_of(str(tree)) == (depth, min(counts), max(counts))
 
 
 @pytest.mark.parametrize("no_steps", [False, True])
 def test_without_its_data_a_run_is_taken_to_reach_the_full_tree(no_steps):
     full = listops.equation("(+(+111)(+111)(+111))", with_steps=not no_steps)
-    assert reach.reach_of(tiny(no_steps=no_steps, context=999)).positions == len(full) - 1
+    assert coverage.at_most(tiny(no_steps=no_steps, context=999)).positions == len(full) - 1
 
 
 def test_rows_outside_training_are_counted_apart(run, tmp_path):
@@ -116,7 +132,7 @@ def test_rows_outside_training_are_counted_apart(run, tmp_path):
 def test_a_sliding_window_never_uses_a_position_that_training_did_not(run):
     run, equations = lab.load(run), [listops.equation("(+" + "(+12)" * 10 + ")")]
     run.model.parameters["head.bias"][listops.encode("e")] = -99  # so that it writes on
-    before, trained = lab.asking.attempts(run, equations), run.stored.reach.positions
+    before, trained = lab.asking.attempts(run, equations), run.saved.coverage.positions
     assert trained < run.settings.context < len(before[0].written)
     run.model.parameters["position_embedding"][trained:] = np.nan
     assert lab.asking.attempts(run, equations) == before
@@ -126,7 +142,7 @@ def test_a_sliding_window_never_uses_a_position_that_training_did_not(run):
 def test_a_task_that_the_curriculum_never_came_to_was_not_trained_on(tmp_path, own):
     run = train(tmp_path, **{"ops": "sum", "curriculum": "50:max 60:sum"} | own)
     assert sum(run.record["outside_training"].values()) == run.record["count"]
-    assert run.stored.reach.operations == ["max"]
+    assert run.saved.coverage.operations == ["max"]
 
 
 @pytest.mark.parametrize("notes", [None, "a note", {"settings": "mine"}])

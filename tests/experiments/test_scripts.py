@@ -7,7 +7,8 @@ import shutil
 import pytest
 
 from experiments import forming, lab
-from experiments.lab import executors
+from experiments.lab.report import plans
+from experiments.lab.sweeps import executors
 from tests.commands import ROOT, assert_refused, output_of, script
 from tests.experiments.tiny import contents
 
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.usefixtures("no_workers", "empty_figures")
 SOURCES = {path.stem: path.read_text("utf-8") for path in (ROOT / "experiments").glob("*.py")}
 EXPERIMENTS = sorted(name for name, text in SOURCES.items() if "lab.main(__doc__, " in text)
 QUICK = ["--quick", "--seeds", 1, "--steps", 2, "--test-equations", 2, "--validation-equations", 2]
+OF_TRAIN = "--out", "--extend", "--format"  # its flags that are not settings
 # In place of --protocol paper, which these vary, or under which their long equations are slow.
 OWN = dict(tasks="", data_size="", nesting="--context 96", sweep="--tasks max")
 
@@ -59,12 +61,20 @@ def test_a_redrawing_names_the_runs_that_are_missing(tmp_path):
 
 
 def test_recorded_runs_in_a_new_folder_are_measured_from_their_weights(tmp_path, monkeypatch):
-    sizes = lab.script.QUICK | dict(width=4, seeds=3, keep_every=8)
+    sizes = plans.QUICK | dict(width=4, seeds=3, keep_every=8)
     recorded = lab.grid(**sizes, ops="sum", curriculum=list(forming.ARMS.values()))
     monkeypatch.setattr("sys.argv", ["forming", "--recorded", "--out", str(tmp_path)])
     with pytest.raises(SystemExit):
         lab.main("", forming.FULL, recorded, forming.show)
     assert re.search(r"\(\S+ to \S+\)", (tmp_path / "forming.txt").read_text("utf-8"))
+
+
+def test_help_opens_with_a_dozen_flags_and_has_every_other_once_under_a_heading():
+    sections = output_of("train", "--help", run=script).split("show this help")[1].split("\n\n")[1:]
+    first, *others = [re.findall(r"^  (--[\w-]+)", text, re.M) for text in sections]
+    assert len(first) == 12 and {"--out", "--ops", "--width", "--steps"} < set(first)
+    assert sorted(sum(others, first)) == sorted([*lab.flags.of_settings(), *OF_TRAIN])
+    assert len(others) > 3 and all(others)
 
 
 def test_a_copy_of_a_script_runs_anywhere_under_its_new_name(tmp_path):
@@ -100,7 +110,7 @@ def test_vary_and_lists_in_python_give_the_same_runs(tmp_path):
     output_of("sweep", *flags, "--out", tmp_path, run=script)
     trained, axes = contents(tmp_path), dict(ops=["max", "max,med"], seeds=[7], width=10)
     with pytest.warns(UserWarning, match="2 of 2 runs"):
-        lab.sweep(**lab.script.QUICK | axes, out=tmp_path)
+        lab.sweep(**plans.QUICK | axes, out=tmp_path)
     assert contents(tmp_path) == trained
 
 
@@ -109,6 +119,8 @@ def test_vary_and_lists_in_python_give_the_same_runs(tmp_path):
     [
         ("steps --recorded --widths 4", "--widths cannot"),
         ("steps --recorded --weight-decay 0", "--weight-decay cannot"),
+        ("steps --stored --seeds 2", "--stored fixes the runs"),
+        ("sweep --stored --tasks nadd", "nothing to draw"),
         ("steps --no-steps", "--no-steps"),
         ("random_tasks --table-seed 3", "--table-seed"),
         ("memorised --widths 4,8", "one number for --widths"),

@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from experiments import lab
-from experiments.lab import data
 from experiments.lab.settings import FIELDS, TYPES, Settings
-from tests.experiments.tiny import tiny
+from tests.experiments.tiny import held_out, tiny
 
 
 @pytest.mark.parametrize(
@@ -70,8 +69,8 @@ def test_prod_anywhere_adds_its_token():
 def test_up_to_the_fork_a_longer_run_has_the_same_rates(steps, more, cooldown, warmup):
     short = Settings(steps=steps, cooldown=cooldown, warmup=warmup)
     long = replace(short, steps=steps + more)
-    assert all(short.schedule(at) == long.schedule(at) for at in range(short.fork))
-    assert steps * (1 - cooldown) - 1.001 <= short.fork < steps
+    assert all(short.schedule(at) == long.schedule(at) for at in range(short.fork_step))
+    assert steps * (1 - cooldown) - 1.001 <= short.fork_step < steps
 
 
 def test_a_grid_has_each_combination_once_and_the_protocols_sizes():
@@ -87,6 +86,9 @@ def test_a_grid_has_each_combination_once_and_the_protocols_sizes():
     "given, error, cause",
     [
         ({"widht": 8}, TypeError, "nearest is 'width'"),
+        ({"lr": 0.1}, TypeError, "nearest is 'learning_rate'"),
+        ({"dropout": 0.1}, TypeError, "no setting 'dropout'$"),
+        ({"momentum": 0.9}, TypeError, "no setting 'momentum'$"),
         ({"lr": 0.1}, TypeError, "'learning_rate'"),
         ({"width": "8"}, TypeError, "whole number"),
         ({"steps": float("inf")}, TypeError, "whole number"),
@@ -126,7 +128,7 @@ def test_a_grid_that_makes_no_sense_is_refused(tmp_path, given, cause):
 @pytest.mark.parametrize("depth, operands, no_steps", [(2, 4, False), (4, 3, False), (4, 5, True)])
 def test_the_default_context_just_holds_the_equations(depth, operands, no_steps):
     s = tiny(depth=depth, operands=operands, no_steps=no_steps, validation_equations=5_000)
-    longest = max(map(len, data.held_out(s, s.ops, "validation")))
+    longest = max(map(len, held_out(s, s.ops, "validation")))
     assert 64 < longest <= s.context < longest + 128
     assert tiny(depth=depth, operands=operands, context=64).context == 64
 

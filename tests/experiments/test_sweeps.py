@@ -19,8 +19,8 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from experiments import lab
-from experiments.lab import executors
-from experiments.lab.search import Ladder, next_sizes, searched
+from experiments.lab.sweeps import executors
+from experiments.lab.sweeps.search import SeedCurve, next_sizes, searched
 from experiments.lab.transitions import fit_transition
 from listops.errors import Notice, notice
 from tests.commands import ROOT, output_of, python, script
@@ -208,7 +208,7 @@ def search(accuracy):
     while True:
         shares = (seen.T - BASELINE) / (1 - BASELINE)
         known = [{at: x for at, x in enumerate(seed) if not np.isnan(x)} for seed in shares]
-        if not any(wanted := next_sizes([Ladder(rungs, each) for each in known])):
+        if not any(wanted := next_sizes([SeedCurve(rungs, each) for each in known])):
             return seen
         for seed, sizes in enumerate(wanted):
             assert np.isnan(seen[sizes, seed]).all()

@@ -16,9 +16,10 @@ import pytest
 import listops
 import minigpt
 from experiments import lab
-from experiments.lab import display, folders, loop, plots, score, stopping
-from experiments.lab.display import Display
-from experiments.lab.state import first_state
+from experiments.lab.display import style
+from experiments.lab.training import checkpoints, loop, monitor, scoring, stopping
+from experiments.lab.training.monitor import Monitor
+from experiments.lab.training.state import first_state
 from listops.errors import Notice
 from minigpt import layers
 from tests.commands import ROOT, assert_refused, output_of, script
@@ -89,7 +90,7 @@ def test_a_killed_command_resumes_in_python_to_the_same_bits(tmp_path):
         while child.poll() is None and not (killed / "steps").exists():
             time.sleep(0.01)
         child.kill()
-    assert 180 <= folders.find(killed, tiny(ops="max", **given)).step < 1500
+    assert 180 <= checkpoints.find(killed, tiny(ops="max", **given)).step < 1500
     assert outcome(train(killed, **given)) == outcome(train(tmp_path / "whole", **given))
 
 
@@ -105,7 +106,7 @@ def test_a_resumed_run_trains_only_the_rest_and_a_finished_one_not_at_all(tmp_pa
 
 def test_the_last_weights_are_saved_before_they_are_scored(tmp_path, monkeypatch, no_rehearsal):
     whole = train(tmp_path / "whole")
-    monkeypatch.setattr(score, "attempts", lambda *_: sys.exit())
+    monkeypatch.setattr(scoring, "attempts", lambda *_: sys.exit())
     with pytest.raises(SystemExit):
         train(tmp_path / "cut")
     assert weights(tmp_path / "cut/model.npz") == weights(whole.weights)
@@ -265,7 +266,7 @@ def test_each_run_of_a_stack_ends_by_itself(tmp_path, early_rule):
     shared = dict(steps=400, learning_rate=1e-9, train_equations=1, dtype="float64")
     own = {"plateau": {"stop_rule": True}, "steps": {}, "diverged": {"deviation": 1e3}}
     states = [first_state(tiny(**shared, **own[name]), tmp_path / name) for name in own]
-    loop.loop(states, Display())
+    loop.loop(states, Monitor())
     assert [(x.stopped, x.step) for x in states] == list(zip(own, (300, 400, 100), strict=True))
     assert {path.parent.name for path in tmp_path.glob("*/result.json")} == {"plateau", "steps"}
 
@@ -303,7 +304,7 @@ def test_any_count_of_threads_gives_the_same_bits(tmp_path, activation, monkeypa
     monkeypatch.setattr(threading.Thread, "start", lambda x: started.append(x.name) or usual(x))
     given, found = dict(width=32, batch=256, steps=3, activation=activation), []
     for count, cores in (1, 4), (2, 1), (5, 1), (None, 4), (None, 1):
-        monkeypatch.setattr("experiments.lab.training.available_cores", lambda cores=cores: cores)
+        monkeypatch.setattr("experiments.lab.runs.train.available_cores", lambda cores=cores: cores)
         started.clear()
         found.append(outcome(train(tmp_path / f"{count}-{cores}", **given, threads=count)))
         assert any("Pool" in name for name in started) == ((count or cores) > 1)
@@ -358,9 +359,9 @@ def test_a_terminal_gets_a_bar_with_the_loss_and_the_accuracy(tmp_path, monkeypa
 
 
 def test_a_run_is_drawn_while_it_trains_unless_it_is_about_to_end(tmp_path, monkeypatch):
-    monkeypatch.setattr(plots, "save", save := Mock())
+    monkeypatch.setattr(style, "save", save := Mock())
     for seconds, pictures in (1_000, 1), (0, 3):
-        monkeypatch.setattr(display, "DRAW_EVERY", seconds)
+        monkeypatch.setattr(monitor, "DRAW_EVERY", seconds)
         save.reset_mock()
         train(tmp_path / str(seconds), evaluate_every=10, format="png")
         assert save.call_count == pictures

@@ -7,8 +7,9 @@ import pytest
 
 import minigpt
 from experiments import lab
-from experiments.lab import grids
-from experiments.lab.settings import flag_of
+from experiments.lab.data.sets import text_of
+from experiments.lab.keywords import flag_of
+from experiments.lab.runs import planning
 
 TINY = {"width": 8, "layers": 1, "steps": 30, "warmup": 5, "batch": 8}
 TINY |= {"train_equations": 300, "validation_equations": 20, "test_equations": 20}
@@ -17,7 +18,11 @@ QUIET = {"format": None, "progress": False}
 
 
 def tiny(**changes):
-    return grids.resolve(**{"ops": "all3"} | TINY | changes)
+    return planning.resolve(**{"ops": "all3"} | TINY | changes)
+
+
+def held_out(settings, task, split):
+    return text_of(settings).held_out(task, split, getattr(settings, f"{split}_equations"))
 
 
 def train(out, **changes):

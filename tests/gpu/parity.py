@@ -10,8 +10,9 @@ import numpy as np
 
 import minigpt
 from experiments import lab
-from experiments.lab import grids, jobs
-from experiments.lab.display import Display
+from experiments.lab.runs import planning
+from experiments.lab.sweeps import jobs
+from experiments.lab.training.monitor import Monitor
 from minigpt.backend import to_host
 
 CONFIG = minigpt.Config(vocab=20, context=16, width=12, layers=2, heads=3)
@@ -72,7 +73,7 @@ def a_model_moves_between_devices_through_a_file():
 def as_one_job(planned):
     """Each run's record and last weights, once a sweep's worker has trained them all."""
     with tempfile.TemporaryDirectory() as out:
-        errors, _ = jobs.work(jobs.Job(Path(out), {s.name: (s, None) for s in planned}, Display()))
+        errors, _ = jobs.work(jobs.Job(Path(out), {s.name: s for s in planned}, Monitor()))
         assert not errors
         runs = (lab.load(Path(out, s.name)) for s in planned)
         return [(run.record, minigpt.load(run.folder / "model.npz").stack.buffer) for run in runs]
@@ -81,7 +82,7 @@ def as_one_job(planned):
 def stacked_runs_match_each_run_alone_on_the_cpu(device="gpu"):
     differences = [{"ops": "sum"}, {"seed": 1}, {"curriculum": "2:max 8:sum"}]
     for shared in {}, {"batching": "windows", "context": 20, "cooldown": 0, "evaluate_every": 4}:
-        each = [grids.resolve(**TINY | shared | difference) for difference in differences]
+        each = [planning.resolve(**TINY | shared | difference) for difference in differences]
         with patch.object(jobs, "most_at_once", return_value=len(each)):
             stack = as_one_job([replace(s, device=device) for s in each])
         for (record, weights), (expected, alone) in zip(stack, as_one_job(each), strict=True):
@@ -97,7 +98,7 @@ def a_users_examples_match_the_cpu():
         for kinds in 2, 300:
             file = Path(folder, f"{kinds}.txt")
             file.write_bytes("".join(f"{n}={chr(300 + n % kinds)}\n" for n in range(300)).encode())
-            s = grids.resolve(**TINY | {"ops": "examples", "examples": file})
+            s = planning.resolve(**TINY | {"ops": "examples", "examples": file})
             with patch.object(jobs, "most_at_once", return_value=1):
                 (cpu,), (gpu,) = (as_one_job([replace(s, device=at)]) for at in ("cpu", "gpu"))
             np.testing.assert_allclose(gpu[1], cpu[1], rtol=0, atol=1e-9)
@@ -115,7 +116,7 @@ def trained(out, **given):
 
 def a_compiled_run_gives_the_same_bits_in_any_stack():
     """Seeds take their rows from different groups by length, so the stack pads each of them."""
-    each = [grids.resolve(**COMPILED, seed=seed, clip=0.1) for seed in range(3)]
+    each = [planning.resolve(**COMPILED, seed=seed, clip=0.1) for seed in range(3)]
     with patch.object(jobs, "most_at_once", return_value=len(each)):
         together, alone = as_one_job(each), [as_one_job([s])[0] for s in each]
     assert [bits(*x) for x in together] == [bits(*x) for x in alone]
@@ -127,7 +128,7 @@ def a_compiled_run_gives_the_same_bits_through_a_kill_or_an_extension():
     with tempfile.TemporaryDirectory() as folder:
         whole = bits(*trained(Path(folder, "whole"), **given))
         killed = Path(folder, "killed")
-        eighth_step = patch.object(Display, "step", side_effect=[*range(7), KeyboardInterrupt])
+        eighth_step = patch.object(Monitor, "step", side_effect=[*range(7), KeyboardInterrupt])
         with eighth_step, suppress(KeyboardInterrupt):
             trained(killed, **given)
         assert not lab.load(killed).finished and bits(*trained(killed, **given)) == whole

@@ -8,13 +8,13 @@ import numpy as np
 import listops
 import minigpt
 from experiments import lab
-from experiments.lab import data
-from experiments.lab.encoded import Encoded, cut
+from experiments.lab.data.encoded import Encoded, cut
 from minigpt import GPT, Adam, Config, transformer
 from minigpt.backend import to_device, to_host
 from minigpt.kernels import cuda_layout, fast
 from minigpt.kernels.cuda_step import CudaStep
 from minigpt.stack import Stack, split
+from tests.experiments.tiny import held_out
 
 SMALL = Config(20, 40, 12, 2, activation="gelu")
 # A config, and the rows of a batch. GELU has no kink, so most take it, and can be held closer.
@@ -98,7 +98,7 @@ def new_and_trained_weights_do():
         buffer = GPT(SMALL, deviation=deviation).stack.buffer
         assert_near_the_formulas(SMALL, buffer, *problem(SMALL, 4)[1:])
     for run in (lab.load(lab.COMMITTED / name) for name in TRAINED):
-        own = Encoded(data.held_out(run.settings, run.settings.ops, "test")[:24])
+        own = Encoded(held_out(run.settings, run.settings.ops, "test")[:24], run.text)
         batch = (x[None] for x in cut(own.tokens, own.starts, own.lengths, own.lengths.max()))
         assert_near_the_formulas(run.model.config, run.model.stack.buffer, *batch, slack=5)
 
@@ -170,7 +170,7 @@ def decoding_writes_the_likeliest_tokens(config=SMALL, rows=7, most=12, stop=1):
 
 def a_trained_model_writes_what_the_formulas_do():
     run = lab.load(lab.COMMITTED / TRAINED[0])
-    equations = data.held_out(run.settings, "max", "test")[:8]
+    equations = held_out(run.settings, "max", "test")[:8]
     prompts = [listops.encode(listops.prompt_of(each)) for each in equations]
     compiled = GPT(run.model.config, device="gpu", compiled=True)
     compiled.stack.buffer[...] = to_device(run.model.stack.buffer, "gpu")

@@ -6,9 +6,11 @@ import pytest
 
 import minigpt
 from experiments import lab
-from experiments.lab import folders, grids, loop, records
-from experiments.lab.display import Display
-from experiments.lab.state import first_state
+from experiments.lab import records
+from experiments.lab.runs import planning
+from experiments.lab.training import checkpoints, loop
+from experiments.lab.training.monitor import Monitor
+from experiments.lab.training.state import first_state
 from listops.errors import Notice
 from minigpt import storage
 from tests.commands import python
@@ -38,10 +40,10 @@ def test_stacked_runs_match_on_the_cpu_too():
 @pytest.mark.parametrize("compiled", [True, False])
 def test_no_training_step_waits_for_the_device(imitation, tmp_path, compiled):
     given = parity.COMPILED | {"compiled": compiled}
-    settings, display, waits = [grids.resolve(seed=n, **given) for n in (0, 1)], Display(), []
+    settings, display, waits = [planning.resolve(seed=n, **given) for n in (0, 1)], Monitor(), []
     display.step = lambda: waits.append(len(imitation.waits))
     loop.loop([first_state(s, tmp_path / s.name) for s in settings], display)
-    fork = settings[0].fork  # where training pauses, and the state goes to the host
+    fork = settings[0].fork_step  # where training pauses, and the state goes to the host
     assert waits == waits[:1] * fork + waits[-1:] * (10 - fork) and 2 < fork < 8
     assert len(imitation.waits) > waits[-1] > waits[0]  # that pause does, and so do the last scores
 
@@ -72,7 +74,7 @@ def test_a_checkpoint_resumes_on_the_other_path_and_halves_are_never_forgotten(
         arrays, meta = storage.read_archive(path, records.CHECKPOINT_KIND, 2)
         del meta["halves"], meta["settings"]["compiled"]
         storage.write_archive(path, arrays, meta)
-    assert folders.find(tmp_path, grids.resolve(**parity.COMPILED)).step == 6
+    assert checkpoints.find(tmp_path, planning.resolve(**parity.COMPILED)).step == 6
     run = lab.train(out=tmp_path, **given | {"compiled": not compiled_first})
     assert lab.table(run)[0]["products"] == "float16"
     with pytest.warns(Notice) as said:

@@ -7,7 +7,11 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
-from experiments.lab import data, grids, jobs, memory, score
+from experiments.lab.data import drawing
+from experiments.lab.runs import planning
+from experiments.lab.sweeps import grids, jobs
+from experiments.lab.training import memory, scoring
+from experiments.lab.training.monitor import Monitor
 from minigpt import Adam, layers
 from tests.experiments.tiny import tiny
 from tests.gpu import parity
@@ -15,10 +19,8 @@ from tests.gpu import parity
 
 def test_a_stack_of_any_size_takes_the_same_eight_launches_a_step(imitation):
     for count in 1, 3:
-        planned, marks = [grids.resolve(**parity.COMPILED, seed=n) for n in range(count)], []
-        with patch.object(
-            jobs.Display, "step", lambda _, x=marks: x.append(len(imitation.launches))
-        ):
+        planned, marks = [planning.resolve(**parity.COMPILED, seed=n) for n in range(count)], []
+        with patch.object(Monitor, "step", lambda _, x=marks: x.append(len(imitation.launches))):
             parity.as_one_job(planned)
         assert set(np.diff(marks)) == {8}
 
@@ -26,8 +28,8 @@ def test_a_stack_of_any_size_takes_the_same_eight_launches_a_step(imitation):
 def test_a_workers_stacks_draw_each_set_once_and_score_each_weights_once(no_rehearsal):
     given = parity.TINY | dict(protocol="paper", batch=2, context=16, steps=2, seeds=2, layers=1)
     with (
-        patch.object(data, "_draw", wraps=data._draw) as draw,
-        patch.object(score, "attempts", wraps=score.attempts) as attempts,
+        patch.object(drawing, "_draw", wraps=drawing._draw) as draw,
+        patch.object(scoring, "attempts", wraps=scoring.attempts) as attempts,
         patch.object(jobs, "most_at_once", return_value=4),
     ):
         for width in 4, 6:
@@ -50,7 +52,7 @@ def test_a_gpu_stacks_runs_of_one_shape_and_a_cpu_none():
 
 def runs_of(count):
     given = parity.TINY | {"ops": "max", "device": "gpu", "checkpoint_every": 2}
-    return [grids.resolve(seed=seed, **given) for seed in range(count)]
+    return [planning.resolve(seed=seed, **given) for seed in range(count)]
 
 
 @pytest.fixture

@@ -1,16 +1,7 @@
 """What several scripts draw. A function that takes axes draws on them, and others give a figure."""
 
-from experiments.lab.plots.sizes import (
-    accuracy,
-    accuracy_and_loss,
-    against,
-    by_size,
-    mark,
-    power_law,
-    prediction,
-)
-from experiments.lab.plots.steps import learning, learning_curves, through_training
-from experiments.lab.plots.style import (
+from experiments.lab.display.learning_curves import learning_curves
+from experiments.lab.display.style import (
     FORMATS,
     SERIES,
     colour,
@@ -21,6 +12,16 @@ from experiments.lab.plots.style import (
     panels,
     save,
 )
+from experiments.lab.plots.sizes import (
+    accuracy,
+    accuracy_and_loss,
+    against,
+    by_size,
+    mark,
+    power_law,
+    prediction,
+)
+from experiments.lab.plots.steps import learning, through_training
 
 __all__ = ["FORMATS", "SERIES", "colour", "dots", "heat_map", "legend", "log_scale", "panels"]
 __all__ += ["accuracy", "accuracy_and_loss", "against", "by_size", "power_law", "prediction"]

@@ -1,6 +1,5 @@
 """What is measured on a model. docs/methods.md says what each probe can and cannot show."""
 
-from experiments.lab.digits import centred, components, cosines, digit_measures, near
 from experiments.lab.probes import measures, trace
 from experiments.lab.probes.activations import (
     SUBLAYERS,
@@ -17,6 +16,7 @@ from experiments.lab.probes.activations import (
 from experiments.lab.probes.exhaustion import audit
 from experiments.lab.probes.interventions import mean_replaced, patched
 from experiments.lab.probes.mechanism import mechanism
+from experiments.lab.stats.embeddings import centred, components, cosines, digit_measures, near
 
 __all__ = ["SUBLAYERS", "activations", "example", "test_set", "usual_ops", "within"]
 __all__ += ["centred", "components", "cosines", "digit_measures", "near"]

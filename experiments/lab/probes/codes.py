@@ -5,7 +5,6 @@ polynomials in x. An ablation projects the embeddings onto some of those, and sc
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, islice
 from statistics import fmean
 from typing import NamedTuple
 
@@ -32,9 +31,11 @@ class Ablation(NamedTuple):
 def waves(M: int, frequencies: Iterable[int]) -> Array:
     """(M, M): the projection onto the mean and these frequencies. M/2 has a cosine but no sine."""
     gaps = np.arange(M) - np.arange(M)[:, None]
-    parts = ((1 if 2 * k == M else 2) * np.cos(2 * np.pi * k * gaps / M) for k in frequencies)
-    result: Array = sum(parts, np.ones((M, M))) / M
-    return result
+    total = np.ones((M, M))
+    for k in frequencies:
+        copies = 1 if 2 * k == M else 2
+        total += copies * np.cos(2 * np.pi * k * gaps / M)
+    return total / M
 
 
 def polynomials(M: int, degree: int) -> Array:
@@ -44,9 +45,11 @@ def polynomials(M: int, degree: int) -> Array:
     return result
 
 
-def through(model: GPT, projection: Array) -> Edit:
-    """Changes what the model reads, and not the weights, which a tied head would share."""
-    rows, digits = model.parameters["token_embedding"], listops.encode(digits_of(len(projection)))
+def projected(model: GPT, projection: Array) -> Edit:
+    """The edit that projects the digits' embeddings. It changes what the model reads, and not the
+    weights, which a tied head would share."""
+    rows = model.parameters["token_embedding"]
+    digits = listops.encode(digits_of(len(projection)))
     change = np.zeros_like(rows)
     change[digits] = projection @ rows[digits] - rows[digits]
 
@@ -58,39 +61,48 @@ def through(model: GPT, projection: Array) -> Edit:
 
 def _accuracy(model: GPT, steps: Steps, projection: Array, labels: Array | None = None) -> float:
     relabelled = projection if labels is None else projection[np.ix_(labels, labels)]
-    return steps.accuracy(model, through(model, relabelled))
+    return steps.accuracy(model, projected(model, relabelled))
 
 
-def _relabellings(M: int) -> Iterator[Array]:
-    """None is x -> ax + b, which turns waves into waves, unless there is no other."""
+def _relabellings(M: int) -> list[Array]:
+    """Random orders of the digits. An order x -> ax + b would turn waves into waves, and so is
+    passed over, unless there is no other."""
     random = np.random.default_rng(0)
-    drawn = (random.permutation(M) for _ in count())
-    return islice((x for x in drawn if M <= 3 or np.ptp(np.diff(x) % M)), RELABELLINGS)
+    found: list[Array] = []
+    while len(found) < RELABELLINGS:
+        labels = random.permutation(M)
+        is_affine = len(set(np.diff(labels) % M)) == 1
+        if M <= 3 or not is_affine:
+            found.append(labels)
+    return found
 
 
 def _narrowing(
     model: GPT, steps: Steps, labels: Array | None = None
 ) -> Iterator[tuple[float, list[int]]]:
-    """Leaves out one frequency after another, each time the one that is missed least."""
-    left = list(range(1, (M := steps.modulus) // 2 + 1))
+    """Leaves out one frequency after another, each time the one that is missed least. Yields the
+    accuracy and the frequencies that are left."""
+    M = steps.modulus
+    left = list(range(1, M // 2 + 1))
     while left:
-        fewer = [[each for each in left if each != k] for k in left]
-        score, left = max((_accuracy(model, steps, waves(M, x), labels), x) for x in fewer)
-        yield score, left
+        options = [[k for k in left if k != left_out] for left_out in left]
+        accuracy, left = max((_accuracy(model, steps, waves(M, x), labels), x) for x in options)
+        yield accuracy, left
 
 
 def frequencies(model: GPT, validation: Steps) -> list[int]:
     """The frequencies that the model needs. Guessing needs none, and a table all."""
     enough = validation.accuracy(model) - TOLERANCE
     needed = list(range(1, validation.modulus // 2 + 1))
-    for score, left in _narrowing(model, validation):
-        if score < enough:
+    for accuracy, left in _narrowing(model, validation):
+        if accuracy < enough:
             break
         needed = left
     return needed
 
 
 def of_frequencies(model: GPT, chosen: Sequence[int], validation: Steps, test: Steps) -> Ablation:
+    """The ablation of the chosen frequencies."""
     M, controls = test.modulus, []
     for labels in _relabellings(M):
         rivals = (left for _, left in _narrowing(model, validation, labels))
@@ -100,6 +112,7 @@ def of_frequencies(model: GPT, chosen: Sequence[int], validation: Steps, test: S
 
 
 def kept_and_dropped(model: GPT, projection: Array, test: Steps) -> tuple[float, float]:
+    """The accuracy with only the projection, and with all but that."""
     rest = np.eye(test.modulus) - projection + 1 / test.modulus  # the mean stays in both
     return _accuracy(model, test, projection), _accuracy(model, test, rest)
 
@@ -107,11 +120,14 @@ def kept_and_dropped(model: GPT, projection: Array, test: Steps) -> tuple[float,
 def degree(model: GPT, validation: Steps) -> int:
     """The least degree that the model needs: 1 for a straight line, and M - 1 for no line."""
     M, enough = validation.modulus, validation.accuracy(model) - TOLERANCE
-    fits = (d for d in range(M - 1) if _accuracy(model, validation, polynomials(M, d)) >= enough)
-    return next(fits, M - 1)
+    for tried in range(M - 1):
+        if _accuracy(model, validation, polynomials(M, tried)) >= enough:
+            return tried
+    return M - 1
 
 
 def of_degree(model: GPT, chosen: int, test: Steps) -> Ablation:
+    """The ablation of the polynomials up to the chosen degree."""
     projection = polynomials(test.modulus, chosen)
     control = fmean(_accuracy(model, test, projection, x) for x in _relabellings(test.modulus))
     return Ablation(*kept_and_dropped(model, projection, test), control)
@@ -123,7 +139,7 @@ def divisors(M: int) -> list[int]:
 
 def remainders(model: GPT, test: Steps, projection: Array | None = None) -> dict[str, float]:
     """For each divisor d of the modulus, how often the result is right mod d."""
-    edit = through(model, np.eye(test.modulus) if projection is None else projection)
+    edit = projected(model, np.eye(test.modulus) if projection is None else projection)
     errors = test.logits(model, edit).argmax(axis=1) - test.right
     return {str(d): float((errors % d == 0).mean()) for d in divisors(test.modulus)}
 
@@ -141,6 +157,8 @@ def amplitudes(model: GPT, test: Steps) -> tuple[list[float], float]:
     M, logits = test.modulus, test.logits(model).astype(float)
     logits -= logits.mean(axis=1, keepdims=True)
     gaps = np.arange(M) - test.right[:, None]  # (steps, M)
-    cosines = np.cos(2 * np.pi * np.arange(1, M // 2 + 1)[:, None, None] * gaps / M)
-    found = (cosines * logits).sum((1, 2)) / (cosines**2).sum((1, 2))  # they are orthogonal
-    return found.tolist(), float(np.tensordot(found, cosines, 1).var() / (logits.var() or 1))
+    k = np.arange(1, M // 2 + 1)[:, None, None]
+    cosines = np.cos(2 * np.pi * k * gaps / M)
+    a = (cosines * logits).sum((1, 2)) / (cosines**2).sum((1, 2))  # the cosines are orthogonal
+    fitted = np.tensordot(a, cosines, 1)
+    return a.tolist(), float(fitted.var() / (logits.var() or 1))

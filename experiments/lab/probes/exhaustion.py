@@ -4,23 +4,26 @@ from collections import Counter
 from itertools import islice
 
 import listops
-from experiments.lab import asking, progress
-from experiments.lab.reach import layout_of
+from experiments.lab.data.shapes import layout_of
+from experiments.lab.display import progress
 from experiments.lab.records import Record
-from experiments.lab.run import Run
+from experiments.lab.runs import asking
+from experiments.lab.runs.run import Run
 from listops.errors import BadInput
 from listops.exhaustive import count
 
-AT_ONCE, LISTED = 2_000, 1_000  # expressions in a pass; failures that are kept
+AT_ONCE = 2_000  # expressions in a pass
+LISTED = 1_000  # failures that are kept
 MOST_WORK = 1e13  # expressions × leaves × (parameters + 20,000): about an hour on one core
 
 
 def audit(run: Run, leaves: int) -> Record:
-    """The expressions are of the run's own task, depth and operands."""
-    s, task = run.settings, run.settings.task()
-    leaves = min(leaves, s.operands ** min(s.depth, 6), 64)  # more would be slow even to count
-    expressions = listops.every(task, leaves, s.depth, s.operands)
-    total = count(task, leaves, s.depth, s.operands)
+    """Tries every expression of the run's task, depth and operands, with up to so many digits."""
+    task, with_steps = run.settings.task(), not run.settings.no_steps
+    depth, operands = run.settings.depth, run.settings.operands
+    leaves = min(leaves, operands ** min(depth, 6), 64)  # more would be slow even to count
+    expressions = listops.every(task, leaves, depth, operands)
+    total = count(task, leaves, depth, operands)
     if total * leaves * (run.model.config.parameter_count + 20_000) > MOST_WORK:
         cause = f"{total:,} expressions of up to {leaves} leaves would take hours"
         raise BadInput(f"{cause}; lower --leaves")
@@ -28,15 +31,15 @@ def audit(run: Run, leaves: int) -> Record:
     failures: list[Record] = []
     with progress.bar("auditing", total=total) as bar:
         while texts := list(islice(expressions, AT_ONCE)):
-            equations = [listops.equation(text, task, not s.no_steps) for text in texts]
-            for text, tried in zip(texts, asking.attempts(run, equations), strict=True):
+            equations = [listops.equation(text, task, with_steps) for text in texts]
+            for text, attempt in zip(texts, asking.attempts(run, equations), strict=True):
                 layout = layout_of(text)
                 checked[layout] += 1
-                if tried.exact:
+                if attempt.exact:
                     continue
                 failed[layout] += 1
                 if len(failures) < LISTED:
-                    right, written = tried
+                    right, written = attempt
                     failures.append({"expression": text, "written": written, "right": right})
             bar.update(len(texts))
     return {

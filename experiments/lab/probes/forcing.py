@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 import listops
-from experiments.lab.probes.activations import all_weights, results
+from experiments.lab.probes.activations import attention_weights, results
 from listops.digits import VALUES, digits_of
 from minigpt import GPT
 from minigpt.backend import Array
@@ -19,14 +19,27 @@ BATCH = 64  # equations
 class Batch(NamedTuple):
     tokens: Array  # (B, T)
     writers: tuple[Array, Array]  # for each step, the row and the token that predicts its result
-    own: Array  # (steps, T): whether a token of that row is an operand of that step
+    is_operand: Array  # (steps, T): whether a token of that row is an operand of that step
 
     @property
     def operands(self) -> Array:
         """(B, T): whether a token is an operand of any step."""
         found = np.zeros(self.tokens.shape, bool)
-        np.logical_or.at(found, self.writers[0], self.own)
+        np.logical_or.at(found, self.writers[0], self.is_operand)
         return found
+
+
+def _batch_of(equations: Sequence[str]) -> Batch:
+    steps = [(row, result) for row, text in enumerate(equations) for result in results(text)]
+    rows = np.array([row for row, _ in steps])
+    writers = np.array([result.writer for _, result in steps])
+    T = writers.max() + 1
+    tokens = np.array([listops.encode(text[:T].ljust(T, "e")) for text in equations])
+    is_operand = np.zeros((len(steps), T), bool)
+    for step, (row, result) in enumerate(steps):
+        digits = [at for at in result.operands if equations[row][at] in VALUES]
+        is_operand[step, digits] = True
+    return Batch(tokens, (rows, writers), is_operand)
 
 
 Edit = Callable[[Batch, str, Array], Array]  # like a tap, but it sees the batch too
@@ -37,24 +50,19 @@ def unchanged(batch: Batch, name: str, x: Array) -> Array:
 
 
 class Steps(NamedTuple):
+    """The reasoning steps of some equations."""
+
     batches: list[Batch]
     right: Array  # (steps,): the value of each result
     modulus: int
 
     @classmethod
     def of(cls, equations: Sequence[str], modulus: int) -> Self:
-        ordered, batches, right = sorted(equations, key=len), [], []
-        for start in range(0, len(ordered), BATCH):
-            texts = ordered[start : start + BATCH]
-            found = [(row, each) for row, text in enumerate(texts) for each in results(text)]
-            T = max(each.writer for _, each in found) + 1
-            tokens = np.array([listops.encode(text[:T].ljust(T, "e")) for text in texts])
-            own = np.zeros((len(found), T), bool)
-            for step, (row, (writer, places)) in enumerate(found):
-                own[step, [at for at in places if texts[row][at] in VALUES]] = True
-                right.append(VALUES[texts[row][writer + 1]])
-            rows, writers = np.transpose([(row, each.writer) for row, each in found])
-            batches.append(Batch(tokens, (rows, writers), own))
+        by_length, batches, right = sorted(equations, key=len), [], []
+        for start in range(0, len(by_length), BATCH):
+            texts = by_length[start : start + BATCH]
+            batches.append(_batch_of(texts))
+            right += [VALUES[text[writer + 1]] for text in texts for writer, _ in results(text)]
         return cls(batches, np.array(right), modulus)
 
     @property
@@ -64,7 +72,9 @@ class Steps(NamedTuple):
     def logits(self, model: GPT, edit: Edit = unchanged) -> Array:
         """(steps, M): the digits' logits, where each result is due."""
         digits = listops.encode(digits_of(self.modulus))
-        found = [model.logits(b.tokens, partial(edit, b))[b.writers] for b in self.batches]
+        found = []
+        for batch in self.batches:
+            found.append(model.logits(batch.tokens, partial(edit, batch))[batch.writers])
         return np.concatenate(found)[:, digits]
 
     def accuracy(self, model: GPT, edit: Edit = unchanged) -> float:
@@ -75,6 +85,7 @@ class Steps(NamedTuple):
         """For each layer, the share of a writer's attention that its operands get."""
         shares = []
         for batch in self.batches:
-            weights = all_weights(model.activations(batch.tokens))  # (layers, B, T, H, keys)
-            shares.append((weights[:, *batch.writers].mean(axis=2) * batch.own).sum(axis=2))
+            weights = attention_weights(model.activations(batch.tokens))  # (layers, B, T, H, keys)
+            of_writers = weights[:, *batch.writers].mean(axis=2)  # (layers, steps, keys)
+            shares.append((of_writers * batch.is_operand).sum(axis=2))
         return [float(share) for share in np.concatenate(shares, axis=1).mean(axis=1)]

@@ -7,12 +7,14 @@ from random import Random
 import numpy as np
 
 import listops
-from experiments.lab import progress, score
-from experiments.lab.data import expression_of
-from experiments.lab.encoded import Encoded
+from experiments.lab.data.attempts import scores
+from experiments.lab.data.encoded import Encoded
+from experiments.lab.data.shapes import expression_of
+from experiments.lab.display import progress
 from experiments.lab.probes.activations import activations, results, test_set
 from experiments.lab.records import Record
-from experiments.lab.run import Run
+from experiments.lab.runs.run import Run
+from experiments.lab.training import scoring
 from listops.digits import CHARACTERS, VALUES
 from listops.errors import BadInput
 from minigpt import GPT
@@ -29,33 +31,43 @@ def mean_replaced(run: Run, ops: str, count: int) -> dict[str, Record]:
     totals = np.zeros((len(names), model.config.width))
     for seen in activations(model, validation):
         totals += [seen[name].sum(axis=0) for name in names]
-    means = zip(names, totals / sum(len(each) - 1 for each in validation), strict=True)
-    models = {"nothing": model} | {name: with_constant(model, name, mean) for name, mean in means}
-    test = Encoded(test_set(run, ops, count))
-    tried = {name: score.attempts(score.stack_of(x), test) for name, x in models.items()}
-    return {name: score.scores(attempts) for name, attempts in tried.items()}
+    tokens = sum(len(equation) - 1 for equation in validation)
+
+    models = {"nothing": model}
+    for name, total in zip(names, totals, strict=True):
+        models[name] = with_constant(model, name, total / tokens)
+    test = Encoded(test_set(run, ops, count), run.text)
+    return {name: scores(scoring.attempts(scoring.stack_of(x), test)) for name, x in models.items()}
 
 
 def with_constant(model: GPT, sublayer: str, output: Array) -> GPT:
     """A copy whose sublayer always gives this output. Unlike a tap, it decodes like any model."""
     # A recurrent model is unrolled, so that the block's other applications stay as they are.
-    copy, given = GPT(replace(model.config, recurrent=False), dtype=model.dtype), model.parameters
+    copy = GPT(replace(model.config, recurrent=False), dtype=model.dtype)
     for name in copy.parameters:
-        copy.parameters[name] = given[name if name in given else re.sub(r"\d+", "0", name, count=1)]
-    last = f"{sublayer}.{LAST_MATRIX[sublayer.rpartition('.')[2]]}"
-    copy.parameters[f"{last}.weight"], copy.parameters[f"{last}.bias"] = 0, output
+        source = name if name in model.parameters else re.sub(r"\d+", "0", name, count=1)
+        copy.parameters[name] = model.parameters[source]
+    last_matrix = LAST_MATRIX[sublayer.rpartition(".")[2]]
+    copy.parameters[f"{sublayer}.{last_matrix}.weight"] = 0
+    copy.parameters[f"{sublayer}.{last_matrix}.bias"] = output
     return copy
 
 
 def patched(run: Run, equation: str) -> Record:
-    """In pairs of equations like this one: how far the model's choice moves from the first result
-    to the second when one activation at one token is taken from the second, from 0 to 1. The whole
-    way is `logits`. If that is near 0, the shares mean nothing."""
-    model, texts = run.model, _pairs(run, expression_of(equation))
-    first, second = (np.array([*map(listops.encode, side)]) for side in zip(*texts, strict=True))
-    rows, donor = np.arange(len(texts)), model.activations(second[:, :-1])
+    """Activation patching, on pairs of equations like this one that differ in one operand.
 
-    def leaning(tokens: Array, replaced: str | None = None, at: int = 0) -> float:
+    One activation at one token is taken from the second equation into the first. Its share is how
+    far that moves the model's choice from the first result to the second, from 0 to 1. The whole
+    way is `logits`. If that is near 0, the shares mean nothing.
+    """
+    model, pairs = run.model, _pairs(run, expression_of(equation))
+    first = np.array([listops.encode(text) for text, _ in pairs])
+    second = np.array([listops.encode(text) for _, text in pairs])
+    rows, donor = np.arange(len(pairs)), model.activations(second[:, :-1])
+
+    def preference(tokens: Array, replaced: str | None = None, at: int = 0) -> float:
+        """The mean logit of the second result minus that of the first."""
+
         def tap(name: str, x: Array) -> Array:
             if name == replaced:
                 x = x.copy()
@@ -65,33 +77,37 @@ def patched(run: Run, equation: str) -> Record:
         logits = model.logits(tokens[:, :-1], tap)[:, -1]
         return float((logits[rows, second[:, -1]] - logits[rows, first[:, -1]]).mean())
 
-    start = leaning(first)
-    if (whole := leaning(second) - start) == 0:
+    start = preference(first)
+    whole_way = preference(second) - start
+    if whole_way == 0:
         raise BadInput("the changed operand has no effect on this model, so there is none to trace")
-    layers, places = range(model.config.layers), range(first.shape[1] - 1)
-    names = ["embedding", *(f"blocks.{n}.{x}" for n in layers for x in ("attn", "ffn", "output"))]
-    shares = {
-        name: [(leaning(first, name, at) - start) / whole for at in places]
-        for name in progress.bar("patching", names)
-    }
-    return {"example": texts[0], "patched": shares, "logits": whole}
+    names = ["embedding"]
+    for layer in range(model.config.layers):
+        names += [f"blocks.{layer}.{part}" for part in ("attn", "ffn", "output")]
+    places = range(first.shape[1] - 1)
+    shares = {}
+    for name in progress.bar("patching", names):
+        shares[name] = [(preference(first, name, at) - start) / whole_way for at in places]
+    return {"example": pairs[0], "patched": shares, "logits": whole_way}
 
 
 def _pairs(run: Run, template: str) -> list[tuple[str, str]]:
     """Texts up to and with the first result, of the template's shape with random digits. The two
     of a pair differ in the first operand of the first step, and so in that result."""
-    random, task, found = Random(0), run.task, []
-    changed = template.rindex("(", 0, template.index(")")) + 2
+    random, task, with_steps = Random(0), run.task, not run.settings.no_steps
+    changed = template.rindex("(", 0, template.index(")")) + len("(+")
 
     def digit() -> str:
         return CHARACTERS[int(task.modulus * random.random())]
 
+    found = []
     for _ in range(200 * PAIRS):
-        one = "".join(digit() if c in VALUES else c for c in template)
-        other = f"{one[:changed]}{digit()}{one[changed + 1 :]}"
-        a, b = (listops.equation(text, task, not run.settings.no_steps) for text in (one, other))
-        if a[at := results(a)[0].writer + 1] != b[at]:
-            found.append((a[: at + 1], b[: at + 1]))
+        one = "".join(digit() if character in VALUES else character for character in template)
+        other = one[:changed] + digit() + one[changed + 1 :]
+        first, second = (listops.equation(each, task, with_steps) for each in (one, other))
+        result = results(first)[0].writer + 1
+        if first[result] != second[result]:
+            found.append((first[: result + 1], second[: result + 1]))
         if len(found) == PAIRS:
             return found
     raise BadInput(f"in expressions like {template}, the first operand hardly ever matters")

@@ -6,22 +6,24 @@ from functools import partial
 import numpy as np
 
 import minigpt
-from experiments.lab import asking, progress
-from experiments.lab.curves import grouped
-from experiments.lab.data import expression_of
+from experiments.lab.data.attempts import exact
+from experiments.lab.data.shapes import expression_of, layout_of
+from experiments.lab.display import progress
 from experiments.lab.probes import codes
 from experiments.lab.probes.activations import test_set, usual_ops
 from experiments.lab.probes.forcing import Batch, Steps
-from experiments.lab.reach import layout_of
 from experiments.lab.records import Record
-from experiments.lab.run import Run
+from experiments.lab.runs import asking
+from experiments.lab.runs.run import Run
+from experiments.lab.stats.curves import grouped
 from minigpt.backend import Array
 
 CHOOSING = 200  # validation equations, on which frequencies and degrees are chosen
 
 
-def mechanism(run: Run, ops: str | None, count: int, on_the_way: int | None = None) -> Record:
-    """An entry of mechanism.json, from so many test equations, or fewer for the kept models."""
+def mechanism(run: Run, ops: str | None, count: int, for_kept: int | None = None) -> Record:
+    """An entry of mechanism.json, from `count` test equations. The models that the run kept on its
+    way get the first `for_kept` of them."""
     ops = ops or usual_ops(run)
     model, M, equations = run.model, run.task.modulus, test_set(run, ops, count)
     # No more than the run's own validation set, which a small modulus just fills.
@@ -44,13 +46,18 @@ def mechanism(run: Run, ops: str | None, count: int, on_the_way: int | None = No
         "periods": {str(d): codes.remainders(model, test, x) for d, x in periodic.items()},
         "line": codes.of_degree(model, 1, test)._asdict(),
         "curve": {"degree": degree} | codes.of_degree(model, degree, test)._asdict(),
-        "heads": [  # a blind head also loses what the operands tell it of the layout
-            dict(layer=layer, head=head, blind=test.accuracy(model, partial(_blind, layer, head)))
-            for layer, head in np.ndindex(model.config.layers, model.config.heads)
-        ],
+        "heads": _heads(model, test),
         "layouts": _layouts(run, equations),
-        "forming": list(_forming(run, chosen, Steps.of(equations[:on_the_way], M))),
+        "forming": list(_forming(run, chosen, Steps.of(equations[:for_kept], M))),
     }
+
+
+def _heads(model: minigpt.GPT, test: Steps) -> list[Record]:
+    """The accuracy with each head blind to the operands, and so to what they say of the layout."""
+    return [
+        dict(layer=layer, head=head, blind=test.accuracy(model, partial(_blind, layer, head)))
+        for layer, head in np.ndindex(model.config.layers, model.config.heads)
+    ]
 
 
 def _blind(layer: int, head: int, batch: Batch, name: str, x: Array) -> Array:
@@ -64,20 +71,19 @@ def _blind(layer: int, head: int, batch: Batch, name: str, x: Array) -> Array:
 
 
 def _layouts(run: Run, equations: Sequence[str]) -> Record:
-    """By layout: the share of equations written without fault."""
-    tried = asking.attempts(run, equations)
-    found = grouped(tried, lambda attempt: layout_of(expression_of(attempt.equation)))
-    return {
-        name: {"exact": sum(x.exact for x in tried) / len(tried), "count": len(tried)}
-        for name, tried in sorted(found.items(), key=lambda item: (-len(item[1]), item[0]))
-    }
+    """The share of equations written without fault, by layout, the commonest first."""
+    attempts = asking.attempts(run, equations)
+    groups = grouped(attempts, lambda attempt: layout_of(expression_of(attempt.equation)))
+    layouts = sorted(groups, key=lambda layout: (-len(groups[layout]), layout))
+    return {name: {"exact": exact(groups[name]), "count": len(groups[name])} for name in layouts}
 
 
 def _forming(run: Run, frequencies: Sequence[int], test: Steps) -> Iterator[Record]:
     """Measures each model that the run kept, with the frequencies that it came to use."""
     projection = codes.waves(test.modulus, frequencies)
     for step, path in progress.bar("kept models", run.kept_models().items()):
-        kept, dropped = codes.kept_and_dropped(model := minigpt.load(path), projection, test)
+        model = minigpt.load(path)
+        kept, dropped = codes.kept_and_dropped(model, projection, test)
         yield {
             "step": step,
             "accuracy": test.accuracy(model),

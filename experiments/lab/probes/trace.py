@@ -7,15 +7,17 @@ import numpy as np
 import scipy
 
 import listops
-from experiments.lab.text import as_text
+from listops.printing import as_text
 from listops.tokens import TOKENS
 from minigpt import GPT
 from minigpt.backend import Array
 from minigpt.check import slope
+from minigpt.layers import NO_TARGET
 
 __all__ = ["forward", "gradient", "precise"]
 
-SHOWN, LIKELIEST = 8, 4  # features of a vector; tokens of a distribution
+SHOWN = 8  # features of a vector
+LIKELIEST = 4  # tokens of a distribution
 STAGES = {
     "ln1": "normalised",
     "attn.mixed": "the values, mixed by those weights",
@@ -30,9 +32,10 @@ STAGES = {
 
 def precise(model: GPT) -> GPT:
     """A copy in float64, for finite differences. A tied head gets a matrix of its own."""
-    copy, given = GPT(replace(model.config, tied=False), dtype="float64"), model.parameters
+    copy = GPT(replace(model.config, tied=False), dtype="float64")
     for name in copy.parameters:
-        copy.parameters[name] = given[name if name in given else "token_embedding"]
+        source = name if name in model.parameters else "token_embedding"
+        copy.parameters[name] = model.parameters[source]
     return copy
 
 
@@ -47,17 +50,24 @@ def forward(model: GPT, equation: str, at: int) -> Iterator[str]:
     yield _line("embedding", seen["embedding"], "their sum: the residual stream")
     for layer in range(model.config.layers):
         yield ""
-        attention = seen[f"blocks.{layer}.attn.weights"]
         for name, about in STAGES.items():
-            for head, p in enumerate(attention if "mixed" in name else ()):
-                most = (f"{p[n]:.2f} to {equation[n]} (token {n})" for n in _largest(p[: at + 1]))
-                yield f"  head {head} attends: {', '.join(most)}"
+            if name == "attn.mixed":
+                yield from _attention(seen[f"blocks.{layer}.attn.weights"], equation[: at + 1])
             yield _line(f"blocks.{layer}.{name}", seen[f"blocks.{layer}.{name}"], about)
     yield "\n" + _line("ln_f", seen["ln_f"], "normalised, and read by the head")
     logits = model.logits([tokens])[0, at]
     p = scipy.special.softmax(logits)
-    rows = ((TOKENS[n], float(logits[n]), float(p[n])) for n in _largest(logits))
-    yield as_text({"likeliest next token": x, "logit": y, "probability": z} for x, y, z in rows)
+    yield as_text(
+        {"likeliest next token": TOKENS[n], "logit": float(logits[n]), "probability": float(p[n])}
+        for n in _largest(logits)
+    )
+
+
+def _attention(weights: Array, text: str) -> Iterator[str]:
+    """For each head, the tokens that the last of the text attends to most. weights is (H, keys)."""
+    for head, p in enumerate(weights):
+        most = (f"{p[n]:.2f} to {text[n]} (token {n})" for n in _largest(p[: len(text)]))
+        yield f"  head {head} attends: {', '.join(most)}"
 
 
 def gradient(model: GPT, equation: str, at: int) -> tuple[str, dict[str, float]]:
@@ -66,18 +76,22 @@ def gradient(model: GPT, equation: str, at: int) -> tuple[str, dict[str, float]]
     h = model.activations([tokens])["ln_f"][0, at]
     feature, weight = int(np.abs(h).argmax()), model.parameters["head.weight"]
     p = scipy.special.softmax(model.logits([tokens])[0, at])[right]
-    targets, direction = [[-1] * at + [right]], np.zeros_like(weight)
-    direction[right, feature] = 1
     text = (
         f"One weight: w = head.weight[{right}, {feature}] = {weight[right, feature]:.4f}. It adds "
         f"w·h to the logit of {TOKENS[right]}, where h = ln_f[{feature}] = {h[feature]:.4f}.\n"
         f"This token's loss is -log p, with p = {p:.6f} for {TOKENS[right]}. Its slope in that "
         f"logit is p - 1,\nso its slope in w is (p - 1)·h = {p - 1:.3e} · {h[feature]:.4f}."
     )
-    backward = model.loss_and_gradients([tokens], targets)[1]["head.weight"][right, feature]
+    targets = [[NO_TARGET] * at + [right]]
+    _, gradients = model.loss_and_gradients([tokens], targets)
+    direction = np.zeros_like(weight)
+    direction[right, feature] = 1
     measured = slope(lambda: model.loss_and_gradients([tokens], targets)[0], weight, direction)
-    slopes = {"by hand": (p - 1) * h[feature], "by the backward pass": backward}
-    return text, slopes | {"by finite differences": measured}
+    return text, {
+        "by hand": (p - 1) * h[feature],
+        "by the backward pass": gradients["head.weight"][right, feature],
+        "by finite differences": measured,
+    }
 
 
 def _largest(values: Array) -> list[int]:

@@ -1,0 +1,1 @@
+"""What a run trains on and is scored on. Start with text.py."""

@@ -1,0 +1,181 @@
+"""What an experiment shows: paragraphs, tables, figures and the parts of claims."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from textwrap import fill
+from typing import Any, Self
+
+from matplotlib.figure import Figure
+
+from experiments.lab.display import style
+from experiments.lab.records import Record
+from experiments.lab.report import claims
+from experiments.lab.report.claims import BUDGET, CONTRADICTED, UNDECIDED, Part
+from experiments.lab.runs.many import Runs
+from experiments.lab.stats.curves import LENGTH, SIZE_AND_SEED
+from experiments.lab.stats.intervals import Estimate
+from listops.printing import as_text
+
+CAPTION_CHARACTERS = 15  # for each inch of a figure's width
+
+
+class Page:
+    """A script's `show` fills one in. A command prints it, and the report makes it a section."""
+
+    def __init__(self, name: str, runs: Runs, flags: Mapping[str, Any] = {}) -> None:
+        """`flags` has the command's arguments, and is empty in the report."""
+        self.name, self.runs, self.flags = name, runs, flags
+        self.blocks: list[str | list[Record]] = []  # paragraphs and tables
+        self.figures: dict[str, tuple[Figure, Runs]] = {}  # still to save, with the runs shown
+        self.pictures: list[str] = []  # the names of the figures that are saved
+        self.study_figure: int | None = None  # the number of the study's figure that it redraws
+        self.parts: list[Part] = []
+        self.entries: list[Record] = []  # for a probe's NAME.json
+        self.missing = 0  # runs
+
+    @classmethod
+    def of(cls, name: str, show: "Show", runs: Runs, flags: Mapping[str, Any] = {}) -> Self:
+        """The page that `show` makes of these runs.
+
+        A part of one of the study's claims stays contradicted only if it also is so with the runs
+        scored as the study would score them.
+        """
+        page = cls(name, runs, flags)
+        show(runs, page)
+        against = [
+            part
+            for part in page.parts
+            if part.claim and part.verdict == CONTRADICTED and not part.obstacle
+        ]
+        if not against:
+            return page
+        as_printed = cls(name, runs, flags)
+        show(runs.as_printed(), as_printed)
+        confirmed = {(x.claim, x.part) for x in as_printed.parts if x.verdict == CONTRADICTED}
+        for part in against:
+            if (part.claim, part.part) not in confirmed:
+                ours = f"{part.ours}, which the study's own stop rule and test set do not confirm"
+                page.parts[page.parts.index(part)] = part._replace(ours=ours, verdict=UNDECIDED)
+        return page
+
+    @property
+    def in_report(self) -> bool:
+        return not self.flags
+
+    def text(self, paragraph: str) -> None:
+        self.blocks.append(paragraph)
+
+    def table(self, rows: Iterable[Record]) -> None:
+        """Each row is a dict from the columns' titles to its cells. No rows make no table."""
+        rows = list(rows)
+        if rows:
+            self.blocks.append(rows)
+
+    def fits(self, curves: Mapping[str, Runs]) -> None:
+        """A table of the curves' transitions, each with its 95% interval."""
+        any_stop_rule = any(run.settings.stop_rule for run in self.runs)
+        any_outside = any(runs.outside_training for runs in curves.values())
+        rows = []
+        for name, runs in curves.items():
+            if not runs:
+                continue
+            row: Record = {"": name, "transition": runs.transition()}
+            row["without embeddings"] = runs.transition(embeddings=False)
+            if any_stop_rule:
+                row["as the study would score"] = runs.as_printed().transition()
+            if any_outside:
+                row["test equations outside training"] = runs.outside_training or "none"
+            rows.append(row | {"runs": len(runs)})
+        self.table(rows)
+
+    def figure(
+        self, figure: Figure, name: str = "", *, study: int | None = None, runs: Runs | None = None
+    ) -> None:
+        """Adds a figure, which is saved under the script's name unless it is given another.
+
+        `study` is its number in the study, and `runs` are those that it shows, if not all.
+        """
+        shown = self.runs if runs is None else runs
+        self.figures[name or self.name] = figure, shown
+        at_studys_setting = all(run.settings.protocol == "paper" for run in shown)
+        if at_studys_setting and not self.study_figure:
+            self.study_figure = study
+
+    def claim(
+        self,
+        claim: str | None,
+        part: str,
+        found: Estimate,
+        above: float | None = None,
+        below: float | None = None,
+        includes: float | None = None,
+        runs: Runs | None = None,
+    ) -> None:
+        """Judges one part of a claim: that the interval lies above or below a value, or both, and
+        perhaps that it includes one. `runs` are those that it rests on, if not all."""
+        tests = {"above": above, "below": below, "including": includes}
+        wanted = ", ".join(
+            f"{word} {value:g}" for word, value in tests.items() if value is not None
+        )
+        verdict = claims.verdict(found, above, below, includes)
+        obstacle = claims.obstacle(claim, self.runs if runs is None else runs)
+        self.parts.append(Part(claim, f"{part} ({wanted})", str(found), verdict, obstacle))
+
+    def caption(self, runs: Runs) -> str:
+        """What the runs trained on and for how long, since a finding holds only for those."""
+        sentences = [_caption(of_protocol) for of_protocol in runs.by("protocol").values()]
+        if self.missing:
+            sentences.append(f"{self.missing:,} runs are missing.")
+        return " ".join(sentences)
+
+    def __str__(self) -> str:
+        texts = [block if isinstance(block, str) else as_text(block) for block in self.blocks]
+        lines = []
+        for part in self.parts:
+            verdict = f"; {part.verdict}" if part.verdict else ""
+            lines.append(f"{part.claim or 'Test'}: {part.part}: {part.ours}{verdict}")
+        texts += ["\n".join(lines), self.caption(self.runs)]
+        return "\n\n".join(text for text in texts if text) + "\n"
+
+    def save(self, out: Path, *formats: str) -> list[Path]:
+        """Saves the figures in each format, and lets go of them."""
+        paths = []
+        for name in list(self.figures):
+            figure, runs = self.figures.pop(name)
+            caption = fill(self.caption(runs), int(CAPTION_CHARACTERS * figure.get_figwidth()))
+            if caption:
+                figure.supxlabel(caption, fontsize="small", color="0.3", parse_math=False)
+            for format in dict.fromkeys(formats):
+                paths.append(out / f"{name}.{format}")
+                style.save(figure, paths[-1])
+            self.pictures.append(name)
+        return paths
+
+
+Show = Callable[[Runs, Page], None]
+
+
+def _caption(runs: Runs) -> str:
+    """The caption of runs under one protocol. It names the changes to that which they all share."""
+    first, *others = [run.settings.departures() for run in runs]
+    shared = [
+        f"{name}={value}"
+        for name, value in first.items()
+        if name not in {"ops", *LENGTH, *SIZE_AND_SEED}
+        and all(other.get(name) == value for other in others)
+    ]
+    protocol = ", ".join([runs[0].settings.protocol, *sorted(shared)])
+    caption = f"Protocol {protocol}: {runs[0].text.description}, {_training_length(runs)}."
+    if runs.outside_training:
+        caption += f" Up to {runs.outside_training} test equations are outside training."
+    return caption
+
+
+def _training_length(runs: Runs) -> str:
+    steps = [run.record["steps"] for run in runs]
+    all_judged = all(run.reading.budget and not claims.is_cut_short(run) for run in runs)
+    if all_judged and max(steps) >= BUDGET:
+        return f"judged at step {BUDGET:,}"
+    if min(steps) == max(steps):
+        return f"{max(steps):,} steps"
+    return f"{min(steps):,} to {max(steps):,} steps"

@@ -1,0 +1,59 @@
+"""Finding finished runs: under a folder, or from a list of folders, runs or rows of the table."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from experiments.lab import archives, records
+from experiments.lab.runs.folder import PathLike
+from experiments.lab.runs.many import Runs
+from experiments.lab.runs.run import Run
+from listops import console
+from listops.errors import BadInput, notice
+
+Source = PathLike | Iterable[PathLike | Mapping[str, Any]]
+
+
+def find(source: Source | None = None) -> Runs:
+    """The finished runs in a folder, at any depth, or in a list of folders, runs or rows. By
+    default, the project's own. A run that cannot be used is left out, with a warning."""
+    by_folder: dict[Path, Run] = {}
+    for item in _items(archives.COMMITTED if source is None else source):
+        if isinstance(item, Run):
+            _ = item.record  # refuses an unfinished one
+            runs = [item]
+        else:
+            runs = _under(Path(item["folder"] if isinstance(item, Mapping) else item))
+        by_folder.update({run.folder: run for run in runs})
+    if not by_folder:
+        raise BadInput("no runs were given")
+    return Runs(by_folder.values())
+
+
+def _items(source: Any) -> Iterable[Any]:
+    if hasattr(source, "columns"):  # a data frame, whose items would be its columns' names
+        return list(source["folder"])
+    return [source] if isinstance(source, str | os.PathLike | Mapping) else source
+
+
+def _under(folder: Path) -> Runs:
+    folders = set(archives.packed_folders(folder))
+    if not (folders or folder.is_dir()):
+        raise BadInput(f"{folder} is not a folder")
+    for name in records.RESULT, records.CHECKPOINT:
+        folders.update(path.parent for path in folder.rglob(name))
+    runs, faults = Runs(), []
+    for path in sorted(folders):
+        try:
+            run = Run(path)
+            _ = run.record
+            runs.append(run)
+        except records.UNREADABLE as error:
+            faults.append(console.cause_of(error))
+    if not runs:
+        first_fault = f": {faults[0]}" if faults else ""
+        raise BadInput(f"{folder} holds no finished run to use{first_fault}")
+    for fault in faults:
+        notice(f"left out: {fault}")
+    return runs

@@ -1,0 +1,1 @@
+"""Statistics: intervals over seeds, laws across tasks, curves, and the digits' embeddings."""

@@ -1,0 +1,1 @@
+"""Training runs, and what goes into their records. Start with loop.py."""
