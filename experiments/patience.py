@@ -37,7 +37,10 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     for name, way in WAYS.items():
         settings = {key: way.get(key) for key in ("ops", "curriculum", "digit_weights")}
         curves[name] = runs.where(**settings).on("sum" if "sum" in name else name)
-    page.figure(plots.by_size({name: {"a run": curve} for name, curve in curves.items()}))
+    figure, (ax,) = plots.panels(size=(7, 4.2))
+    plots.accuracy(ax, curves, by_task=False)
+    plots.legend(figure)
+    page.figure(figure)
     page.table(
         {"": name, "width": width, "first step at 90%, by seed": group.first_steps()}
         for name, curve in curves.items()

@@ -92,7 +92,8 @@ def by_size(groups: Mapping[str, Mapping[str, Runs]]) -> Figure:
     for ax, (title, curves) in zip(axes, groups.items(), strict=False):
         accuracy(ax, curves, by_task=False)
         ax.set_title(title, fontsize="medium")
-        ax.label_outer()
+        if ax not in axes[::4]:
+            ax.set_ylabel("")
     legend(figure, 4)
     return figure
 

@@ -52,7 +52,7 @@ class Runs(list[Run]):
         """The runs that differ only in width, seed and `pool`, by a name such as "max, batch=8"."""
         pooled = set(pool)
         if all(run.reading.budget for run in self):
-            pooled |= LENGTH
+            pooled.update(LENGTH)
         by_identity = {run.settings.identity: run for run in self}
         groups = Groups()
         for name, curve in curves([run.settings for run in by_identity.values()], pooled).items():
