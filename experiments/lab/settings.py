@@ -135,7 +135,7 @@ class Settings:
         _check_combination(values)
         if self.data_seed is None:
             values["data_seed"] = self.seed
-        values.update(self._for_listops() if self.examples is None else self._for_examples())
+        values.update(self._for_listops() if self.is_listops else self._for_examples())
         _ = self.config, self.schedule  # each checks its own part
 
     def _for_examples(self) -> dict[str, Any]:
@@ -260,12 +260,17 @@ class Settings:
         return list(dict.fromkeys([self.ops, *self.operations]))
 
     @property
+    def is_listops(self) -> bool:
+        """Whether its task has digits and operations. data/text.py has all else about its kind."""
+        return self.examples is None
+
+    @property
     def digits(self) -> str:
-        return "" if self.examples else digits_of(self.modulus or MODULUS)
+        return digits_of(self.modulus or MODULUS) if self.is_listops else ""
 
     def task(self, name: str | None = None) -> Task:
         """The run's task, or another one with the same digits, tables and median."""
-        if self.examples:
+        if not self.is_listops:
             raise BadInput(f"this needs a ListOps model, and not one trained on {self.examples}")
         table = None
         if self.table_rows:

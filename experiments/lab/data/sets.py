@@ -18,7 +18,7 @@ IN_HISTORY = 500  # validation equations of each task, scored at each point of a
 
 
 def text_of(settings: Settings) -> TaskText:
-    return Expressions(settings) if settings.examples is None else Examples(settings)
+    return Expressions(settings) if settings.is_listops else Examples(settings)
 
 
 @dataclass

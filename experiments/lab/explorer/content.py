@@ -10,7 +10,6 @@ from random import Random
 import numpy as np
 
 from experiments.lab.data.attempts import baseline
-from experiments.lab.data.expressions import Expressions
 from experiments.lab.display.style import colour
 from experiments.lab.records import Record
 from experiments.lab.runs.run import Run
@@ -32,7 +31,7 @@ MOST_PRODUCTS = 30_000_000  # for one equation, so that a keystroke is answered 
 def of_run(run: Run) -> Record:
     """A run's entry in the page's RUNS, with one stage: that of `run.model`."""
     settings, config, text = run.settings, run.model.config, run.text
-    is_listops = isinstance(text, Expressions)
+    is_listops = settings.is_listops
     room = run.saved.positions if is_listops else config.context - 1  # for the tokens it reads
     tests = _tests(run, room)
     places = sharing_forward(split(np.arange(config.parameter_count), config), config)
