@@ -16,8 +16,9 @@ explore: $(VENV)/.base
 
 # For your own runs: make report RESULTS=runs/mine. For figures to print: make report FORMAT=pdf
 FORMAT ?= png
+RESULTS ?= experiments/results/study
 report: $(VENV)/.base
-	$(BIN)/python -m experiments.report $(if $(RESULTS),--results '$(RESULTS)') --format '$(FORMAT)' --out runs/report
+	$(BIN)/python -m experiments.report --results '$(RESULTS)' --format '$(FORMAT)' --out runs/report
 
 reproduce: $(VENV)/.base
 	$(BIN)/python -m experiments.reproduce --out runs/study

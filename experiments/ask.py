@@ -28,9 +28,7 @@ SLIDING = "longer than the context, and decoded with a sliding window"
 
 def scores_by(attempts: list[asking.Attempt], key: Callable[[str], Any]) -> dict[str, Any]:
     """Scores for each value of a function of the equation."""
-    groups: dict[Any, list[asking.Attempt]] = {}
-    for attempt in attempts:
-        groups.setdefault(key(attempt.equation), []).append(attempt)
+    groups = lab.grouped(attempts, lambda attempt: key(attempt.equation))
     return {str(value): asking.scores(groups[value]) for value in sorted(groups)}
 
 

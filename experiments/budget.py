@@ -74,7 +74,8 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     end = max(min(run.record["steps"], run.reading.budget or run.settings.steps) for run in runs)
     steps = [max(first, end * tenths // 10) for tenths in range(2, 11)]
     half, last = steps[3], steps[-1]
-    by_step = {step: fits_of(runs.at(step)) for step in steps}
+    runs_at = {step: runs.at(step) for step in steps}
+    by_step = {step: fits_of(runs_at[step]) for step in steps}
     draw(by_step, page)
     page.table({"steps": step} | fits | saving(fits) for step, fits in by_step.items())
 
@@ -83,7 +84,7 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
         KC = runs.complexities(tasks, style)
         row: dict[str, object] = {"KC =": name}
         for step in half, last:
-            row[f"at {step:,} steps"] = lab.PowerLaw(KC, runs.at(step).transitions(tasks))
+            row[f"at {step:,} steps"] = lab.PowerLaw(KC, runs_at[step].transitions(tasks))
         rows.append(row)
     page.table(rows)
 

@@ -32,10 +32,9 @@ def packed_content(path):
 
 def pack(folder):
     """The archive lies beside the folder. The same files always give the same archive."""
-    path, files = folder.with_name(folder.name + archives.SUFFIX), {}
-    if path.exists():
-        with tarfile.open(path) as archive:
-            files = {x.name: archive.extractfile(x).read() for x in archive if x.isfile()}
+    path = folder.with_name(folder.name + archives.SUFFIX)
+    runs = archives.unpacked(path) if path.exists() else {}
+    files = {f"{folder.name}/{run}/{name}": runs[run][name] for run in runs for name in runs[run]}
     loose = sorted(folder.glob("*/*.json"))
     for file in loose:
         name, content = file.relative_to(folder.parent).as_posix(), packed_content(file)

@@ -20,6 +20,7 @@ from experiments.lab.runs.run import LEARNED, Run, load
 from experiments.lab.runs.table import table, write_csv
 from experiments.lab.runs.train import train
 from experiments.lab.settings import Settings
+from experiments.lab.stats.curves import grouped
 from experiments.lab.stats.intervals import Estimate, Transition, difference, mean, weighted_sum
 from experiments.lab.stats.laws import PowerLaw, across_tasks, forecast, misses, off_the_law
 from experiments.lab.sweeps.cost import hours
@@ -39,5 +40,5 @@ __all__ += ["Estimate", "Transition", "difference", "mean", "weighted_sum"]
 __all__ += ["PowerLaw", "across_tasks", "forecast", "misses", "off_the_law"]
 # For other commands.
 __all__ += ["Sweep", "asking", "flags", "hours", "in_parallel", "runs_for"]
-__all__ += ["as_text", "claims", "score_table", "write_csv", "write_json"]
+__all__ += ["as_text", "claims", "grouped", "score_table", "write_csv", "write_json"]
 __all__ += ["write_explorer", "write_report"]

@@ -60,11 +60,10 @@ def _place(path: Path) -> tuple[str, ...] | None:
 
 def _runs_of(collection: str) -> Files:
     path = RESULTS / f"{collection}{SUFFIX}"
-    return _unpacked(path) if path.exists() else {}
+    return _unpacked_once(path) if path.exists() else {}
 
 
-@cache
-def _unpacked(path: Path) -> Files:
+def unpacked(path: Path) -> Files:
     runs: Files = {}
     try:
         whole = lzma.decompress(path.read_bytes())  # tarfile would stop short of the checksum
@@ -77,3 +76,6 @@ def _unpacked(path: Path) -> Files:
     except (tarfile.TarError, lzma.LZMAError, ValueError) as error:
         raise BadInput(f"{path} is damaged ({error})") from None
     return runs
+
+
+_unpacked_once = cache(unpacked)

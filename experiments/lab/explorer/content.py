@@ -19,7 +19,7 @@ from listops.digits import MOST, digits_of
 from listops.errors import BadInput
 from listops.operations import STANDARD_NAMES
 from listops.parser import NAMES
-from minigpt import GPT
+from minigpt import GPT, Config
 from minigpt.backend import Array
 from minigpt.stack import split
 from minigpt.variants import sharing_forward
@@ -33,7 +33,7 @@ def of_run(run: Run) -> Record:
     settings, config, text = run.settings, run.model.config, run.text
     is_listops = settings.is_listops
     room = run.saved.positions if is_listops else config.context - 1  # for the tokens it reads
-    tests = _tests(run, room)
+    tests = _tests(run, config, room)
     places = sharing_forward(split(np.arange(config.parameter_count), config), config)
     tokens = text.characters[: config.vocab]
     digits = settings.digits or "".join(digit for digit in digits_of(10) if digit in tokens)
@@ -57,13 +57,13 @@ def of_run(run: Run) -> Record:
     return entry | {"stages": [_stage(run, entry)]}
 
 
-def _tests(run: Run, room: int) -> list[str]:
+def _tests(run: Run, config: Config, room: int) -> list[str]:
     """The page's test equations. A model that would be slow on them is refused."""
     test_set = run.text.held_out(run.settings.ops, "test", run.settings.test_equations)
     tests = [each for each in test_set if len(each) <= room + 1][:TESTS]
     if not tests:
         raise BadInput(f"{run.name}: no test equation fits the {room} tokens that the model reads")
-    layers, T, C = run.model.config.layers, max(map(len, tests)), run.model.config.width
+    layers, T, C = config.layers, max(map(len, tests)), config.width
     if layers * T * C * (12 * C + T) > MOST_PRODUCTS:
         size = f"width {C} and {layers} layers, on equations of {T} tokens"
         raise BadInput(f"{run.name} is too large for a page: {size}")

@@ -76,9 +76,10 @@ def recorded(**axes: Any) -> list[Settings]:
     found = []
     for wanted in grid(**axes, width=12, layers=1, seed=0):
         free = SIZE_AND_SEED | LENGTH if wanted.constant_rate else SIZE_AND_SEED
+        fixed = apart_from(wanted, free)
         for run in _recorded_runs(wanted.protocol, wanted.ops):
             has_size = all(getattr(run, name) in values_of(name, sizes[name]) for name in sizes)
-            if has_size and apart_from(run, free) == apart_from(wanted, free):
+            if has_size and apart_from(run, free) == fixed:
                 found.append(run)
     return sorted(found, key=lambda run: run.seed)
 
