@@ -1,13 +1,13 @@
 """Further runs at the study's setting, which are too long or too wide for a CPU.
 
-The grids were fixed before the runs, and stand in the order in which they were to be trained. A
-GPU's products take float16, so these runs are a collection of their own.
+The grids were fixed before the runs. Only some are trained so far, and --stored names the others.
+A GPU's products take float16, so these runs are a collection of their own.
 """
 
 from typing import Any
 
 from experiments import lab
-from experiments.lab import ALL3, plots
+from experiments.lab import ALL3
 
 PAPER = dict(protocol="paper", steps=lab.BUDGET, past_stop=True, layers=[2], seeds=3)
 PLAIN = dict(PAPER, stop_rule=False, past_stop=False, evaluate_every=2_000)
@@ -36,23 +36,27 @@ PARTS: dict[str, list[dict[str, Any]]] = {
         dict(PAPER, ops="sum", width=[128], layers=[1, 2]),
     ],
     "wider": [dict(PAPER, ops="sum", width=[96], layers=[5, 6])],
-    "no steps": [dict(PLAIN, ops=ALL3, width=[128, 256], no_steps=True)],
+    "no-steps": [dict(PLAIN, ops=ALL3, width=[128, 256], no_steps=True)],
     "depths": [
         dict(DEPTHS, ops=["max", "med"], width=[4, 8, 12, 16, 24]),
         dict(DEPTHS, ops=ALL3, width=[12, 16, 24, 32, 48]),
         dict(DEPTHS, ops="sum", width=[24, 32, 48, 64]),
     ],
 }
-FULL = [grid for grids in PARTS.values() for grid in grids]
-STORED = [run for grid in FULL for run in lab.grid(**grid)]
+FLAGS = {"--part": dict(choices=PARTS, default="precision", help="default %(default)s")}
+
+
+def full(given: dict[str, Any]) -> list[dict[str, Any]]:
+    return PARTS[given["part"]]
 
 
 def show(runs: lab.Runs, page: lab.Page) -> None:
-    figure, (ax,) = plots.panels(size=(7, 4.2))
-    plots.accuracy(ax, runs.by("ops"), by_task=False)
-    plots.legend(figure)
-    page.figure(figure)
+    page.table(
+        {"": name, "shape": shape, "seeds": len(alike), "accuracy": alike.spread()}
+        for name, curve in runs.curves(pool=["layers"]).items()
+        for shape, alike in curve.by("shape").items()
+    )
 
 
 if __name__ == "__main__":
-    lab.main(__doc__, FULL, STORED, show, collection="gpu")
+    lab.main(__doc__, full, None, show, FLAGS, collection="gpu")

@@ -16,9 +16,9 @@ LANES, NUMBERS = np.ogrid[:32, :8]
 ROWS = LANES // 4 + 8 * (NUMBERS // 2 % 2)
 COLUMNS = LANES % 4 * 2 + NUMBERS % 2 + NUMBERS // 4 * 8
 SLOTS = COLUMNS[:4, [0, 1, 4, 5]]  # the four columns of each of a row's four lanes
-# By CT, what was fastest in a prototype on an H100: FT, and the blocks that a multiprocessor should
-# hold at once. Other widths take 4 and 1.
-BEST_FT, BEST_RESIDENT = {2: 2, 3: 3, 6: 2}, {1: 3, 2: 2}
+# By CT, what was fastest on an H200: FT, and the blocks that a multiprocessor should hold at once.
+# Other widths take 4 and 1.
+BEST_FT, BEST_RESIDENT = {2: 2, 3: 6}, {1: 3, 2: 2}
 
 
 def sizes_for(config: Config) -> dict[str, int]:

@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 
-from experiments import lab, patience, precision
+from experiments import lab, on_gpu, patience, precision
 from experiments.lab import archives
 from experiments.lab.probes import measures
 from tests import packing
@@ -100,6 +100,16 @@ def test_a_further_grid_is_stored_whole_and_is_drawn(tmp_path, module, count):
     assert {s.identity for s in module.STORED} == stored.by("identity").keys()
     assert len(stored) == count
     assert f"{name}.png" in output_of(name, "--stored", "--out", tmp_path, run=script)
+
+
+def test_the_gpus_runs_were_planned_and_those_that_are_missing_are_named(tmp_path):
+    grids = [grid for part in on_gpu.PARTS.values() for grid in part]
+    planned = {settings.identity for grid in grids for settings in lab.grid(**grid)}
+    stored = lab.find(lab.COMMITTED.parent / "gpu")
+    assert stored.by("identity").keys() <= planned
+    assert {run.record["products"] for run in stored} == {"float16"}
+    done = script("on_gpu", "--part", "patience", "--stored", "--out", tmp_path)
+    assert done.returncode == 1 and "200,000 steps. 45 runs are missing" in done.stdout
 
 
 def test_a_sweep_draws_what_is_stored_of_its_grid_and_writes_only_its_own_files(tmp_path):

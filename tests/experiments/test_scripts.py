@@ -40,7 +40,7 @@ def test_a_script_trains_and_draws_and_then_redraws(name, flags, shared, monkeyp
     command = name, *QUICK, *flags.split(), "--out", shared
     said = output_of(*command, run=script)
     assert (shared / f"{name}.txt").read_text("utf-8") in said
-    assert (f"{name}.png" in said) == (name != "tasks")
+    assert (f"{name}.png" in said) == (name not in ("tasks", "on_gpu"))
     assert {row["status"] for row in listed(shared, name)} == {"done"}
     monkeypatch.delattr(executors, "in_parallel")
     assert output_of(*command, "--redraw", run=script) == said

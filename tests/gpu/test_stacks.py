@@ -12,6 +12,7 @@ from experiments.lab.runs import planning
 from experiments.lab.sweeps import grids, jobs
 from experiments.lab.training import memory, scoring
 from experiments.lab.training.monitor import Monitor
+from experiments.lab.training.state import first_state
 from minigpt import Adam, layers
 from tests.experiments.tiny import tiny
 from tests.gpu import parity
@@ -39,6 +40,13 @@ def test_a_workers_stacks_draw_each_set_once_and_score_each_weights_once(no_rehe
     assert drawn == [(task, seed) for task in ("max", "max,sum", "sum") for seed in (0, 1)]
     # Four runs of each task. Each test set is ours and the study's, in the history and at the end.
     assert attempts.call_count == 4 * (1 + 3) * 2 * 2
+
+
+def test_the_time_left_is_that_of_the_whole_stack(tmp_path, capsys):
+    state = first_state(tiny(steps=30), tmp_path)
+    state.losses, state.seconds, state.history = np.ones(10), 4, ({"step": 10, "accuracy": 0},)
+    Monitor(lines=True).pause(state, stacked=5)
+    assert "about 00:40 to the last step" in capsys.readouterr().err
 
 
 def test_a_gpu_stacks_runs_of_one_shape_and_a_cpu_none():

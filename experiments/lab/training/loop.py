@@ -48,10 +48,11 @@ def loop(states: Sequence[State], monitor: Monitor, cores: int = 1) -> None:
         with _timed(going, in_steps=True):
             take_steps(going, batches, curriculum_starts, end, cores, monitor.step)
         for state in going:
-            _pause(state, snapshots[state], monitor)
+            _pause(state, snapshots[state])
+            monitor.pause(state, stacked=len(going))
 
 
-def _pause(state: State, before: State, monitor: Monitor) -> None:
+def _pause(state: State, before: State) -> None:
     """Checks, scores and saves a run. `before` is the run as it was at its last pause."""
     with _timed([state]):
         fired = stopping.check(state)
@@ -63,7 +64,6 @@ def _pause(state: State, before: State, monitor: Monitor) -> None:
     checkpoints.save_what_is_due(state, before)
     if state.stopped:
         checkpoints.save_result(state, evaluation.record_of(state))
-    monitor.pause(state)
 
 
 def _next_pause(settings: Settings, step: int) -> int:

@@ -51,7 +51,9 @@ class Monitor:
         if self.bar is not None:
             self.bar.update()
 
-    def pause(self, state: State) -> None:
+    def pause(self, state: State, stacked: int) -> None:
+        """`stacked` is how many runs train together. Each has counted only its share of time."""
+        seconds_left = stacked * state.seconds / state.step * (state.settings.steps - state.step)
         self.drawn_at.setdefault(state.folder, time.monotonic())
         scores = f"loss {state.train_loss:.4f}"
         if state.history:
@@ -60,15 +62,15 @@ class Monitor:
             self.bar.set_postfix_str(scores, refresh=False)
         was_scored = bool(state.history) and state.history[-1]["step"] == state.step
         if was_scored and self.lines:
-            _print_line(state, scores)
-        if was_scored and self.format and self._picture_is_due(state):
+            _print_line(state, scores, seconds_left)
+        if was_scored and self.format and self._picture_is_due(state, seconds_left):
             self._draw(state)
 
-    def _picture_is_due(self, state: State) -> bool:
+    def _picture_is_due(self, state: State, seconds_left: float) -> bool:
         if state.stopped:
             return True
         since_last = time.monotonic() - self.drawn_at[state.folder]
-        return min(since_last, _seconds_left(state)) > DRAW_EVERY * len(self.drawn_at)
+        return min(since_last, seconds_left) > DRAW_EVERY * len(self.drawn_at)
 
     def _draw(self, state: State) -> None:
         try:
@@ -79,15 +81,11 @@ class Monitor:
         self.drawn_at[state.folder] = time.monotonic()
 
 
-def _seconds_left(state: State) -> float:
-    return state.seconds / state.step * (state.settings.steps - state.step)
-
-
-def _print_line(state: State, scores: str) -> None:
+def _print_line(state: State, scores: str, seconds_left: float) -> None:
     if state.stopped:
         outlook = f"end: {state.stopped}"
     else:
-        outlook = f"about {tqdm.format_interval(_seconds_left(state))} to the last step"
+        outlook = f"about {tqdm.format_interval(seconds_left)} to the last step"
     place = f"step {state.step:,} of {state.settings.steps:,}"
     line = f"{state.folder.name}: {place}, {scores}; {outlook}\n"
     print(line, end="", file=sys.stderr, flush=True)  # in one write, as workers share the stream
