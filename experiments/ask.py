@@ -11,14 +11,14 @@ from typing import Any
 
 import listops
 from experiments import lab
-from experiments.lab import asking
+from experiments.lab import asking, asking_files
 from listops import console
 from listops.errors import BadInput
 
 FLAGS = {
     "--run": dict(required=True, help="a run's folder, or a model file"),
     "expression": dict(nargs="?", help="in any notation; a prompt, if trained on --examples"),
-    "--file": dict(help="score the expressions of this file; - is standard input"),
+    "--file": dict(help="score this file's lines, or answer its prompts; - is standard input"),
     "--ops": dict(metavar="TASK", help="score a fresh test set of this task"),
     **{f"--{name}": dict(type=int, help="of that set") for name in ("depth", "operands", "count")},
     **lab.flags.of_settings(["device"]),
@@ -66,6 +66,15 @@ def ask_one(run: lab.Run, expression: str) -> None:
         print(f"it is {SLIDING}")
 
 
+def without_those_trained_on(run: lab.Run, attempts: list[asking.Attempt]) -> list[asking.Attempt]:
+    """Prints the scores of the rows that the run trained on, and gives the others."""
+    parts = asking_files.parts(run, attempts)
+    seen = {name: asking.scores(parts.pop(name)) for name in asking_files.SEEN if name in parts}
+    if seen:
+        print(lab.score_table("counted apart", seen))
+    return [attempt for part in parts.values() for attempt in part]
+
+
 def ask_many(run: lab.Run, task: listops.Task, rows: list[Any], lines: list[int]) -> None:
     """Scores expressions. Those of a file come with their line numbers."""
     by_index, unfit = asking.fitting(run, rows, task)
@@ -82,6 +91,7 @@ def ask_many(run: lab.Run, task: listops.Task, rows: list[Any], lines: list[int]
     attempts = asking.attempts(run, equations)
     if lines:
         print_failures((lines[index] for index in by_index), attempts)
+        attempts = without_those_trained_on(run, attempts)
     causes = {equation: asking.outside(run, equation, task) for equation in equations}
     inside = [attempt for attempt in attempts if not causes[attempt.equation]]
     outside = [attempt for attempt in attempts if causes[attempt.equation]]
@@ -98,10 +108,16 @@ def ask_examples(run: lab.Run, given: dict[str, Any]) -> None:
     if "expression" in given:
         print(run.ask(given["expression"]))
         return
-    by_line = asking.lines(run, given["file"])
-    attempts = asking.attempts(run, list(by_line.values()))
-    print_failures(by_line, attempts)
-    print(lab.score_table("file", {given["file"]: asking.scores(attempts)}))
+    whole, prompts = asking_files.examples(run, given["file"])
+    for answer in run.ask(list(prompts.values())):
+        print(answer)
+    if not whole:
+        return
+    attempts = asking.attempts(run, list(whole.values()))
+    print_failures(whole, attempts)
+    distinct = list(dict.fromkeys(attempts))  # as in a test set, a repeated line is scored once
+    parts = asking_files.parts(run, distinct)
+    print(lab.score_table("examples", {name: asking.scores(part) for name, part in parts.items()}))
 
 
 def main() -> None:

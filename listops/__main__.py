@@ -2,11 +2,12 @@
 
 import argparse
 import sys
+from collections.abc import Iterable
 
-from listops import console, task_flags
+from listops import console, export, task_flags
 from listops.equations import equation
 from listops.expressions import evaluate, with_plain_medians
-from listops.generator import SPLITS, generate, weights_from_text
+from listops.generator import SPLITS, draw_held_out, generate, weights_from_text
 from listops.operations import OPERATIONS, Task
 from listops.parser import parse_with_answer
 from listops.readers.expressions import Row, read
@@ -16,19 +17,26 @@ MISMATCHES_SHOWN = 10
 
 
 def print_equations(flags: argparse.Namespace, task: Task) -> int:
-    weights = None if flags.digit_weights is None else weights_from_text(flags.digit_weights)
-    for text in generate(
-        task,
-        flags.count,
-        seed=flags.seed,
-        depth=flags.depth,
-        operands=flags.operands,
-        split=flags.split,
-        unique=flags.unique,
-        digit_weights=weights,
-    ):
-        print(equation(text, task, with_steps=not flags.no_steps))
+    has_steps = (flags.format, flags.notation) == ("lines", "symbols") and not flags.no_steps
+    texts = drawn(flags, task, has_steps)
+    for line in export.lines(texts, task, flags.format, flags.notation, has_steps):
+        print(line)
     return 0
+
+
+def drawn(flags: argparse.Namespace, task: Task, has_steps: bool) -> Iterable[str]:
+    """The held-out splits are the sets that runs are scored on, and no training line shows them."""
+    weights = None if flags.digit_weights is None else weights_from_text(flags.digit_weights)
+    options = dict(seed=flags.seed, depth=flags.depth, operands=flags.operands, split=flags.split)
+    if flags.split in ("validation", "test"):
+        return draw_held_out(task, flags.count, **options, digit_weights=weights)
+
+    def keep(text: str) -> bool:
+        return not (flags.split and has_steps and export.shows_held_out(text, task))
+
+    return generate(
+        task, flags.count, **options, unique=flags.unique, keep=keep, digit_weights=weights
+    )
 
 
 def print_answers(flags: argparse.Namespace, task: Task) -> int:
@@ -71,10 +79,19 @@ def main() -> int:
     make.add_argument("--seed", type=int, default=0, help="default 0")
     make.add_argument("--depth", type=int, default=2, help="most levels of operations (default 2)")
     make.add_argument("--operands", type=int, default=3, help="most operands (default 3)")
-    make.add_argument("--split", choices=SPLITS, help="default: draw from all three")
+    make.add_argument(
+        "--split", choices=SPLITS, help="test gives a run's test set; default: all three"
+    )
     make.add_argument("--unique", action="store_true", help="no expression twice")
     make.add_argument("--no-steps", action="store_true", help="only expression and answer")
     make.add_argument("--digit-weights", metavar="W0,W1,...", help="default: all equal")
+    make.add_argument("--format", choices=export.FORMATS, default="lines", help="each has labels")
+    make.add_argument(
+        "--notation",
+        choices=export.NOTATIONS,
+        default="symbols",
+        help="(+37), max(3, 7) or [MAX 3 7 ]",
+    )
     make.set_defaults(action=print_equations)
 
     solve = commands.add_parser("solve", help="print answers, one a line, and check any labels")

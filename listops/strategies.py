@@ -8,6 +8,8 @@ from listops.operations import Task, as_task
 
 __all__ = ["expressions"]
 
+MOST_OPERATIONS = 40  # in a tree
+
 
 def expressions(
     task: Task | str = "max,min,med,sum",
@@ -24,16 +26,27 @@ def expressions(
         raise BadInput(f"need 1 <= min_operands <= operands, not {min_operands} and {operands}")
 
     @st.composite
-    def operation(draw: st.DrawFn, levels: int) -> Node:
-        symbol = draw(st.sampled_from(task.symbols))
-        children = st.lists(operand(levels - 1), min_size=min_operands, max_size=operands)
-        return Node(symbol, tuple(draw(children)))
+    def tree(draw: st.DrawFn) -> Node:
+        # Each tree has a style of its own. With one style for all, a long list of large digits or
+        # a tree of many operations would hardly ever be drawn.
+        left = draw(st.sampled_from(range(MOST_OPERATIONS)))  # operations below the root
+        digits_to_one_operation = draw(st.sampled_from([7, 3, 1]))
+        fewest = draw(st.sampled_from([min_operands, operands]))
+        least_digit = draw(st.sampled_from([0, task.modulus * 4 // 5]))
+        nests = st.sampled_from([False] * digits_to_one_operation + [True])
 
-    @st.composite
-    def operand(draw: st.DrawFn, levels: int) -> Expression:
-        # A digit is the simpler choice, and the likelier one, which keeps deep trees small.
-        if levels and draw(st.sampled_from([False, False, False, True])):
-            return draw(operation(levels))
-        return draw(st.integers(0, task.modulus - 1))
+        def operation(levels: int) -> Node:
+            symbol = draw(st.sampled_from(task.symbols))
+            count = draw(st.integers(fewest, operands))
+            return Node(symbol, tuple(operand(levels - 1) for _ in range(count)))
 
-    return operation(depth)
+        def operand(levels: int) -> Expression:
+            nonlocal left
+            if levels and left and draw(nests):
+                left -= 1
+                return operation(levels)
+            return draw(st.integers(least_digit, task.modulus - 1))
+
+        return operation(depth)
+
+    return tree()

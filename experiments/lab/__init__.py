@@ -12,12 +12,12 @@ from experiments.lab.report.page import Page
 from experiments.lab.report.plans import recorded, replication, runs_for
 from experiments.lab.report.script import main, probe
 from experiments.lab.report.webpage import write_report
-from experiments.lab.runs import asking
+from experiments.lab.runs import asking, asking_files
 from experiments.lab.runs.finding import find
 from experiments.lab.runs.fitting import fit
 from experiments.lab.runs.many import Runs
 from experiments.lab.runs.run import LEARNED, Run, load
-from experiments.lab.runs.table import table, write_csv
+from experiments.lab.runs.table import history, table, write_csv
 from experiments.lab.runs.train import train
 from experiments.lab.settings import Settings
 from experiments.lab.stats.curves import grouped
@@ -32,13 +32,13 @@ from listops.printing import as_text
 
 ALL3 = "max,med,sum"
 
-__all__ = ["Run", "Runs", "find", "fit", "load", "plot", "sweep", "table", "train"]
+__all__ = ["Run", "Runs", "find", "fit", "history", "load", "plot", "sweep", "table", "train"]
 # For an experiment.
 __all__ += ["Page", "Settings", "grid", "main", "probe", "recorded", "replication"]
 __all__ += ["ALL3", "BUDGET", "COMMITTED", "LEARNED", "TASKS", "plots", "probes"]
 __all__ += ["Estimate", "Transition", "difference", "mean", "weighted_sum"]
 __all__ += ["PowerLaw", "across_tasks", "forecast", "misses", "off_the_law"]
 # For other commands.
-__all__ += ["Sweep", "asking", "flags", "hours", "in_parallel", "runs_for"]
+__all__ += ["Sweep", "asking", "asking_files", "flags", "hours", "in_parallel", "runs_for"]
 __all__ += ["as_text", "claims", "grouped", "score_table", "write_csv", "write_json"]
 __all__ += ["write_explorer", "write_report"]

@@ -10,6 +10,7 @@ from typing import Any
 
 import minigpt.errors
 from experiments.lab import archives
+from experiments.lab.settings import Settings
 from listops.errors import BadInput
 from minigpt import atomic, storage
 
@@ -109,9 +110,13 @@ def read_json(path: Path, kind: str, newest_format: int) -> Record:
     return found
 
 
-def best_point(history: Iterable[Record]) -> Record:
-    """The first point of a history with the least validation loss."""
-    return min(history, key=lambda point: point["validation_loss"])
+def best_point(history: Iterable[Record], settings: Settings) -> Record:
+    """The first point of a history with the least validation loss. On a user's examples, accuracy
+    comes before that: a small file makes a model overconfident long before it is at its best."""
+    loss = settings.watched_loss
+    if settings.best_by_accuracy:
+        return min(history, key=lambda point: (-point["accuracy"], point[loss]))
+    return min(history, key=lambda point: point[loss])
 
 
 def write_json(path: Path, content: Any) -> None:

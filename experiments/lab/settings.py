@@ -26,12 +26,22 @@ from minigpt.backend import DEVICES
 from minigpt.config import SWITCHES, tensor_shapes
 from minigpt.model import DTYPES
 
-NEEDS = {"switch_on_stop": "curriculum", "init_only": "init_from", "past_stop": "stop_rule"}
+NEEDS = {
+    "switch_on_stop": "curriculum",
+    "init_only": "init_from",
+    "past_stop": "stop_rule",
+    "separator": "examples",
+    "words": "examples",
+}
 CLASHES = {
     "data": ["curriculum", "flat_share", "held_triples", "digit_weights"],
     "flat_share": ["held_triples"],
 }
 EXAMPLES = "examples"  # what `ops` is for a user's own task
+# Version 2 of training on a file ignores spaces in splitting it, shuffles its lines, and judges
+# examples by their completions. Only a run that this can change has a version, so that the others
+# keep their identities.
+FILE_VERSION = 2
 ONLY_FOR_LISTOPS = (
     *("data", "modulus", "table", "digit_weights", "median", "depth", "operands"),
     *("no_steps", "curriculum", "flat_share", "held_triples", "number_line"),
@@ -107,12 +117,19 @@ class Settings:
     weight_decay: float = _setting(0.0, "decoupled, on matrices only", least=0)
     stop_rule: bool = _setting(False, "stop once the loss no longer improves")
     past_stop: bool | None = _setting(None, "score the run where that rule fires, and go on")
+    completion_loss: bool | None = _setting(None, "no loss on the prompts' tokens")
     freeze: Patterns | None = _setting(None, "tensors to keep fixed, as 'blocks.0.*'")
 
     data: str | None = _setting(None, "train on this file's expressions", bookkeeping=True)
     examples: str | None = _setting(None, "your own task: lines like 12+34=46", bookkeeping=True)
+    separator: str | None = _setting(None, "what ends an example's prompt (default: the first =)")
+    words: bool | None = _setting(None, "the examples' tokens are parted by spaces, as 96 + 5")
     data_digest: str | None = _setting(None, "of what either file holds", derived=True)
-    alphabet: str | None = _setting(None, "the characters of the examples", derived=True)
+    alphabet: str | None = _setting(None, "the characters or words of the examples", derived=True)
+    file_version: int | None = _setting(None, "see FILE_VERSION", derived=True)
+    test_file: str | None = _setting(None, "a further test set: accuracy_file", bookkeeping=True)
+    test_digest: str | None = _setting(None, "of what that file holds", derived=True)
+    working_folder: str | None = _setting(None, "of those paths", derived=True, bookkeeping=True)
     init_from: str | None = _setting(None, "start from this run's weights", bookkeeping=True)
     init_digest: str | None = _setting(None, "of those weights", derived=True)
     init_only: Patterns | None = _setting(None, "take only these tensors from that run")
@@ -144,7 +161,18 @@ class Settings:
         for name, value in allowed.items():
             if getattr(self, name) != value:
                 raise BadInput(f"--examples and {flag_of(name)} cannot be used together")
-        return dict(vocab=len(self.alphabet or "") + 1, repeats=False, study_validation=None)
+        tokens = self.alphabet.split(" ") if self.alphabet and self.words else self.alphabet or ""
+        separator = self.separator
+        if separator and self.words:  # spaces only part the words
+            separator = " ".join(filter(None, separator.split(" ")))
+            if not separator:
+                raise BadInput("with --words, spaces part the tokens, so --separator needs more")
+        return dict(
+            vocab=len(tokens) + 1,
+            separator=None if separator == "=" else separator,
+            repeats=False,
+            study_validation=None,
+        )
 
     def _for_listops(self) -> dict[str, Any]:
         """The values that follow from the operations. One that changes nothing becomes None."""
@@ -182,6 +210,8 @@ class Settings:
     def identifying_values(self) -> dict[str, Any]:
         """The settings that affect a run's weights or scores, without those that are None."""
         values = {name: getattr(self, name) for name in FIELDS if name not in BOOKKEEPING}
+        if self.best_by_accuracy:
+            values["evaluate_every"] = self.evaluate_every
         return {name: value for name, value in values.items() if value is not None}
 
     @cached_property
@@ -230,6 +260,24 @@ class Settings:
     def constant_rate(self) -> bool:
         """If the learning rate never falls, a run's history is also that of every shorter run."""
         return self.cooldown == 0 and self.decay == 1
+
+    @property
+    def best_by_accuracy(self) -> bool:
+        """Whether its best point is the one with most examples right, and not the least loss."""
+        return self.constant_rate and not self.is_listops and bool(self.file_version)
+
+    @property
+    def watched_loss(self) -> str:
+        """The validation loss that the stop rule and the choice of a best point go by. A model that
+        learns a user's prompts by heart has a rising loss on new ones, however well it answers."""
+        if self.completion_loss or (not self.is_listops and self.file_version):
+            return "validation_loss_generated"
+        return "validation_loss"
+
+    @property
+    def trained_loss(self) -> str:
+        """The validation loss on the same tokens as the training loss."""
+        return "validation_loss_generated" if self.completion_loss else "validation_loss"
 
     @property
     def fork_step(self) -> int:
@@ -305,7 +353,8 @@ TYPES: dict[str, Any] = {
 }
 WITH_FLAGS = [name for name, each in FIELDS.items() if "derived" not in each.metadata]
 BOOKKEEPING = {name for name, each in FIELDS.items() if "bookkeeping" in each.metadata}
-PATHS = {"data", "examples", "table", "init_from"}  # these count by content, wherever they lie
+DIGESTS = {"data": "data_digest", "examples": "data_digest", "test_file": "test_digest"}
+PATHS = {*DIGESTS, "table", "init_from"}  # these count by content, wherever they lie
 LISTS = {"freeze": str, "init_only": str, "digit_weights": Real}  # with the type of their items
 
 
@@ -340,6 +389,10 @@ def checked(name: str, value: Any) -> Any:
     _check_range(name, value)
     if name == "curriculum":
         return str(Curriculum.parse(value))
+    if name == "separator":
+        if not value or "\n" in value:
+            raise BadInput(f"--separator must be some text within a line, not {value!r}")
+        return value.replace(r"\t", "\t")
     changes_nothing = value is False or (name, value) == ("activation", "relu")
     return None if optional and changes_nothing else value
 
@@ -351,7 +404,7 @@ def values_of(name: str, value: Any) -> list[Any]:
     if not values:
         raise BadInput(f"{name} has no values")
     if len(values) > 1 and name in BOOKKEEPING - {"protocol", *PATHS}:
-        raise BadInput(f"{name} changes no result, so a sweep cannot vary it")
+        raise BadInput(f"a sweep cannot vary {name}, which as a rule changes no result")
     if name in LISTS and all(isinstance(each, LISTS[name]) for each in values):
         return [values]
     return values

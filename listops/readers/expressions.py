@@ -13,7 +13,9 @@ from listops.readers.lines import (
     COMMENT,
     EMPTY_CELLS,
     SEPARATORS,
+    TITLE_LINES,
     at_line,
+    column_named,
     from_json,
     numbered_lines,
     split_cells,
@@ -23,7 +25,6 @@ from listops.readers.lines import (
 # What a header may call the two columns, in any letter case. The first of each outranks the rest.
 SOURCES = ("source", "expression", "equation", "input", "sequence", "text")
 TARGETS = ("target", "label", "answer", "result", "output")
-TITLE_LINES = 100  # at most
 LAYOUTS = (
     "a file starts with an expression, a label and an expression, or JSON with one object a line; "
     "a title needs the header Source, Target below it"
@@ -100,22 +101,9 @@ def _header(line: str) -> Header | None:
 
 def _columns(given: Iterable[str], separator: str = "") -> Header | None:
     names = [name.rstrip(EMPTY_CELLS) for name in given]
-    if (source := _column(names, SOURCES, "expressions")) is None:
+    if (source := column_named(names, SOURCES, "expressions")) is None:
         return None
-    return Header(separator, names, source, _column(names, TARGETS, "labels"))
-
-
-def _column(names: list[str], known: tuple[str, ...], what: str) -> int | None:
-    singular = [name.lower().removesuffix("s") for name in names]
-    wanted = known[:1] if known[0] in singular else known
-    found = [at for at, name in enumerate(singular) if name in wanted]
-    if len(found) > 1:
-        first, second, *_ = (f"{at + 1} ({names[at]})" for at in found)
-        raise BadInput(
-            f"columns {first} and {second} could each hold the {what}; "
-            f"name just one of them {known[0].title()}"
-        )
-    return found[0] if found else None
+    return Header(separator, names, source, column_named(names, TARGETS, "labels"))
 
 
 def _name_others(path: str | PathLike[str], header: Header) -> None:

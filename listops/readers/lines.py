@@ -18,6 +18,7 @@ from listops.expressions import MAX_LINE
 Lines = Iterator[tuple[int, str]]  # with their numbers
 SEPARATORS = "\t;,"
 EMPTY_CELLS = " \t\r\n,;"
+TITLE_LINES = 100  # at most, above a header
 CELL_LINES = 1_000  # at most, in a quoted cell
 OPENS = re.compile(r'(?:^|[\t;,]) *+"(?:[^"]++|"")*+$')
 CLOSES = re.compile(r'(?:[^"]++|"")*+" *+(?:[\t;,]|$)')
@@ -78,9 +79,24 @@ def whole_row(line: str, following: Lines) -> str:
     raise BadInput("a quote opens here, and is never closed")  # csv would take that in silence
 
 
-def split_cells(line: str, separator: str) -> list[str]:
+def split_cells(line: str, separator: str, keep_quotes: bool = False) -> list[str]:
+    """`keep_quotes` is for cells whose own text may start or end with a quote."""
     row = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip().strip('"') for cell in row]
+    return [cell.strip() if keep_quotes else cell.strip().strip('"') for cell in row]
+
+
+def column_named(names: list[str], known: tuple[str, ...], what: str) -> int | None:
+    """Which of a header's columns has a known name. The first known name outranks the others."""
+    singular = [name.lower().removesuffix("s") for name in names]
+    wanted = known[:1] if known[0] in singular else known
+    found = [at for at, name in enumerate(singular) if name in wanted]
+    if len(found) > 1:
+        first, second, *_ = (f"{at + 1} ({names[at]})" for at in found)
+        raise BadInput(
+            f"columns {first} and {second} could each hold the {what}; "
+            f"name just one of them {known[0].title()}"
+        )
+    return found[0] if found else None
 
 
 def from_json(text: str, **how: Any) -> Any:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from experiments.lab.data.encoded import Encoded, cut
+from experiments.lab.data.files import Equations
 from experiments.lab.data.sets import text_of
-from experiments.lab.data.text import Equations
 from experiments.lab.settings import Settings
 from minigpt import backend
 from minigpt.backend import Array
+from minigpt.layers import NO_TARGET
 
 PERIOD = 100  # steps whose rows are drawn together
 PURPOSE = 1  # keeps the batches' random stream apart from any other of the same seed
@@ -30,7 +31,7 @@ class Spans(NamedTuple):
 class Batch(NamedTuple):
     tokens: Array  # (R, B, T)
     targets: Array
-    counts: Array  # (R,), on the host: how many targets each run has
+    counts: Array  # (R,), on the host: how many tokens each run predicts
 
 
 class Batches:
@@ -40,7 +41,7 @@ class Batches:
         """`sets` has each run's training equations, by task."""
         self.runs, self.device = runs, runs[0].device
         self.spans: list[list[Spans]] = []  # for each run, for each task
-        parts, offset = [], 0
+        parts, counted, offset = [], [], 0
         for settings, by_task in zip(runs, sets, strict=True):
             self.spans.append([])
             for equations in by_task.values():
@@ -49,8 +50,17 @@ class Batches:
                 self.spans[-1].append(Spans(offset + encoded.starts[order], encoded.lengths[order]))
                 # A window that starts near the end wraps around to the first equations.
                 parts.append(np.resize(encoded.tokens, len(encoded.tokens) + settings.context))
+                if settings.completion_loss:
+                    counted.append(np.resize(encoded.is_generated, len(parts[-1])))
+                else:
+                    counted.append(np.ones(len(parts[-1]), bool))
                 offset += len(parts[-1])
-        self.joined = backend.to_device(np.concatenate(parts), self.device)
+        joined = np.concatenate(parts)
+        self.joined = backend.to_device(joined, self.device)
+        self.as_targets = None  # the same, but for the tokens that count toward no loss
+        if any(settings.completion_loss for settings in runs):
+            as_targets = np.where(np.concatenate(counted), joined, NO_TARGET)
+            self.as_targets = backend.to_device(as_targets, self.device)
 
     def between(
         self, first: int, end: int, curriculum_starts: Mapping[int, float]
@@ -77,9 +87,10 @@ class Batches:
         at_once = max(1, CUT_TOKENS[self.device] // (lengths[0].size * max(longest)))
         for first in range(0, len(longest), at_once):
             steps = slice(first, first + at_once)
-            tokens, targets = cut(
-                self.joined, on_device[0, steps], on_device[1, steps], max(longest[steps])
-            )
+            places = on_device[0, steps], on_device[1, steps], max(longest[steps])
+            tokens, targets = cut(self.joined, *places)
+            if self.as_targets is not None:
+                _, targets = cut(self.as_targets, *places)
             for at, length in enumerate(longest[steps]):
                 unpadded = np.s_[at, :, :, : length - 1]
                 yield Batch(tokens[unpadded], targets[unpadded], counts[first + at])

@@ -6,9 +6,10 @@ from typing import Any
 
 import listops
 from experiments.lab.data import triples
+from experiments.lab.data.files import Equations
 from experiments.lab.data.shapes import operation_count
 from experiments.lab.data.sharing import data_key, shared
-from experiments.lab.data.text import Equations, Lengths, TrainingSet
+from experiments.lab.data.text import Lengths, TrainingSet
 from experiments.lab.display import progress
 from experiments.lab.settings import Settings
 from listops import Task

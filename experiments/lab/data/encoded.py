@@ -25,13 +25,20 @@ class Encoded:
     def __init__(self, equations: Sequence[str], text: TaskText) -> None:
         self.equations, self.text = equations, text
         self.tokens = text.encode("".join(equations))  # of all equations, one after another
-        self.lengths = np.fromiter(map(len, equations), np.int64)
+        self.lengths = np.fromiter(map(text.length, equations), np.int64)
         self.starts = np.cumsum(self.lengths) - self.lengths
         self._loss_batches: dict[tuple[int, str], LossBatches] = {}
 
     @cached_property
     def prompt_lengths(self) -> Array:
-        return np.fromiter(map(len, map(self.text.prompt_of, self.equations)), np.int64)
+        prompts = map(self.text.prompt_of, self.equations)
+        return np.fromiter(map(self.text.length, prompts), np.int64)
+
+    @property
+    def is_generated(self) -> Array:
+        """For each token, whether it comes after its equation's prompt."""
+        prompt_ends = np.repeat(self.starts + self.prompt_lengths, self.lengths)
+        return np.arange(len(self.tokens)) >= prompt_ends
 
     def loss_batches(self, context: int, device: str) -> LossBatches:
         if (context, device) not in self._loss_batches:
@@ -65,11 +72,10 @@ class Encoded:
         target_indices = np.concatenate(indices_by_batch)  # in `self.tokens`, or NO_TARGET
         is_target = target_indices != NO_TARGET
         answer_start, answer_stop = self.text.answer_places(self.prompt_lengths, self.lengths)
-        is_generated = place >= for_each_token(self.prompt_lengths)
         is_answer = (place >= for_each_token(answer_start)) & (place < for_each_token(answer_stop))
         masks = {
             "validation_loss": is_target,
-            "validation_loss_generated": is_target & is_generated[target_indices],
+            "validation_loss_generated": is_target & self.is_generated[target_indices],
             "validation_loss_answer": is_target & is_answer[target_indices],
         }
         return LossBatches(batches, masks)

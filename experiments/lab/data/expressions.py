@@ -8,8 +8,9 @@ import listops
 from experiments.lab.data import coverage, drawing
 from experiments.lab.data.attempts import Attempt, scores
 from experiments.lab.data.coverage import Coverage
+from experiments.lab.data.files import Equations
 from experiments.lab.data.shapes import expression_of, operation_count
-from experiments.lab.data.text import Equations, Lengths, TaskText, TrainingSet
+from experiments.lab.data.text import Lengths, TaskText, TrainingSet
 from experiments.lab.display import progress
 from experiments.lab.records import Record
 from experiments.lab.stats.curves import grouped
@@ -18,6 +19,7 @@ from listops.digits import VALUES
 from listops.errors import BadInput
 from listops.expressions import with_plain_medians
 from listops.generator import split_of_symbols
+from listops.operations import completed
 from listops.readers.lines import at_line
 from listops.tokens import TOKENS, encode_bytes
 from minigpt import backend
@@ -30,10 +32,9 @@ CHECK_MEMORY_EVERY = 2**28  # bytes, since a file's size is not known beforehand
 class Expressions(TaskText):
     END = "e"
     FILE_SETTING = "data"
-    ATTEMPT = Attempt
 
     @property
-    def characters(self) -> str:
+    def tokens(self) -> str:
         return TOKENS
 
     def encode(self, text: str) -> Array:
@@ -42,16 +43,16 @@ class Expressions(TaskText):
     def prompt_of(self, equation: str) -> str:
         return listops.prompt_of(equation)
 
+    def key_of(self, equation: str) -> str:
+        return expression_of(equation)
+
     def answer_places(self, prompt_lengths: Array, lengths: Array) -> tuple[Array, Array]:
         return lengths - 2, lengths - 1  # the digit before the end token
 
     def training_set(self, task: str) -> TrainingSet:
         if not self.settings.data_digest:
             return drawing.training_set(self.settings, task)
-        splits = self.content.splits
-        if "train" not in splits:
-            raise BadInput(f"{self.file}: none of its expressions is in the train split")
-        return TrainingSet(splits["train"], splits.get("rest", ()))
+        return TrainingSet(self.from_train_split(), self.splits.get("rest", ()))
 
     def held_out(self, task: str, split: str, count: int) -> Equations:
         """These are drawn also for a run that trains on a file."""
@@ -66,19 +67,24 @@ class Expressions(TaskText):
         return "equations with repeats" if self.settings.repeats else "distinct equations"
 
     def parse_file(self, path: str) -> list[str]:
-        task, context = self.settings.task(), self.settings.context
+        by_line = self._numbered(path, self.settings.task())
+        if self.settings.batching == "rows":
+            self.require_context(path, by_line, "use --batching windows")
+        return list(by_line.values())
+
+    def numbered_tests(self, path: str) -> dict[int, str]:
+        """They may have any operation, and any length: scoring slides a window over long ones."""
+        by_line = self._numbered(path, completed(self.settings.task()))
+        prompts = {number: self.prompt_of(equation) for number, equation in by_line.items()}
+        self.require_context(path, prompts, "remove it")
+        return by_line
+
+    def _numbered(self, path: str, task: Task) -> dict[int, str]:
         by_line = {}
         for row in rows(path, task.modulus):
             with at_line(path, row.line):
                 by_line[row.line] = self._equation(row, task)
-        line = max(by_line, key=lambda number: len(by_line[number]))
-        longest = len(by_line[line])
-        if self.settings.batching == "rows" and longest > context:
-            raise BadInput(
-                f"{path}, line {line}: the equation has {longest:,} tokens, more than the context "
-                f"of {context}; give --context {longest}, or use --batching windows"
-            )
-        return list(by_line.values())
+        return by_line
 
     def _equation(self, row: listops.Row, task: Task) -> str:
         if isinstance(row.expression, int):
@@ -92,13 +98,16 @@ class Expressions(TaskText):
             raise BadInput(f"the label is {row.label}, but {task.name} gives {answer}")
         return equation
 
-    def split(self, equations: list[str]) -> dict[str, Equations]:
+    def split(self, equations: Equations) -> dict[str, Equations]:
         """The rows outside the train split are scored together, as "rest"."""
 
         def split_of(equation: str) -> str:
-            return "train" if split_of_symbols(expression_of(equation)) == "train" else "rest"
+            return "train" if split_of_symbols(self.key_of(equation)) == "train" else "rest"
 
-        return {name: tuple(part) for name, part in grouped(equations, split_of).items()}
+        splits = {name: tuple(part) for name, part in grouped(equations, split_of).items()}
+        if "train" not in splits:
+            raise BadInput(f"{self.file}: none of its expressions is in the train split")
+        return splits
 
     def made_up_file(self) -> list[str]:
         task, with_steps = self.settings.task(), not self.settings.no_steps

@@ -1,5 +1,6 @@
 """All the sets of equations that one run trains on and is scored on."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -7,18 +8,22 @@ from itertools import chain
 from experiments.lab.data import drawing, triples
 from experiments.lab.data.coverage import Coverage
 from experiments.lab.data.encoded import Encoded
-from experiments.lab.data.examples import Examples
+from experiments.lab.data.examples import Examples, Words
 from experiments.lab.data.expressions import Expressions
+from experiments.lab.data.files import Equations
 from experiments.lab.data.sharing import data_key, shared
-from experiments.lab.data.text import Equations, TaskText, TrainingSet
+from experiments.lab.data.text import TaskText, TrainingSet
 from experiments.lab.records import Record
 from experiments.lab.settings import Settings
+from listops.errors import BadInput, notice
 
 IN_HISTORY = 500  # validation equations of each task, scored at each point of a run's history
 
 
 def text_of(settings: Settings) -> TaskText:
-    return Expressions(settings) if settings.is_listops else Examples(settings)
+    if settings.is_listops:
+        return Expressions(settings)
+    return Words(settings) if settings.words else Examples(settings)
 
 
 @dataclass
@@ -33,6 +38,8 @@ class Sets:
     study_test: dict[str, Equations]  # a sample of the study's validation set, if the run has one
     triples: dict[str, dict[str, Equations]]  # with --held-triples: see `triples.test_sets`
     file_test: Equations  # with --data: the file's rows outside the train split
+    further_test: Equations  # with --test-file: those of its equations that are not trained on
+    train_sample: Equations  # for the training accuracy
     facts: dict[str, Record]  # what the record says of each training set
     sources: list[TrainingSet]  # held only so that the runs of other tasks can share them
     _encoded: dict[Equations, Encoded] = field(default_factory=dict, init=False, compare=False)
@@ -83,6 +90,8 @@ def _make(settings: Settings) -> Sets:
     if settings.held_triples:
         of_triples = {task: triples.test_sets(settings, task, test[task]) for task in scored}
     in_history = min(IN_HISTORY, settings.validation_equations)
+    # A curriculum need not train on the run's own task, and then its last one stands in.
+    trained_on = training.get(settings.ops, training[list(training)[-1]]).equations
     return Sets(
         text,
         train={task: each.equations for task, each in training.items()},
@@ -92,9 +101,23 @@ def _make(settings: Settings) -> Sets:
         study_test=study_test,
         triples=of_triples,
         file_test=training[settings.ops].rest if settings.data else (),
+        further_test=_further_test(text, training.values()) if settings.test_digest else (),
+        train_sample=trained_on[:: max(1, len(trained_on) // in_history)][:in_history],
         facts={task: text.facts(task, each) for task, each in training.items()},
         sources=sources,
     )
+
+
+def _further_test(text: TaskText, training: Iterable[TrainingSet]) -> Equations:
+    trained_on = {text.key_of(each) for of_task in training for each in of_task.equations}
+    given, path = text.test_file.equations(), text.settings.test_file
+    new = tuple(each for each in given if text.key_of(each) not in trained_on)
+    if not new:
+        raise BadInput(f"{path} cannot be a test set: the run trains on all of its prompts")
+    if len(new) < len(given):
+        counts = f"{len(given) - len(new):,} of its {len(given):,} prompts"
+        notice(f"{path}: the run trains on {counts}, so accuracy_file is of the others")
+    return new
 
 
 def _validated_tasks(settings: Settings) -> list[str]:

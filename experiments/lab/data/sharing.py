@@ -14,6 +14,7 @@ Made = TypeVar("Made")
 NOT_OF_THE_DATA = {
     *("width", "layers", "heads", "activation", "tied", "recurrent", "dtype", "deviation"),
     *("seed", "batch", "steps", "learning_rate", "weight_decay", "past_stop", "init_digest"),
+    "completion_loss",
 }
 _IN_USE: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 

@@ -7,6 +7,7 @@ The two kinds of text are in expressions.py and examples.py, and `sets.text_of` 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -15,14 +16,15 @@ from numpy.typing import ArrayLike
 
 from experiments.lab.data.attempts import Attempt, scores
 from experiments.lab.data.coverage import Coverage
-from experiments.lab.data.sharing import data_key
+from experiments.lab.data.files import Equations, UserFile
+from experiments.lab.data.sharing import code_version
 from experiments.lab.records import Record
-from experiments.lab.settings import Settings, digest
+from experiments.lab.settings import FILE_VERSION, Settings
 from listops import Task
 from listops.errors import BadInput
+from listops.readers.lines import at_line
+from listops.rules import shuffled
 from minigpt.backend import Array
-
-Equations = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,6 @@ class TrainingSet:
     too_long: int = 0  # how many more were drawn, but did not fit in a row
 
 
-class FileContent(NamedTuple):
-    digest: str
-    equations: list[str]
-    splits: dict[str, Equations]
-
-
 class Lengths(NamedTuple):
     """The lengths of equations, in tokens."""
 
@@ -45,9 +41,8 @@ class Lengths(NamedTuple):
     longest: int
 
 
-# Each file that has been read. It stands under its equations' digest, since a pipe can be read
-# only once, and under its bytes and settings, since a sweep asks again for each of its runs.
-_FILES: dict[Hashable, FileContent] = {}
+USES = {"validation": "for validation", "test": "for the test", "rest": "held out"}  # by split
+_SPLITS: dict[Hashable, dict[str, Equations]] = {}  # of each file, for all the runs of a sweep
 
 
 class TaskText(ABC):
@@ -55,7 +50,6 @@ class TaskText(ABC):
 
     END: ClassVar[str]  # the character after which a model stops writing
     FILE_SETTING: ClassVar[str]  # the setting that can name a file to train on
-    ATTEMPT: ClassVar[type[Attempt]]  # which says what an equation's answer is
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -64,25 +58,49 @@ class TaskText(ABC):
 
     @property
     @abstractmethod
-    def characters(self) -> str:
-        """The character of each token, in the tokens' order."""
+    def tokens(self) -> Sequence[str]:
+        """The text of each token, in their order."""
+
+    def pieces(self, text: str) -> Sequence[str]:
+        """A text, cut into the texts of its tokens. By default each character is one."""
+        return text
+
+    def joined(self, pieces: Sequence[str]) -> str:
+        return "".join(pieces)
+
+    def length(self, text: str) -> int:
+        return len(self.pieces(text))
 
     @abstractmethod
     def encode(self, text: str) -> Array: ...
 
     @property
     def end_token(self) -> int:
-        return self.characters.index(self.END)
+        return self.tokens.index(self.END)
 
     def decode(self, tokens: ArrayLike) -> str:
-        code_points = np.array(list(map(ord, self.characters)), "<u4")
-        return str(code_points[np.asarray(tokens, int)].tobytes(), "utf-32-le")
+        texts = self.tokens
+        return self.joined([texts[token] for token in np.asarray(tokens, int).tolist()])
+
+    def decode_rows(self, rows: Array, ends: Sequence[int]) -> list[str]:
+        """`decode` of each row up to its end. With one character a token, all go at once."""
+        code_points = np.array(list(map(ord, self.tokens)), "<u4")
+        whole, T = str(code_points[rows].tobytes(), "utf-32-le"), rows.shape[1]
+        return [whole[row * T : row * T + end] for row, end in enumerate(ends)]
 
     # The parts of an equation
 
     @abstractmethod
     def prompt_of(self, equation: str) -> str:
         """The start of an equation, which a model is given."""
+
+    @abstractmethod
+    def key_of(self, equation: str) -> str:
+        """Equal for two equations that ask the same. Its hash decides their split."""
+
+    def attempt(self, equation: str, written: str) -> Attempt:
+        """It knows what the equation's answer is, and whether the model wrote that."""
+        return Attempt(equation, written)
 
     @abstractmethod
     def answer_places(self, prompt_lengths: Array, lengths: Array) -> tuple[Array, Array]:
@@ -96,6 +114,11 @@ class TaskText(ABC):
     @abstractmethod
     def held_out(self, task: str, split: str, count: int) -> Equations:
         """The first equations of the split "validation" or "test"."""
+
+    def trained_on(self) -> list[str]:
+        """The training equations of all its tasks."""
+        tasks = self.settings.task_schedule.tasks
+        return [equation for task in tasks for equation in self.training_set(task).equations]
 
     @abstractmethod
     def typical_lengths(self) -> Lengths:
@@ -113,7 +136,11 @@ class TaskText(ABC):
         """Its equations. A line that cannot be trained on as it stands is an error."""
 
     @abstractmethod
-    def split(self, equations: list[str]) -> dict[str, Equations]:
+    def numbered_tests(self, path: str) -> dict[int, str]:
+        """The equations of a file that is only to be scored, by their lines."""
+
+    @abstractmethod
+    def split(self, equations: Equations) -> dict[str, Equations]:
         """A file's equations, by the split that each belongs to."""
 
     @abstractmethod
@@ -126,33 +153,89 @@ class TaskText(ABC):
         return path
 
     @property
-    def content(self) -> FileContent:
-        """What the file held when the run was planned."""
-        planned = self.settings.data_digest
-        if planned not in _FILES and self.read_file().digest != planned:
-            raise BadInput(f"{self.file} has changed since this run was planned")
-        return _FILES[planned]
+    def training_file(self) -> UserFile:
+        return UserFile(self.settings, self.FILE_SETTING, self.parse_file)
 
-    def read_file(self) -> FileContent:
-        """What the file holds now."""
-        path = str(self.file)
-        if not Path(path).is_file():
-            return self.remember(self.parse_file(path))
-        key = digest(Path(path).read_bytes()), data_key(self.settings, "data_seed")
-        if key not in _FILES:
-            _FILES[key] = self.remember(self.parse_file(path))
-        return _FILES[key]
+    @property
+    def test_file(self) -> UserFile:
+        return UserFile(self.settings, "test_file", self.parse_test_file)
 
-    def remember(self, equations: list[str]) -> FileContent:
-        key = digest("\n".join(equations).encode())
-        if key not in _FILES:
-            _FILES[key] = FileContent(key, equations, self.split(equations))
-        return _FILES[key]
+    def parse_test_file(self, path: str) -> list[str]:
+        """Its different equations, if the model has their tokens."""
+        by_line = self.numbered_tests(path)
+        for number, equation in by_line.items():
+            with at_line(path, number):
+                tokens = self.encode(equation)
+                if tokens.max() >= self.settings.vocab:
+                    raise BadInput(f"the model has no token for {self.tokens[tokens.max()]!r}")
+        return sorted(set(by_line.values()))
 
-    def settings_from_file(self, keep_count: bool) -> Settings:
-        """The run's settings, with those that follow from its file. `keep_count` is whether the
-        user chose `train_equations`."""
-        return replace(self.settings, data_digest=self.read_file().digest)
+    def require_context(self, path: str, by_line: dict[int, str], or_else: str) -> None:
+        """Refuses a file by its longest equation, so that one change of context will do."""
+        line = max(by_line, key=lambda number: self.length(by_line[number]), default=0)
+        longest, context = self.length(by_line.get(line, "")), self.settings.context
+        if longest > context:
+            raise BadInput(
+                f"{path}, line {line}: it takes {longest:,} tokens, more than the context of "
+                f"{context}, and is the longest; train with --context {longest}, or {or_else}"
+            )
+
+    def summary(self) -> str:
+        """How its file was understood: one equation in its two parts, and the splits' sizes."""
+        trained_on = self.from_train_split()
+        prompt = self.prompt_of(trained_on[0])
+        completion = trained_on[0].removeprefix(prompt).removesuffix("\n")
+        counts = [f"{len(trained_on):,} to train on"]
+        counts += [
+            f"{len(self.splits[name]):,} {use}" for name, use in USES.items() if name in self.splits
+        ]
+        example = f"the prompt {prompt!r:.200} with the completion {completion!r:.200}"
+        return f"{Path(str(self.file)).name}: {', '.join(counts)}; such as {example}"
+
+    @property
+    def splits(self) -> dict[str, Equations]:
+        """The equations of the file that it trains on, by their split."""
+        s = self.settings
+        key = s.data_digest, s.file_version, s.separator, s.words, code_version()
+        if key not in _SPLITS:
+            _SPLITS[key] = self.split(self.training_file.equations())
+        return _SPLITS[key]
+
+    def from_train_split(self) -> Equations:
+        """The file's equations that it trains on. Shuffled, they are a fair sample of the lines,
+        and a window does not show a line's answer in the copy before it."""
+        settings, equations = self.settings, self.splits["train"]
+        if not settings.file_version:
+            return equations[: settings.train_equations] if settings.examples else equations
+        return tuple(
+            shuffled(equations, settings.data_seed or 0, "file")[: settings.train_equations]
+        )
+
+    def with_file_settings(self) -> Settings:
+        """The run's settings, with those that a kind takes from the file that it trains on."""
+        return self.settings
+
+    def settings_from_files(self, keep_count: bool) -> Settings:
+        """The run's settings, with all that follow from its files. A run trains on its file's whole
+        train split, unless `keep_count` says that the user chose `train_equations`."""
+        kind, settings = type(self), self.settings
+        if self.file:
+            settings = replace(settings, data_digest=self.training_file.digest_now(self.file))
+            settings = kind(settings).with_file_settings()
+            train = kind(settings).splits["train"]
+            is_sample = keep_count and settings.train_equations < len(train)
+            side_by_side = any(one == other for one, other in pairwise(train))
+            if is_sample or (side_by_side and settings.batching == "windows"):
+                settings = replace(settings, file_version=FILE_VERSION)
+            # In ListOps the setting is only a limit, which a smaller file leaves as it is.
+            if not is_sample and (settings.examples or settings.train_equations < len(train)):
+                settings = replace(settings, train_equations=len(train))
+        if settings.test_file:
+            test_digest = kind(settings).test_file.digest_now(settings.test_file)
+            settings = replace(settings, test_digest=test_digest)
+        if self.file or settings.test_file:
+            settings = replace(settings, working_folder=str(Path.cwd()))
+        return settings
 
     # What a kind may add, if it knows more of its equations than their characters
 

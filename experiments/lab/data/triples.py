@@ -4,7 +4,7 @@ import re
 from itertools import combinations_with_replacement, product
 
 import listops
-from experiments.lab.data.text import Equations
+from experiments.lab.data.files import Equations
 from experiments.lab.settings import Settings
 from listops.digits import DIGIT
 from listops.rules import shuffled

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -41,6 +42,7 @@ COLOURS = {
 # For lines that stand for something other than a task.
 SERIES = "#000000", "#56B4E9", "#E69F00", "#882255", "#44AA99", "#332288", "#999933", "#AA4499"
 ACCURACY_LABEL = "accuracy (dotted: guessing)"
+UNLABELLED = re.compile(r"_child\d+|_nolegend_|")
 DPI = 130
 # Text stays text, and a figure that is saved again gives the same file.
 VECTOR_OPTIONS: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": ""}
@@ -101,18 +103,27 @@ def save(figure: Figure, path: Path) -> None:
         figure.savefig(file, format=format, **FORMATS[format])
 
 
-def legend(place: Axes | Figure, columns: int = 3, above: bool = False) -> None:
-    """A key with each label once: in or above one axes, or above a figure for all its axes."""
+def legend(
+    place: Axes | Figure, columns: int = 3, above: bool = False, below: bool = False
+) -> None:
+    """A key with each label once: in, above or below one axes, or above a figure for all axes."""
     axes = place.axes if isinstance(place, Figure) else [place]
-    lines = {line.get_label(): line for ax in axes for line in ax.get_legend_handles_labels()[0]}
+    handles: dict[Any, Any] = {}
+    for ax in axes:
+        # Matplotlib would leave out a label such as _old.txt, since its own start with _ too.
+        lines = [line for line in ax.lines if not UNLABELLED.fullmatch(str(line.get_label()))]
+        handles.update({x.get_label(): x for x in lines + ax.get_legend_handles_labels()[0]})
     where: Any = {}
     if isinstance(place, Figure):
         where = dict(loc="outside upper center", ncols=columns)
     elif above:
         where = dict(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns)
-    if lines:
-        key = place.legend(handles=lines.values(), edgecolor="none", fontsize="small", **where)
-        for text in key.get_texts():  # a curve's name may hold a user's path, whose $ is no formula
+    elif below:  # by the height of the ticks and the label, in font sizes
+        where = dict(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4.5, ncols=columns)
+    if handles:
+        style: Any = dict(edgecolor="none", fontsize="small")
+        key = place.legend(list(handles.values()), list(handles), **style, **where)
+        for text in key.get_texts():  # a curve's name may hold a user's text, whose $ is no formula
             text.set_parse_math(False)
 
 

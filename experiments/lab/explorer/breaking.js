@@ -52,7 +52,8 @@ function tapFor(model, { off, drop, point, at }) {
 
 /** As in Python, a model may write twice as much as it should, and 8 tokens more. */
 function attempt(model, tap, prompt, right) {
-  const limit = right ? 2 * [...right].length - [...prompt].length + 8 : Infinity;
+  const length = (text) => tokensOf(model, text).length;
+  const limit = right ? 2 * length(right) - length(prompt) + 8 : Infinity;
   return generate(model, prompt, limit, tap);
 }
 
@@ -69,7 +70,7 @@ function* tested(model, broken) {
   const pointed = (run, symbol, values) => values[POINTERS[broken.at](values)];
   for (const right of model.tests) {
     const prompt = promptOf(model, right);
-    const written = attempt(model, tap, prompt, right).text.join("");
+    const written = textOf(model, attempt(model, tap, prompt, right).text);
     const answer = answerOf(model, written);
     const holds = { right: answer === answerOf(model, right), exact: written === right };
     if (broken.point)

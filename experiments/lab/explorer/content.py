@@ -1,7 +1,7 @@
 """What the page is told of a run. A stage is the run's model at one step of its training."""
 
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from itertools import pairwise, product
 from pathlib import Path
@@ -35,8 +35,10 @@ def of_run(run: Run) -> Record:
     room = run.saved.positions if is_listops else config.context - 1  # for the tokens it reads
     tests = _tests(run, config, room)
     places = sharing_forward(split(np.arange(config.parameter_count), config), config)
-    tokens = text.characters[: config.vocab]
+    tokens = text.tokens[: config.vocab]
     digits = settings.digits or "".join(digit for digit in digits_of(10) if digit in tokens)
+    if settings.words:  # its numbers need not stop at 9
+        digits = ""
     count_from_0 = len(digits) > 1 and digits == digits_of(len(digits))
     entry: Record = {
         "about": settings.ops if is_listops else Path(str(text.file)).name,
@@ -46,10 +48,12 @@ def of_run(run: Run) -> Record:
         "tokens": list(tokens),
         "digits": list(digits) if count_from_0 else [],
         "room": room,
+        "separator": settings.separator or "=",
+        "words": bool(settings.words),
         "task": _task(run, tokens) if is_listops else None,
         "tests": tests,
-        "baseline": baseline([text.ATTEMPT(each, each) for each in tests]),
-        "probe": max(tests, key=len)[:-1],
+        "baseline": baseline([text.attempt(each, each) for each in tests]),
+        "probe": max(tests, key=text.length)[:-1],
         "step": run.saved.step or 0,
         "curves": _curves(run.record_so_far().get("history", [])),
     }
@@ -59,18 +63,18 @@ def of_run(run: Run) -> Record:
 
 def _tests(run: Run, config: Config, room: int) -> list[str]:
     """The page's test equations. A model that would be slow on them is refused."""
-    test_set = run.text.held_out(run.settings.ops, "test", run.settings.test_equations)
-    tests = [each for each in test_set if len(each) <= room + 1][:TESTS]
+    test_set = run.text_with_file().held_out(run.settings.ops, "test", run.settings.test_equations)
+    tests = [each for each in test_set if run.text.length(each) <= room + 1][:TESTS]
     if not tests:
         raise BadInput(f"{run.name}: no test equation fits the {room} tokens that the model reads")
-    layers, T, C = config.layers, max(map(len, tests)), config.width
+    layers, T, C = config.layers, max(map(run.text.length, tests)), config.width
     if layers * T * C * (12 * C + T) > MOST_PRODUCTS:
         size = f"width {C} and {layers} layers, on equations of {T} tokens"
         raise BadInput(f"{run.name} is too large for a page: {size}")
     return tests
 
 
-def _task(run: Run, tokens: str) -> Record:
+def _task(run: Run, tokens: Sequence[str]) -> Record:
     """An operation goes as its table for two operands, from which the page finds the rest."""
     task, coverage, with_steps = run.task, run.saved.coverage, not run.settings.no_steps
     known = [symbol for symbol in task.symbols if symbol in tokens]
@@ -113,7 +117,7 @@ def _stage(run: Run, entry: Record) -> Record:
     model = GPT(config, dtype="float64")  # as in JavaScript, so that a small edit stands out
     model.stack.buffer[...] = weights
     logits = model.logits([run.encode(entry["probe"])])
-    drawn = model.parameters["token_embedding"][run.encode("".join(entry["drawn"]))]
+    drawn = model.parameters["token_embedding"][list(map(entry["tokens"].index, entry["drawn"]))]
     planes = _planes(embeddings.centred(drawn), are_digits=bool(entry["digits"]))
     return {
         "step": run.saved.step or 0,

@@ -27,9 +27,21 @@ function equationOf(run, expression, rule = apply) {
   return `s${run.task.steps ? chain.join(">") : expression}=${chain.at(-1)}e`;
 }
 
-const promptOf = (run, equation) => equation.match(run.task ? /^.*?[>=]/ : /^[^=]*=/)[0];
+/** What stands before and after an example's separator, as in lab/data/examples.py. */
+function parted(run, line) {
+  const spaced = ` ${run.separator} `;
+  const separator = run.words && line.includes(spaced) ? spaced : run.separator;
+  const [question, ...rest] = line.split(separator);
+  return [question, rest.join(separator)];
+}
+
+/** These parts as one text. Between words stands one space. */
+const joined = (run, ...parts) => textOf(run, parts.flatMap((part) => tokensOf(run, part)));
+const promptOf = (run, equation) =>
+  run.task ? equation.match(/^.*?[>=]/)[0] : joined(run, parted(run, equation)[0], run.separator);
 const expressionOf = (run, equation) => promptOf(run, equation).slice(1, -1);
-const answerOf = (run, equation) => equation.match(run.task ? /=(.)/ : /=(.*)/s)?.[1];
+const answerOf = (run, equation) =>
+  run.task ? equation.match(/=(.)/)?.[1] : parted(run, equation)[1];
 
 /** If a result is due after this text, the places of its operands. Without steps, of all digits. */
 function operandsAfter(run, text) {
@@ -90,21 +102,24 @@ function parse(run, typed) {
 /** What the typed text asks: a prompt, and the right equation if that is known. */
 function questionOf(run, typed) {
   const fitting = (prompt) => {
-    const unknown = [...prompt].find((token) => !run.tokens.includes(token));
+    const unknown = tokensOf(run, prompt).find((token) => !run.tokens.includes(token));
     if (unknown) throw new BadInput(`The model has no token for “${unknown}”.`);
-    if ([...prompt].length <= run.room) return prompt;
+    if (tokensOf(run, prompt).length <= run.room) return prompt;
     throw new BadInput(`Too long: the model reads at most ${run.room} tokens.`);
   };
-  if (/^\s*([>=]|$)/.test(typed)) throw new BadInput("Type an expression, or pick an example.");
+  if ((run.task ? /^\s*([>=]|$)/ : /^\s*=?\s*$/).test(typed)) throw new BadInput("Type an expression, or pick an example.");
   if (run.task) {
     const expression = parse(run, typed);
     const prompt = fitting(`s${expression}${run.task.steps ? ">" : "="}`);
     return { prompt, right: equationOf(run, expression) };
   }
+  const start = run.separator.trimEnd(); // a typed line may lack the spaces that end a separator
   const line = typed.trim();
-  const prompt = fitting(promptOf(run, line + "="));
-  const known = run.tests.find((each) => each.startsWith(prompt));
-  return { prompt, right: line.length > prompt.length ? line + "\n" : known };
+  const lacksSpaces = start && line.endsWith(start) && !line.includes(run.separator);
+  const [question, completion] = parted(run, lacksSpaces ? line.slice(0, -start.length) : line);
+  const prompt = fitting(joined(run, question, run.separator));
+  const known = run.tests.find((each) => promptOf(run, each) === prompt);
+  return { prompt, right: completion ? joined(run, prompt, completion, "\n") : known };
 }
 
 /** One way in which a prompt is unlike all that the model trained on, if there is any. */

@@ -136,7 +136,7 @@ function answer(model) {
   if (error) return show("written");
 
   const { text, seen } = attempt(model, tapFor(model, state), question.prompt, question.right);
-  const [prompt, right] = [[...question.prompt], [...(question.right ?? "")]];
+  const [prompt, right] = [question.prompt, question.right ?? ""].map((x) => tokensOf(model, x));
   const wrong = text.findIndex((token, at) => right.length && token !== right[at]);
   const result = text.findIndex((_, at) => operandsAfter(model, text.slice(0, at).join("")).length);
   const token = [state.token, wrong, result, prompt.length].find((at) => at > 0 && text[at]);

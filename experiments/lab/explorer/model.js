@@ -97,12 +97,16 @@ function forward(token, { w, config }, caches, tap) {
   return logitsOf(x, w);
 }
 
+/** A text as its tokens, which are characters or words, and back. */
+const tokensOf = (run, text) => (run.words ? (text.match(/[^ \n]+|\n/g) ?? []) : [...text]);
+const textOf = (run, tokens) => (run.words ? tokens.join(" ").replace(" \n", "\n") : tokens.join(""));
+
 /**
  * Reads the prompt, then writes the likeliest token each time, up to the end token or until the
  * text has `limit` tokens. Gives the text, and the logits and activations at each token read.
  */
 function generate(model, prompt, limit, tap = (name, x) => x) {
-  const [text, seen] = [[...prompt], []];
+  const [text, seen] = [tokensOf(model, prompt), []];
   const caches = range(model.config.layers).map(() => []);
   while (seen.length + 1 < Math.min(limit, model.room + 1)) {
     const [read, found] = [text.slice(0, seen.length + 1), new Map()];
@@ -123,7 +127,7 @@ function load(run, stage) {
   const tensors = Object.entries(run.slices).map(([name, at]) => [name, numbers.subarray(...at)]);
   const model = { ...run, ...stage, w: Object.fromEntries(tensors), end: run.task ? "e" : "\n" };
   try {
-    const { seen } = generate(model, run.probe, [...run.probe].length + 1);
+    const { seen } = generate(model, run.probe, tokensOf(run, run.probe).length + 1);
     const ours = seen.flatMap((found) => found.get("logits"));
     const close = (x, i) => Math.abs(x - ours[i]) < TOLERANCE;
     return !stage.edited && numbers.subarray(run.parameters).every(close) ? model : null;

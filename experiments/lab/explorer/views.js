@@ -42,10 +42,10 @@ function showEquation(model, { prompt, right, text, seen, wrong, token }, choose
 }
 
 function showVerdict(model, { prompt, right, text, wrong }) {
-  const [ours, theirs] = [text, right].map((tokens) => answerOf(model, tokens.join("")));
+  const [ours, theirs] = [text, right].map((tokens) => answerOf(model, textOf(model, tokens)));
   const answer = `The answer is ${ours === theirs ? "right all the same" : "wrong"}. `;
   const sentences = [
-    right.length ? "" : "To compare, type the right completion after the =. ",
+    right.length ? "" : "To compare, type the right completion after the prompt. ",
     text.join("") === right.join("") ? "Every token is right. " : "",
     wrong < 0
       ? ""
@@ -63,7 +63,7 @@ function showVerdict(model, { prompt, right, text, wrong }) {
     el("b", { class: wrong < 0 ? "" : "bad" }, sentences),
     model.task ? small(key) : [],
   );
-  show("written", text.join("").replace(/\n$/, ""));
+  show("written", textOf(model, text).replace(/\n$/, ""));
 }
 
 /** One pass, from the token before the chosen one: each head's attention, and the guesses. */

@@ -1,9 +1,9 @@
 """Figures with the number of parameters on the x axis. A star marks a transition."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from textwrap import fill
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,15 +13,18 @@ from experiments.lab.display.style import (
     ACCURACY_LABEL,
     SERIES,
     colour,
-    dots,
     legend,
     log_scale,
     panels,
 )
+from experiments.lab.display.words import curve_in_words
+from experiments.lab.keywords import as_type
+from experiments.lab.plots.keys import full_key
 from experiments.lab.plots.labels import name_points
 from experiments.lab.runs.finding import Source
 from experiments.lab.runs.fitting import curves_of
-from experiments.lab.runs.many import Runs
+from experiments.lab.runs.many import Measure, Runs
+from experiments.lab.runs.rows import FITTED, USUAL, Score
 from experiments.lab.stats.curves import grouped
 from experiments.lab.stats.intervals import Estimate, Transition
 from experiments.lab.stats.laws import PowerLaw
@@ -32,35 +35,84 @@ CROWD = 6  # more tasks than this go by their symbols
 SYMBOLS = "+ max   - min   / med   % sum"
 
 
-def plot(runs: Source, steps: int | None = None, pool: str | Iterable[str] = ()) -> Figure:
-    """Accuracy and loss against the number of parameters, for the curves that `fit` fits."""
-    return accuracy_and_loss(curves_of(runs, steps, pool))
+def plot(
+    runs: Source,
+    steps: int | None = None,
+    pool: str | Iterable[str] = (),
+    score: str = FITTED,
+    ax: Axes | None = None,
+) -> Figure:
+    """A column of `table` against the number of parameters, for the curves that `fit` fits.
+
+    It draws on `ax`, beside any curves that are there, or else makes a figure. By default that has
+    the accuracy, and the loss in a second panel.
+    """
+    curves, shown = curves_of(runs, steps, pool), Score(as_type("score", score, str))
+    if ax is None and shown == USUAL:
+        return accuracy_and_loss(curves)
+    if ax is None:
+        _, (ax,) = panels(size=(5.4, 4.2))
+    earlier = ax.get_ylabel()
+    in_use = {line.get_color() for line in ax.lines if line.get_gid() == "run"}
+    tints = [tint for tint in SERIES if tint not in in_use] or SERIES
+    coloured = _coloured(curves, by_task=not in_use, tints=tints)
+    for name, curve, tint in coloured:
+        label = curve_in_words(name) + ("" if shown == USUAL else f": {shown.label}")
+        if shown.is_share:
+            _fitted(ax, curve, shown, tint, label, crowded=len(curves) > CROWD)
+        else:
+            _means(ax, curve, shown.of, tint, label)
+    _label_axes(ax, shown.label if earlier in ("", shown.label) or not in_use else "score")
+    full_key(ax)
+    return cast(Figure, ax.get_figure(root=True))
 
 
 def accuracy(ax: Axes, curves: Mapping[str, Runs], by_task: bool = True) -> None:
     """A dot for each run, and each curve's fitted sigmoid with its transition."""
-    crowded = len(curves) > CROWD
     for name, runs, tint in _coloured(curves, by_task):
-        sizes, values = runs.by_size()
-        baseline, fit = runs.baseline, runs.transition()
-        ax.plot(sizes, values, "o", c=tint, ms=2 if crowded else 3.5, alpha=0.5, mew=0)
-        ax.plot([], [], "o-", c=tint, label=fill(name, 40))
-        ax.axhline(baseline, xmax=0.04 if crowded else 1, c=tint, ls=":", lw=1)
-        if fit.slope:
-            n = np.geomspace(fit.smallest, fit.largest, 100)
-            sigmoid = baseline + (1 - baseline) / (1 + (fit.place / n) ** fit.slope)
-            ax.plot(n, sigmoid, c=tint, lw=1.2)
-        mark(ax, fit, (1 + baseline) / 2, tint)
-    ax.set(ylim=(0, 1.03), xlabel="parameters", ylabel=ACCURACY_LABEL)
+        _fitted(ax, runs, USUAL, tint, name, crowded=len(curves) > CROWD)
+    ax.set_ylim(0, 1.03)
+    _label_axes(ax, ACCURACY_LABEL)
+
+
+def _fitted(ax: Axes, runs: Runs, score: Score, tint: str, name: str, crowded: bool) -> None:
+    sizes, values = runs.by_size(score.of)
+    baseline, fit = runs.baseline_of(score), runs.transition(score=score)
+    size = 2 if crowded else 3.5
+    ax.plot(sizes, values, "o", c=tint, ms=size, alpha=0.5, mew=0, clip_on=False, gid="run")
+    ax.plot([], [], "o-", c=tint, label=_label(name))
+    ax.axhline(baseline, xmax=0.04 if crowded else 1, c=tint, ls=":", lw=1, gid="guessing")
+    if fit.slope:
+        n = np.geomspace(fit.smallest, fit.largest, 100)
+        sigmoid = baseline + (1 - baseline) / (1 + (fit.place / n) ** fit.slope)
+        ax.plot(n, sigmoid, c=tint, lw=1.2, gid="sigmoid")
+    mark(ax, fit, (1 + baseline) / 2, tint)
+    ax.set_ylim(0, 1.03)
+
+
+def _means(ax: Axes, runs: Runs, measure: Measure, tint: str, name: str) -> None:
+    sizes, values = runs.by_size(measure)
+    ax.plot(sizes, values, "o", c=tint, ms=3.5, alpha=0.6, gid="run")
+    ax.plot(sizes, np.nanmean(values, axis=1), c=tint, label=_label(name), gid="mean")
+
+
+def _label(name: str) -> str:
+    return fill(curve_in_words(name), 40, break_long_words=False, break_on_hyphens=False)
+
+
+def _label_axes(ax: Axes, y_label: str) -> None:
+    ax.set(xlabel="parameters", ylabel=y_label)
     log_scale(ax.xaxis)
 
 
-def _coloured(curves: Mapping[str, Runs], by_task: bool = True) -> list[tuple[str, Runs, str]]:
+def _coloured(
+    curves: Mapping[str, Runs], by_task: bool = True, tints: Sequence[str] = SERIES
+) -> list[tuple[str, Runs, str]]:
     """Each curve's name, runs and colour. That is its task's, unless two would then share one."""
     task_colours = {name: colour(runs[0].settings.ops) for name, runs in curves.items() if runs}
     are_distinct = len(set(task_colours.values())) == len(task_colours)
-    tints = task_colours if by_task and are_distinct else dict(zip(curves, cycle(SERIES)))
-    return [(name, curves[name], tints[name]) for name in task_colours]
+    chosen = task_colours if by_task and are_distinct else dict(zip(curves, cycle(tints)))
+    return [(name, curves[name], chosen[name]) for name in task_colours]
 
 
 def mark(
@@ -77,12 +129,19 @@ def mark(
     if fit.midpoint:
         for end in fit.low or 0, fit.high or 0:
             shown_end = np.clip(end, fit.smallest / MARGIN, fit.largest * MARGIN)
-            draw([fit.place, shown_end], "-" if 0 < end < np.inf else "--", lw=1)
+            is_open = not 0 < end < np.inf
+            draw(
+                [fit.place, shown_end],
+                "--" if is_open else "-",
+                lw=1,
+                gid="open" if is_open else None,
+            )
     if fit.censored == "above":
         marker = "^" if upright else ">"
     elif fit.censored == "below":
         marker = "v" if upright else "<"
-    draw([fit.place], marker, ms=12 if marker == "*" else 6, mec="k", mew=0.5, zorder=3)
+    gid = fit.censored or ("transition" if fit else None)
+    draw([fit.place], marker, ms=12 if marker == "*" else 6, mec="k", mew=0.5, zorder=3, gid=gid)
 
 
 def by_size(groups: Mapping[str, Mapping[str, Runs]]) -> Figure:
@@ -102,23 +161,24 @@ def accuracy_and_loss(curves: Mapping[str, Runs]) -> Figure:
     """A panel of each. If a task has several curves, each task gets a row of its own."""
     names_by_task = grouped(curves, lambda name: curves[name][0].settings.ops)
     rows = [list(curves)] if len(names_by_task) == len(curves) else list(names_by_task.values())
-    figure, axes = panels(2 * len(rows), 2)
+    figure, axes = panels(2 * len(rows), 2, (5.2, 4.2))
     for names, left, right in zip(rows, axes[::2], axes[1::2], strict=True):
         in_row = {name: curves[name] for name in names}
         accuracy(left, in_row)
+        left.set_ylabel(USUAL.label)
         _loss(right, in_row)
+        full_key(left)
+        full_key(right)
     return figure
 
 
 def _loss(ax: Axes, curves: Mapping[str, Runs]) -> None:
+    """A model that was not trained on prompts has a loss there that means nothing."""
+    skips_prompts = any(run.settings.completion_loss for runs in curves.values() for run in runs)
+    loss = "validation_loss_generated" if skips_prompts else "validation_loss"
     for name, runs, tint in _coloured(curves):
-        losses = {}
-        for size, of_size in sorted(runs.by(lambda run: run.settings.parameters()).items()):
-            losses[size] = [run.scored_point["validation_loss"] for run in of_size]
-        dots(ax, losses, tint, fill(name, 40))
-    ax.set(xlabel="parameters", ylabel="validation loss")
-    log_scale(ax.xaxis)
-    legend(ax)
+        _means(ax, runs, lambda run: run.scored_point[loss], tint, name)
+    _label_axes(ax, Score(loss).label)
 
 
 def against(

@@ -8,6 +8,7 @@ from typing import Any, Self
 from matplotlib.figure import Figure
 
 from experiments.lab.display import style
+from experiments.lab.display.words import setting_in_words
 from experiments.lab.records import Record
 from experiments.lab.report import claims
 from experiments.lab.report.claims import BUDGET, CONTRADICTED, UNDECIDED, Part
@@ -159,7 +160,7 @@ def _caption(runs: Runs) -> str:
     """The caption of runs under one protocol. It names the changes to that which they all share."""
     first, *others = [run.settings.departures() for run in runs]
     shared = [
-        f"{name}={value}"
+        setting_in_words(name, value)
         for name, value in first.items()
         if name not in {"ops", *LENGTH, *SIZE_AND_SEED}
         and all(other.get(name) == value for other in others)

@@ -4,67 +4,51 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import listops
 from experiments.lab.data.attempts import Attempt, scores
 from experiments.lab.data.drawing import held_out_expressions
-from experiments.lab.data.encoded import Encoded
 from experiments.lab.data.examples import Examples
 from experiments.lab.data.expressions import EVEN_MEDIAN, rows
 from experiments.lab.data.shapes import shape_of
 from experiments.lab.display import progress
-from experiments.lab.keywords import as_type
+from experiments.lab.keywords import BadKeyword, as_type
 from experiments.lab.records import Record
 from experiments.lab.runs.folder import RunFolder
 from experiments.lab.settings import checked
 from experiments.lab.training import memory, scoring
-from listops import Expression, Task
+from listops import Expression, Node, Task
 from listops.errors import BadInput, notice
 from listops.expressions import in_symbols, with_plain_medians
 from listops.generator import RanOut
 from listops.operations import STANDARD_NAMES
-from listops.readers.lines import at_line
 from listops.tokens import TOKENS
-from minigpt import GPT, generate
+from minigpt import generate
 
 __all__ = ["OUTSIDE", "Attempt", "attempts", "equation", "fitting", "fresh", "outside"]
-__all__ += ["lines", "rows", "scores", "shape_of"]
+__all__ += ["rows", "scores", "shape_of"]
 
 OUTSIDE = "outside what the model was trained on"
 SMALLER_SETS = 300, 100, 30, 10  # sizes to fall back on, where a task has few expressions
 
 
 def attempts(run: RunFolder, equations: Sequence[str]) -> list[Attempt]:
-    """What the model writes for each equation's prompt.
-
-    An equation that outruns the trained positions gets a window that slides over only those.
-    """
-    model, coverage = run.model, run.saved.coverage
-    too_long = dict.fromkeys(filter(coverage.is_too_long, equations) if coverage else ())
-    others = [each for each in equations if each not in too_long]
-    made = scoring.attempts(scoring.stack_of(model), Encoded(others, run.text))
-    if too_long:
-        shortened = _with_context(model, run.saved.positions)
-        made += scoring.attempts(scoring.stack_of(shortened), Encoded(list(too_long), run.text))
-    by_equation = {attempt.equation: attempt for attempt in made}
-    return [by_equation[each] for each in equations]
+    """What the model writes for each equation's prompt."""
+    stack = scoring.stack_of(run.model)
+    return scoring.attempts_anywhere(stack, equations, run.text, run.saved.coverage)
 
 
-def _with_context(model: GPT, context: int) -> GPT:
-    """A copy that has only the first positions."""
-    copy = GPT(replace(model.config, context=context), device=model.device, dtype=model.dtype)
-    for name, tensor in copy.parameters.items():
-        copy.parameters[name] = model.parameters[name][: len(tensor)]
-    return copy
-
-
-def written(run: RunFolder, question: str | Expression) -> str:
-    """The whole line that the model writes. Only in ListOps is the right line known."""
+def written(run: RunFolder, questions: Sequence[str | Expression]) -> list[str]:
+    """The whole lines that the model writes. Only in ListOps is the right line known."""
+    for question in questions:
+        if not isinstance(question, str | Integral | Node):
+            raise BadKeyword(f"ask takes a text or a list of texts, and not {question!r:.60}")
     if isinstance(run.text, Examples):
-        return _completed(run, str(question))
-    (attempt,) = attempts(run, [equation(run, question)])
-    return attempt.written
+        return _completed(run, [prompt(run, str(question)) for question in questions])
+    equations = [equation(run, question) for question in questions]
+    return [attempt.written for attempt in attempts(run, equations)]
 
 
 def test_scores(run: RunFolder, ops: str | Sequence[str] | None, **sizes: Any) -> Record:
@@ -72,7 +56,7 @@ def test_scores(run: RunFolder, ops: str | Sequence[str] | None, **sizes: Any) -
     settings = run.settings
     if isinstance(run.text, Examples) and ops is None and sizes.keys() <= {"count"}:
         count = checked("test_equations", sizes.get("count") or settings.test_equations)
-        return scores(attempts(run, run.text.held_out(settings.ops, "test", count)))
+        return scores(attempts(run, run.text_with_file().held_out(settings.ops, "test", count)))
 
     task = settings.task(None if ops is None else checked("ops", ops))
     by_index, unfit = fitting(run, fresh(run, task, **sizes), task)
@@ -151,26 +135,21 @@ def fresh(run: RunFolder, task: Task, count: int | None = None, **shape: Any) ->
 # For a model of a user's examples
 
 
-def lines(run: RunFolder, path: str) -> dict[int, str]:
-    """A file's examples by line number, if the model can read them all."""
-    text = Examples(run.settings)
-    examples = dict(text.numbered_examples(path))
-    if not examples:
-        raise BadInput(f"{path} holds no examples")
-    for number, example in examples.items():
-        with at_line(path, number):
-            text.encode(example)
-    return examples
+def prompt(run: RunFolder, line: str) -> str:
+    """The prompt of a typed line, if the model can read it and has room to answer."""
+    text, context = run.text, run.model.config.context
+    assert isinstance(text, Examples)
+    found = text.typed(line)
+    if len(text.encode(found)) >= context:
+        raise BadInput(f"the prompt leaves no room in the model's context of {context}")
+    return found
 
 
-def _completed(run: RunFolder, line: str) -> str:
-    """The line as the model writes it, from its prompt until it ends or fills the context."""
+def _completed(run: RunFolder, prompts: list[str]) -> list[str]:
+    """Each line as the model writes it, from its prompt until it ends or fills the context."""
     text, model = run.text, run.model
-    prompt = text.prompt_of(line.strip())
-    room = model.config.context - len(prompt)
-    if room < 1:
-        raise BadInput(
-            f"the prompt leaves no room in the model's context of {model.config.context}"
-        )
-    (tokens,) = generate(model, [text.encode(prompt).tolist()], room, text.end_token)
-    return prompt + text.decode(tokens).removesuffix(text.END)
+    given = [text.encode(each).tolist() for each in prompts]
+    rooms = [model.config.context - len(tokens) for tokens in given]
+    more = generate(model, given, rooms, text.end_token) if given else []
+    lines = [text.decode(start + rest) for start, rest in zip(given, more, strict=True)]
+    return [line.removesuffix(text.END) for line in lines]

@@ -42,19 +42,24 @@ def longer_settings(shorter: Run, given: dict[str, Any]) -> Settings:
     if before.decay != 1:
         cause = "with --decay, its learning rate at every step depends on --steps"
         raise BadInput(f"{run} cannot be extended: {cause}; {INSTEAD}")
-    _require_same_file(shorter, longer)
-    return longer
+    if before.constant_rate and longer.evaluate_every != before.evaluate_every:
+        cause = f"under a constant rate, it decides which of the points of {run} is the best"
+        raise BadInput(f"--extend cannot change --evaluate-every: {cause}")
+    return _with_its_files(shorter, longer, given)
 
 
-def _require_same_file(shorter: Run, longer: Settings) -> None:
+def _with_its_files(shorter: Run, longer: Settings, given: dict[str, Any]) -> Settings:
+    """A file that is given must hold what the shorter run's held. The others are looked for."""
     text = text_of(longer)
-    if text.file and text.file != "-" and not Path(text.file).exists():
-        flag = flag_of(text.FILE_SETTING)
-        cause = f"{shorter.name} trained on {text.file}, which is not here"
-        raise BadInput(f"{cause}: give it with {flag}")
-    digest = text.read_file().digest if text.file else None
-    if digest != shorter.settings.data_digest:
-        raise BadInput(f"{text.file} does not hold the lines that {shorter.name} trained on")
+    for file in text.training_file, text.test_file:
+        path = getattr(longer, file.setting)
+        if file.setting in given or path == "-":
+            if (file.digest_now(path) if path else None) != file.planned_digest:
+                raise BadInput(f"{path} does not hold the lines that {shorter.name} had")
+        elif path:
+            found: dict[str, Any] = {file.setting: file.find(shorter.folder)}
+            longer = replace(longer, **found)
+    return longer
 
 
 def forked_state(shorter: Run, longer: Settings, folder: Path) -> State:

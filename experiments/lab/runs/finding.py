@@ -1,7 +1,7 @@
 """Finding finished runs: under a folder, or from a list of folders, runs or rows of the table."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +18,23 @@ Source = PathLike | Iterable[PathLike | Mapping[str, Any]]
 def find(source: Source | None = None) -> Runs:
     """The finished runs in a folder, at any depth, or in a list of folders, runs or rows. By
     default, the project's own. A run that cannot be used is left out, with a warning."""
+    return _found(archives.COMMITTED if source is None else source, lambda run: run.record)
+
+
+def find_begun(source: Source) -> Runs:
+    """Like `find`, but also the runs that have only a checkpoint so far."""
+    return _found(source, lambda run: run.record_so_far() or run.record)
+
+
+def _found(source: Source, read: Callable[[Run], object]) -> Runs:
+    """`read` raises an error for a run that cannot be used."""
     by_folder: dict[Path, Run] = {}
-    for item in _items(archives.COMMITTED if source is None else source):
+    for item in _items(source):
         if isinstance(item, Run):
-            _ = item.record  # refuses an unfinished one
+            read(item)
             runs = [item]
         else:
-            runs = _under(Path(item["folder"] if isinstance(item, Mapping) else item))
+            runs = _under(Path(item["folder"] if isinstance(item, Mapping) else item), read)
         by_folder.update({run.folder: run for run in runs})
     if not by_folder:
         raise BadInput("no runs were given")
@@ -37,7 +47,7 @@ def _items(source: Any) -> Iterable[Any]:
     return [source] if isinstance(source, str | os.PathLike | Mapping) else source
 
 
-def _under(folder: Path) -> Runs:
+def _under(folder: Path, read: Callable[[Run], object]) -> Runs:
     folders = set(archives.packed_folders(folder))
     if not (folders or folder.is_dir()):
         raise BadInput(f"{folder} is not a folder")
@@ -47,7 +57,7 @@ def _under(folder: Path) -> Runs:
     for path in sorted(folders):
         try:
             run = Run(path)
-            _ = run.record
+            read(run)
             runs.append(run)
         except records.UNREADABLE as error:
             faults.append(console.cause_of(error))

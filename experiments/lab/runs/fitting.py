@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from experiments.lab.keywords import as_list
+from experiments.lab.keywords import as_list, as_type
 from experiments.lab.runs.finding import Source, find
 from experiments.lab.runs.many import Groups
+from experiments.lab.runs.rows import FITTED, Score
 from experiments.lab.settings import checked
 from experiments.lab.stats.curves import POOLABLE
 from experiments.lab.stats.intervals import Transition
@@ -13,12 +14,16 @@ from listops.errors import BadInput, notice
 
 
 def fit(
-    runs: Source, steps: int | None = None, pool: str | Iterable[str] = ()
+    runs: Source, steps: int | None = None, pool: str | Iterable[str] = (), score: str = FITTED
 ) -> dict[str, Transition]:
     """The transition of each curve, by a name such as "max, learning_rate=0.001". `steps` scores
-    runs at that budget, and `pool="layers"` puts all layer counts in one curve."""
-    curves = curves_of(runs, steps, pool)
-    fits = {name: curve.transition() for name, curve in curves.items()}
+    runs at that budget, and `pool="layers"` puts all layer counts in one curve. `score` is a
+    column of `table` that rises from guessing to 1, such as "exact" or "accuracy_file"."""
+    curves, fitted = curves_of(runs, steps, pool), Score(as_type("score", score, str))
+    if not fitted.is_share:
+        fitted.of(next(iter(curves.values()))[0])  # which refuses a column that does not exist
+        raise BadInput(f"{score} does not rise from guessing to 1, so it has no transition")
+    fits = {name: curve.transition(score=fitted) for name, curve in curves.items()}
     if not any(fits.values()):
         raise BadInput(f"{min(fits)}: {TOO_FEW}")
     for name, transition in fits.items():

@@ -86,6 +86,13 @@ class RunFolder:
     def text(self) -> TaskText:
         return text_of(self.settings)
 
+    def text_with_file(self) -> TaskText:
+        """Its text, for what needs the run's sets. They may be made from a file, which is found."""
+        text = self.text
+        if text.file:
+            text.training_file.equations(self.folder)
+        return text
+
     @cached_property
     def task(self) -> Task:
         """The run's task with every other operation added, so that any symbol can be read."""

@@ -9,6 +9,7 @@ import numpy as np
 
 import kc
 from experiments.lab.keywords import flag_of
+from experiments.lab.runs.rows import USUAL, Score
 from experiments.lab.runs.run import LEARNED, Run
 from experiments.lab.settings import checked, values_of
 from experiments.lab.stats.curves import LENGTH, POOLABLE, apart_from, curves, grouped
@@ -107,9 +108,12 @@ class Runs(list[Run]):
     @property
     def baseline(self) -> float:
         """The accuracy of guessing. With random tables it differs from seed to seed."""
-        return fmean(run.scores()["baseline"] for run in self) if self else math.nan
+        return self.baseline_of(USUAL)
 
-    def transition(self, embeddings: bool = True) -> Transition:
+    def baseline_of(self, score: Score) -> float:
+        return fmean(map(score.baseline_of, self)) if self else math.nan
+
+    def transition(self, embeddings: bool = True, score: Score = USUAL) -> Transition:
         """Fits these runs as one curve. With too few sizes, the result is false."""
         self._require_one_curve()
         self.require_same_code()
@@ -117,12 +121,13 @@ class Runs(list[Run]):
         if len(precisions) > 1:
             mixed = " and ".join(precisions)
             notice(f"a fit mixes runs whose products took {mixed}; see the column products")
-        sizes, accuracy = self.by_size(embeddings=embeddings)
-        if len(set(sizes)) < FEWEST_SIZES or self.baseline == 1:
+        sizes, accuracy = self.by_size(score.of, embeddings)
+        baseline = self.baseline_of(score)
+        if len(set(sizes)) < FEWEST_SIZES or baseline == 1:
             return UNKNOWN
         # Where layer counts are pooled, a fall may only be a wider model with fewer of them.
         first_rise = len(self.by("layers")) == 1
-        return fit_sorted(sizes, accuracy, self.baseline, sorted(self.by("seed")), first_rise)
+        return fit_sorted(sizes, accuracy, baseline, sorted(self.by("seed")), first_rise)
 
     def transitions(self, tasks: Iterable[str]) -> dict[str, Transition]:
         by_task = self.by("ops")

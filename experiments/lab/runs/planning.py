@@ -17,7 +17,8 @@ from listops.task_flags import UNUSED_TABLE
 from minigpt.backend import Array
 
 # A child has its parent's shape. It also has these of its settings, unless it is given others.
-INHERITED = "table_seed", "median", "no_steps", "depth", "operands", "alphabet"
+INHERITED = "table_seed", "median", "no_steps", "depth", "operands"
+INHERITED_TOKENS = "alphabet", "separator", "words"
 INHERITED_DIGITS = "modulus", "table_rows"
 
 
@@ -60,9 +61,9 @@ def settings_from(given: dict[str, Any]) -> Settings:
     else:
         settings = Settings.under(**given)
     text = text_of(settings)
-    if text.file is None:
-        return settings
-    return text.settings_from_file(keep_count="train_equations" in given)
+    if text.file and not given.get("repeats", True):
+        raise BadInput(f"--no-repeats cannot be used with a file; remove the copies in {text.file}")
+    return text.settings_from_files(keep_count="train_equations" in given)
 
 
 def _of_child(given: dict[str, Any]) -> Settings:
@@ -71,7 +72,9 @@ def _of_child(given: dict[str, Any]) -> Settings:
     if bool(theirs.examples) != bool(given.get("examples")):
         raise BadInput("--init-from cannot go between ListOps and --examples: tokens differ")
     has_own_digits = given.get("modulus") or given.get("table")
-    names = INHERITED if has_own_digits else INHERITED + INHERITED_DIGITS
+    names = (*INHERITED, *INHERITED_TOKENS, *(() if has_own_digits else INHERITED_DIGITS))
+    if bool(given.get("words", theirs.words)) != bool(theirs.words):
+        raise BadInput("--init-from cannot go between characters and --words: tokens differ")
     inherited = {name: getattr(theirs, name) for name in names}
     shape = asdict(model.config) | {"dtype": model.dtype}
     child = Settings.under(**shape | inherited | given, init_digest=parent.digest)

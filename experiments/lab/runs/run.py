@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, overload
 
 from matplotlib.figure import Figure
 
 from experiments.lab import records
 from experiments.lab.data.attempts import SCORES
 from experiments.lab.display.learning_curves import learning_curves
-from experiments.lab.keywords import require_known
+from experiments.lab.keywords import as_type, is_list, require_known
 from experiments.lab.records import Record
-from experiments.lab.runs import asking
+from experiments.lab.runs import asking, asking_files
 from experiments.lab.runs.folder import PathLike, RunFolder
 from experiments.lab.settings import Settings
-from listops import Expression
+from listops import Expression, Node
 from listops.errors import BadInput
 
 LEARNED = 0.9  # the accuracy from which a model counts as having learned its task
@@ -47,18 +47,20 @@ class Run(RunFolder):
         """The scores that stand for the run: by default, the test scores at its end.
 
         Under a constant learning rate a run may end in a spike, so it counts with the point of its
-        history that has the least validation loss within the budget.
+        history that is best within the budget.
         """
         if self.reading.stop_rule:
             return self.record["at_stop"] or self.record
         if not self.settings.constant_rate:
             return self.record
+        if self.settings.best_by_accuracy and not self.reading.budget:
+            return self.model_point  # the accuracy that chose the point would flatter it
         points, budget = self.record["history"], self.reading.budget
         if budget:
             points = [point for point in points if point["step"] <= budget]
         if not points:
             raise BadInput(f"{self.name} was not scored by step {budget:,}")
-        return records.best_point(points)
+        return records.best_point(points, self.settings)
 
     @property
     def model_point(self) -> Record:
@@ -104,15 +106,30 @@ class Run(RunFolder):
         """The tokens that its model takes for this text."""
         return list(map(int, self.text.encode(text)))
 
-    def ask(self, expression: str | Expression) -> str:
-        """The whole line as the model writes it, for an expression in any notation or a prompt."""
-        return asking.written(self, expression)
+    @overload
+    def ask(self, expression: str | Expression) -> str: ...
 
-    def score(self, ops: str | Sequence[str] | None = None, **sizes: int | None) -> Record:
-        """Scores like the record's, on a test set. The keywords are depth, operands and count, and
-        each default is the run's own."""
-        require_known(sizes, ["ops", "depth", "operands", "count"])
-        return asking.test_scores(self, ops, **sizes)
+    @overload
+    def ask(self, expression: list[str] | list[Expression]) -> list[str]: ...
+
+    def ask(self, expression: Any) -> str | list[str]:
+        """The whole line as the model writes it, for an expression in any notation or a prompt.
+        A list of those gives a list."""
+        if is_list(expression) and not isinstance(expression, Node):
+            return asking.written(self, list(expression))
+        return asking.written(self, [expression])[0]
+
+    def score(
+        self, ops: str | Sequence[str] | None = None, file: PathLike | None = None, **sizes: Any
+    ) -> Record:
+        """Scores like the record's, on a fresh test set or on a file's lines. The other keywords
+        are that set's depth, operands and count, and each default is the run's own."""
+        require_known(sizes, ["ops", "file", "depth", "operands", "count"])
+        if file is None:
+            return asking.test_scores(self, ops, **sizes)
+        if ops is not None or sizes:
+            raise BadInput("a file is scored as it stands: give file alone")
+        return asking_files.file_scores(self, as_type("file", file, str))
 
 
 def load(path: PathLike, device: str = "cpu") -> Run:

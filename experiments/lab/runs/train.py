@@ -1,6 +1,7 @@
 """Training one run: from the start, from its checkpoint, or on from a shorter run."""
 
 import math
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,8 @@ def train(
         state = extending.forked_state(shorter, settings, folder)
     else:
         state = first_state(settings, folder, planning.parent_weights(settings))
+    if progress and state.sets.text.file:
+        print(state.sets.text.summary(), file=sys.stderr)
     with monitor.watching(state, progress):
         loop([state], monitor, available_cores())
     if state.stopped == "diverged":

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from experiments.lab.settings import Settings
+from experiments.lab.settings import PATHS, Settings
 
 Item = TypeVar("Item")
 
@@ -16,8 +16,8 @@ LENGTH = {"steps", "past_stop"}  # under a constant rate, these only say where a
 FOLLOWS = {"data_seed": "seed", "table_seed": "seed", "learning_rate": "usual_rate"}
 
 # The first settings say the most about a curve, and the last may only follow from others.
-NAMED_FIRST = "ops", "protocol", "data", "examples", "table", "init_from", "modulus"
-NAMED_LAST = "context", *OTHER_SEEDS
+NAMED_FIRST = "ops", "protocol", "data", "table", "init_from", "test_file", "modulus"
+NAMED_LAST = "context", *OTHER_SEEDS, "alphabet", "vocab", "data_digest", "file_version"
 MEANING_OF_NONE = {"activation": "relu", "modulus": 10, "digit_weights": "equal"}
 
 
@@ -70,12 +70,15 @@ def _split_by(name: str, runs: list[Settings]) -> list[list[Settings]]:
 
 def _names(groups: list[list[Settings]], free: Collection[str]) -> list[str]:
     """A curve is named by its task or its file, and by each setting that tells curves apart."""
-    names = [Path(group[0].examples or group[0].ops).name for group in groups]
+    names = _short_names([group[0].examples or group[0].ops for group in groups])
     in_use = {name for group in groups for name in group[0].identifying_values}
     for setting in *NAMED_FIRST, *sorted(in_use - set(NAMED_LAST)), *NAMED_LAST:
         if setting in free:
             continue
         values = [{getattr(run, setting) for run in group} for group in groups]
+        if setting in PATHS:
+            paths = [str(min(of_curve, key=str)) for of_curve in values]
+            values = [{name} for name in _short_names(paths)]
         is_switch = any(value is True for of_curve in values for value in of_curve)
         if_none = False if is_switch else MEANING_OF_NONE.get(setting)
         longer = [
@@ -85,6 +88,21 @@ def _names(groups: list[list[Settings]], free: Collection[str]) -> list[str]:
         if len(set(longer)) > len(set(names)):
             names = longer
     return names
+
+
+def _short_names(paths: list[str]) -> list[str]:
+    """Each file's name, with as many of its folders as it takes to tell it from the others."""
+    parts = {path: Path(path).parts for path in paths}
+
+    def short(path: str) -> str:
+        count = 1
+        while count < len(parts[path]) - 1:
+            if all(x == parts[path] or x[-count:] != parts[path][-count:] for x in parts.values()):
+                break
+            count += 1
+        return "/".join(parts[path][-count:])
+
+    return list(map(short, paths))
 
 
 def _as_text(setting: str, values: set[Any], if_none: Any) -> str:

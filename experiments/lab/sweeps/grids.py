@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from experiments.lab import protocols
-from experiments.lab.keywords import as_type, is_list
+from experiments.lab.keywords import as_type, flag_of, is_list
 from experiments.lab.runs import planning
-from experiments.lab.settings import PATHS, Settings, checked, values_of
+from experiments.lab.settings import DIGESTS, PATHS, Settings, checked, values_of
 from listops.errors import BadInput
 from listops.task_flags import UNUSED_TABLE
 
@@ -57,7 +57,11 @@ def _with_files(keywords: Keywords) -> Keywords:
     paths = {}
     for name in PATHS:
         if keywords.get(name) and not isinstance(keywords[name], Mapping):
-            paths[name] = str(Path(checked(name, keywords[name])).absolute())
+            path = Path(checked(name, keywords[name]))
+            if name in DIGESTS and (str(path) == "-" or path.is_fifo()):
+                cause = "each worker reads the file, and a pipe can be read only once"
+                raise BadInput(f"a sweep's {flag_of(name)} must be a saved file: {cause}")
+            paths[name] = str(path.absolute())
     return planning.with_table(keywords | paths)
 
 
@@ -98,6 +102,7 @@ def _with_parent(keywords: Keywords) -> list[Settings]:
     parent = _settings(from_scratch | context | dict(changes))
     digest = f"{parent.identity}-best" if parent.constant_rate else parent.identity
     inherited = {"init_from": parent.name, "init_digest": digest, "alphabet": parent.alphabet}
+    inherited["separator"] = keywords.get("separator", parent.separator)
     child = planning.settings_from(keywords | context | inherited)
     if (child.config, child.alphabet) != (parent.config, parent.alphabet):
         raise BadInput(f"init_from={changes} gives a parent of another shape, or other tokens")

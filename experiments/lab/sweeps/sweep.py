@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments.lab import records
+from experiments.lab.data.sets import text_of
 from experiments.lab.display import progress
 from experiments.lab.keywords import as_type
 from experiments.lab.runs import planning
@@ -64,6 +65,13 @@ def sweep(
             raise error
         notice(f"left out: {name}: {error}")
     return runs
+
+
+def _say_how_files_were_read(planned: list[Settings]) -> None:
+    by_file = grouped(planned, lambda settings: (settings.data_digest, settings.train_equations))
+    for (digest, _), (first, *_) in by_file.items():
+        if digest:
+            print(text_of(first).summary(), file=sys.stderr)
 
 
 @dataclass
@@ -129,6 +137,8 @@ class Sweep:
             at_once = min(self.worker_count(left[0]), len(left))
             memory.require_room(max(left, key=memory.training_bytes), at_once=at_once)
 
+        if self.progress:
+            _say_how_files_were_read(left)
         self.out.mkdir(parents=True, exist_ok=True)
         from_scratch = [settings for settings in left if not settings.init_from]
         children = [settings for settings in left if settings.init_from]

@@ -67,7 +67,7 @@ def _require_same_run(path: Path, stored: Any, settings: Settings) -> None:
     if not isinstance(stored, dict) or "settings" not in stored:
         raise BadInput(f"{path} is a model from outside this run; choose another folder")
     with records.naming_damage(path):
-        there, here = Settings.of(stored).identifying_values, settings.identifying_values
+        there, here = _deciding_values(Settings.of(stored)), _deciding_values(settings)
         behaviour = dict(stored.get("behaviour") or {})
     differences = [
         f"{name} {there.get(name)} there, {here.get(name)} here"
@@ -85,6 +85,14 @@ def _require_same_run(path: Path, stored: Any, settings: Settings) -> None:
             f"{path.parent} holds this run as other code made it: today's differs in the "
             f"{edited[0]}; choose another folder, or undo the change"
         )
+
+
+def _deciding_values(settings: Settings) -> Record:
+    """Under a constant rate, the steps that are scored decide which can be the best. The identity
+    of a ListOps run cannot say so, since stored runs keep theirs."""
+    if settings.constant_rate:
+        return settings.identifying_values | {"evaluate_every": settings.evaluate_every}
+    return settings.identifying_values
 
 
 def lock_folder(state: State) -> None:

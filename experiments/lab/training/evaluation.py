@@ -7,8 +7,8 @@ from dataclasses import asdict
 from importlib import metadata
 
 from experiments.lab.data.attempts import Attempt, accuracy, scores
+from experiments.lab.data.files import Equations
 from experiments.lab.data.sets import IN_HISTORY
-from experiments.lab.data.text import Equations
 from experiments.lab.records import Record, best_point
 from experiments.lab.settings import Settings
 from experiments.lab.stats.embeddings import digit_measures
@@ -38,7 +38,7 @@ def evaluate(state: State, fired: str | None) -> None:
     }
     state.history += (point,)
     # A rate that never falls can end a run in a spike, so such a run keeps its best weights.
-    if settings.constant_rate and best_point(state.history) is point:
+    if settings.constant_rate and best_point(state.history, settings) is point:
         state.best_point_weights = state.weights
 
 
@@ -49,7 +49,7 @@ def record_of(state: State) -> Record:
     if state.best_point_weights is not None:
         at_best_point = {
             **test(state.best_point_weights),
-            "step": best_point(state.history)["step"],
+            "step": best_point(state.history, settings)["step"],
             "digit_embeddings": _as_lists(_digit_embeddings(settings, state.best_point_weights)),
         }
     return {
@@ -108,7 +108,17 @@ def _validation_scores(state: State) -> Record:
     for task, equations in sets.study_test.items():
         by_task[task].update(_study_scores(state, stack, equations[:IN_HISTORY]))
     losses = scoring.losses(stack, sets.encoded(sets.history[ops]))
-    return {**by_task[ops], **losses, "by_task": by_task}
+    return {**by_task[ops], **losses, **_further_scores(state, stack), "by_task": by_task}
+
+
+def _further_scores(state: State, stack: Stack) -> Record:
+    """The accuracy on a sample of the training set, and the scores on --test-file."""
+    sets = state.sets
+    found = {"train_accuracy": accuracy(_attempts(state, stack, sets.train_sample))}
+    if sets.further_test:
+        made = scoring.attempts_anywhere(stack, sets.further_test, sets.text, sets.coverage)
+        found.update({f"{name}_file": value for name, value in scores(made).items()})
+    return found
 
 
 def _tester(state: State) -> Tester:
@@ -132,7 +142,8 @@ def _test_scores(state: State, weights: Array) -> Record:
     for task, equations in sets.study_test.items():
         by_task[task].update(_study_scores(state, stack, equations))
     losses = scoring.losses(stack, sets.encoded(sets.validation[settings.ops]))
-    found = {**by_task[settings.ops], **losses, "by_task": by_task}
+    found = {**by_task[settings.ops], **losses, **_further_scores(state, stack)}
+    found["by_task"] = by_task
     if sets.study_test:
         found["validation_loss_windows"] = scoring.loss(stack, sets.windows(settings.ops))
     if sets.unseen is not None:

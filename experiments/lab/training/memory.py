@@ -49,14 +49,14 @@ def lengths_of(settings: Settings, sets: Sets | None = None) -> Lengths:
     """The lengths of a run's equations. Until its sets are made, they are an estimate."""
     if sets is not None:
         parts = [*sets.train.values(), *sets.validation.values(), *sets.history.values()]
-        parts.append(sets.file_test)
+        parts += [sets.file_test, sets.further_test]
         parts += [part for of_task in sets.triples.values() for part in of_task.values()]
-        mean = fmean(map(len, sets.validation[settings.ops]))
-        return Lengths(mean, max(map(len, chain(*parts))))
+        mean = fmean(map(sets.text.length, sets.validation[settings.ops]))
+        return Lengths(mean, max(map(sets.text.length, chain(*parts))))
     text = text_of(settings)
     mean, longest = text.typical_lengths()
     if settings.data_digest:
-        longest = max(longest, max(map(len, text.content.equations)))
+        longest = max(longest, max(map(text.length, text.training_file.equations())))
     return Lengths(mean, longest)
 
 
@@ -79,7 +79,7 @@ def data_bytes(settings: Settings, lengths: Lengths) -> int:
     """The equations as text, and what scoring makes of them."""
     scored_tasks = len(settings.scored_tasks)
     if settings.data_digest:
-        equations = text_of(settings).content.equations
+        equations = text_of(settings).training_file.equations()
         count = len(equations)
         length = 4 * fmean(map(len, equations))  # more than their own, since a fifth is scored
     else:

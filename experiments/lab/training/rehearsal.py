@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from experiments.lab.data import files
 from experiments.lab.data.attempts import scores
 from experiments.lab.data.batches import Batches
 from experiments.lab.data.encoded import Encoded
@@ -28,6 +29,7 @@ TINY: dict[str, Any] = {
     **dict(train_equations=400, validation_equations=4, test_equations=8),
     **dict(protocol="laptop", device="cpu", compiled=True, threads=None),
     **dict(table=None, data_digest=None, init_digest=None, alphabet="0123456789="),
+    **dict(separator=None, words=None, test_file=None, test_digest=None, working_folder=None),
     **dict(evaluate_every=1, checkpoint_every=1, keep_every=None),
 }
 
@@ -78,7 +80,7 @@ def rehearse(settings: Settings) -> tuple[State, Record]:
 def _first_state(settings: Settings) -> State:
     text = text_of(settings)
     if text.file:
-        settings = replace(settings, data_digest=text.remember(text.made_up_file()).digest)
+        settings = replace(settings, data_digest=files.remember(text.made_up_file()))
     parent = np.sin(np.arange(settings.parameters())) if settings.init_from else None
     state = first_state(settings, Path(), parent)
     few_triples = {
@@ -100,7 +102,7 @@ def _made_up_cases(state: State) -> Record:
     near = right, right[:-1], right[:-2] + "=" + right[-2:], right[:-3] + "0" + right[-3:]
     cases = {
         "written": text.encode(endless.written).tolist(),
-        "near": [scores([text.ATTEMPT(right, written)]) for written in near],
+        "near": [scores([text.attempt(right, written)]) for written in near],
     }
     if state.checks:
         walks = np.random.default_rng(0).normal(-0.0003, 0.002, (10, 40, 2)).cumsum(axis=1)

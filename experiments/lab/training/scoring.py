@@ -1,11 +1,14 @@
 """Running one model on a set of equations: what it writes, and its losses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from experiments.lab.data.attempts import Attempt
+from experiments.lab.data.coverage import Coverage
 from experiments.lab.data.encoded import Encoded
+from experiments.lab.data.text import TaskText
 from experiments.lab.display import progress
 from experiments.lab.records import LOSSES
 from listops.errors import notice
@@ -13,7 +16,7 @@ from minigpt import GPT, backend
 from minigpt.kernels.fast import Fast
 from minigpt.micro_batches import groups_to_decode
 from minigpt.model import check_tokens
-from minigpt.stack import Stack
+from minigpt.stack import Stack, split
 
 SPARE_TOKENS = 8
 
@@ -36,10 +39,35 @@ def attempts(stack: Stack, asked: Encoded) -> list[Attempt]:
             places = asked.starts[group, None] + np.arange(limits[group].max())
             rows = asked.tokens.take(places, mode="clip").astype(np.int64)
             rows, ends = stack.decode(rows, prompts[group], limits[group], end_token, bar.update)
-            joined, T = text.decode(rows.ravel()), rows.shape[1]
-            for row, (index, end) in enumerate(zip(group.tolist(), ends.tolist(), strict=True)):
-                written[index] = joined[row * T : row * T + end]
-    return list(map(text.ATTEMPT, asked.equations, written))
+            for index, line in zip(
+                group.tolist(), text.decode_rows(rows, ends.tolist()), strict=True
+            ):
+                written[index] = line
+    return list(map(text.attempt, asked.equations, written))
+
+
+def attempts_anywhere(
+    stack: Stack, equations: Sequence[str], text: TaskText, coverage: Coverage | None
+) -> list[Attempt]:
+    """Like `attempts`, for equations that need not be like those of training. One that outruns the
+    trained positions gets a window that slides over only those."""
+    too_long = dict.fromkeys(filter(coverage.is_too_long, equations) if coverage else ())
+    others = [each for each in equations if each not in too_long]
+    made = attempts(stack, Encoded(others, text))
+    if coverage and coverage.positions and too_long:
+        made += attempts(_with_context(stack, coverage.positions), Encoded(list(too_long), text))
+    by_equation = {attempt.equation: attempt for attempt in made}
+    return [by_equation[each] for each in equations]
+
+
+def _with_context(stack: Stack, context: int) -> Stack:
+    """A copy that has only the first positions."""
+    config = replace(stack.config, context=context)
+    buffer = stack.buffer[:, : config.parameter_count].copy()
+    whole = split(stack.buffer[0], stack.config)
+    for name, tensor in split(buffer[0], config).items():
+        tensor[...] = whole[name][: len(tensor)]
+    return Fast(config, buffer, notice) if isinstance(stack, Fast) else Stack(config, buffer)
 
 
 def losses(stack: Stack, asked: Encoded, names: Iterable[str] = LOSSES) -> dict[str, float]:

@@ -51,7 +51,7 @@ def best_check(state: State) -> Check:
 
 def _apply_rule(state: State) -> str | None:
     stack = stacked(state.settings, [state.weights])
-    loss = scoring.loss(stack, _validation_set(state))
+    loss = scoring.loss(stack, _validation_set(state), state.settings.watched_loss)
     state.checks += (Check(state.step, state.train_loss, loss),)
     if best_check(state).step == state.step:
         state.best_check_weights = state.weights
@@ -91,6 +91,7 @@ def _check_is_due(state: State) -> bool:
 def _validation_set(state: State) -> Encoded:
     settings, sets = state.settings, state.sets
     task = settings.task_schedule.tasks[0] if state.awaits_switch else settings.ops
-    if settings.study_validation and settings.batching == "windows":
+    in_windows = settings.study_validation and settings.batching == "windows"
+    if in_windows and not settings.completion_loss:  # one joined text has only one prompt
         return sets.windows(task)
     return sets.encoded(sets.validation[task])

@@ -1,0 +1,30 @@
+"""The key of a figure of transitions, which names each kind of mark as well as each curve."""
+
+from matplotlib.axes import Axes
+
+from experiments.lab.display.style import legend
+
+GREY = "0.35"
+# By the gid of the marks that are drawn: their name, and how the key draws them.
+MARKS = {
+    "run": ("one run", dict(marker="o", ls="", ms=3.5)),
+    "mean": ("mean over seeds", dict(ls="-")),
+    "sigmoid": ("fitted sigmoid", dict(ls="-")),
+    "transition": ("transition, with 95% interval", dict(marker="*", ls="-", lw=1, ms=11)),
+    "open": ("interval open on this side", dict(ls="--", lw=1)),
+    "above": ("transition beyond the largest size", dict(marker=">", ls="")),
+    "below": ("transition below the smallest size", dict(marker="<", ls="")),
+    "guessing": ("guessing", dict(ls=":", lw=1)),
+}
+IN_KEY = "key"
+
+
+def full_key(ax: Axes) -> None:
+    """Stands below the axes, where it covers no data. Call it again after adding curves."""
+    for line in [line for line in ax.lines if line.get_gid() == IN_KEY]:
+        line.remove()
+    drawn = {line.get_gid() for line in ax.lines}
+    for gid, (name, style) in MARKS.items():
+        if gid in drawn:
+            ax.plot([], [], c=GREY, label=name, gid=IN_KEY, **style)  # type: ignore[arg-type]
+    legend(ax, columns=2, below=True)
