@@ -15,6 +15,7 @@ from experiments import lab
 from experiments.lab import records
 from experiments.lab.data.encoded import Encoded
 from experiments.lab.data.sets import sets_of
+from experiments.lab.runs import planning
 from experiments.lab.settings import Settings
 from experiments.lab.training import checkpoints, fingerprint, scoring
 from experiments.lab.training.state import first_state
@@ -51,9 +52,27 @@ def test_every_kind_of_run_gives_what_it_gave(tmp_path, monkeypatch, name):
     (tmp_path / "table.txt").write_text("\n".join(table))
     (tmp_path / "rows.txt").write_text("\n".join(listops.generate("max", 100)))
     (tmp_path / "lines.txt").write_text("\n".join(f"{n}²={n * n}" for n in range(400)), "utf-8")
+    if "examples" in KINDS[name]:  # a new run on a part of a file takes another sample of it
+        assert tiny(**SMALL | KINDS["examples"], train_equations=200).file_version
+        for module in "text", "examples":
+            monkeypatch.setattr(f"experiments.lab.data.{module}.FILE_VERSION", None)
     if parent := KINDS[name].get("init_from") or KINDS[name].get("extend"):
         of_kind(parent)
     assert summary(of_kind(name)) == pytest.approx(GOLDEN[name], abs=1e-6)
+
+
+@pytest.mark.parametrize("name, line", [("whole", "{n}={m}"), ("spaced", "{n} = {m}")])
+def test_a_released_run_on_examples_opens_with_its_own_splits(tmp_path, name, line):
+    """Those with spaces in their prompts are now split otherwise, and so get another identity."""
+    run = lab.load(shutil.copytree(STORED / "examples" / name, tmp_path / "run"))
+    file = tmp_path / "lines.txt"
+    file.write_text("\n".join(line.format(n=n, m=n % 5) for n in range(300)))
+    assert not run.edited and run.settings.identity == run.record["identity"]
+    assert [run.score()[x] for x in ("accuracy", "count")] == [run.accuracy, run.record["count"]]
+    assert lab.history(run)[-1]["train_accuracy"] is None and run.plot().axes
+    anew = planning.resolve(examples=file, width=4, layers=1, steps=60, dtype="float64")
+    assert (anew.identity == run.settings.identity) == (name == "whole")
+    assert lab.train(extend=run, steps=70, out=tmp_path / "longer", **QUIET).record["steps"] == 70
 
 
 def test_a_checkpoint_of_format_2_resumes(tmp_path, monkeypatch):

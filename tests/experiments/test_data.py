@@ -136,7 +136,7 @@ def test_the_memory_estimate_is_within_a_factor_of_two_of_the_peak(tmp_path, mon
 def test_runs_share_their_data_only_where_each_would_have_drawn_the_same():
     others = dict(width=12, layers=2, heads=2, activation="gelu", tied=True, recurrent=True, seed=4)
     others |= dict(dtype="float64", deviation=1, batch=3, steps=9, learning_rate=1, weight_decay=1)
-    others |= dict(past_stop=True, init_digest="a")
+    others |= dict(past_stop=True, init_digest="a", completion_loss=True)
     assert others.keys() == sharing.NOT_OF_THE_DATA
     s = tiny(protocol="paper")
     alone = replace(sets_of(other := replace(s, **others)))  # a copy, so none is left to share

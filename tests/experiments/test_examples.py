@@ -68,7 +68,7 @@ def test_scores_are_those_of_whole_completions_on_lines_never_trained_on(tmp_pat
     assert run.record["validation_loss_answer"] == pytest.approx(losses[:, 6:].mean(), rel=1e-4)
 
     said = output_of("ask", "--run", tmp_path, "--file", file, run=script)
-    failed = [int(x.split()[1][:-1]) for x in said.splitlines() if x.startswith("line")]
+    failed = [int(x.split()[1][:-1]) for x in said.splitlines() if x.startswith("line ")]
     assert failed == [n for n, line in enumerate(lines, 1) if run.ask(line) != line]
 
 
@@ -135,7 +135,7 @@ def test_each_file_of_a_sweep_is_a_curve(file, tmp_path, no_workers, empty_figur
         ([*LINES, "é002>e=1"], [], "line 601: 'é002>e=' has another completion on line 3"),
         ([*LINES, "1=" + "2" * 70], [], "line 601: it takes 73 tokens"),
         (LINES[:19] * 9, [], "19 different prompts"),
-        ([], [], "0 different prompts"),
+        ([], [], "holds no examples"),
         (LINES, ["--ops", "max"], "--ops"),
         (LINES, ["--no-steps"], "--no-steps"),
     ],

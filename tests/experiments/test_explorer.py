@@ -37,11 +37,13 @@ KINDS["narrow"] = dict(ops="med", width=1, modulus=3, median="lower", dtype="flo
 KINDS["letters"] = dict(ops="all3", modulus=36, no_steps=True, protocol="paper", stop_rule=False)
 KINDS["odd"] = dict(ops=ODD, table="table.txt", table_seed=3)
 KINDS["adding"] = dict(ops="examples", examples="add.txt")
+KINDS["modular"] = dict(ops="examples", examples="mod.txt", words=True, separator="->")
+KINDS["columns"] = dict(ops="examples", examples="solve.tsv")
 KINDS[MARKUP] = dict(ops="examples", examples="words.txt")
 # All logits along a text, under the page's present state.
 LOGITS = """(text) => {
   const model = modelOf(runOf(state.model), state.step);
-  const { seen } = generate(model, text, [...text].length + 1, tapFor(model, state));
+  const { seen } = generate(model, text, tokensOf(model, text).length + 1, tapFor(model, state));
   return seen.map((found) => found.get("logits"));
 }"""
 
@@ -88,6 +90,8 @@ def kinds(tmp_path_factory):
         patch.setattr(fingerprint, "_of_rehearsal", lambda *_: {})
         (out / "table.txt").write_text("0 3 1 4 2\n2 2 0 1 4\n4 1 3 3 0\n1 0 2 4 4\n3 4 0 2 1")
         (out / "add.txt").write_text("\n".join(f"{n}+{n % 7}={n + n % 7}" for n in range(99)))
+        (out / "mod.txt").write_text("\n".join(f"{n} % 11 -> {n % 11} r" for n in range(99)))
+        (out / "solve.tsv").write_text("\n".join(f"x={n},x?\t{n}" for n in range(99)))
         words = map("".join, product("é😀</", repeat=3))
         (out / "words.txt").write_text(
             "\n".join(f"</script> {x}={x[::-1]}" for x in words), "utf-8"
@@ -116,8 +120,9 @@ def test_each_kind_of_model_gives_numpys_logits_and_writes_what_ask_does(visit, 
         assert page.locator("#models b").nth(at).text_content() == name
         text = written(page)
         assert run.ask(page.input_value("#ask")).startswith(text), name
-        theirs = run.model.logits([run.encode(text[:-1])])[0]
-        assert np.abs(page.evaluate(LOGITS, text[:-1]) - theirs).max() < 1e-4, name
+        read = run.text.joined(run.text.pieces(text)[:-1])
+        theirs = run.model.logits([run.encode(read)])[0]
+        assert np.abs(page.evaluate(LOGITS, read) - theirs).max() < 1e-4, name
         assert len(browser.scores(page)) == 2 and page.locator("#planes figure").count() >= 2
 
 

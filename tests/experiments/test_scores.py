@@ -119,7 +119,8 @@ def test_rows_outside_training_are_counted_apart(run, tmp_path):
     rows = "(+12)", "[MED 1 5 8 ]", "(-37)", "(+1(+2(+34)))", "(+1234)", "(+5)", "[MED 1 5 ]"
     (path := tmp_path / "rows.txt").write_text("\n".join(rows))
     inside, outside = asked(run, "--file", path).split("4 rows are outside")
-    assert "6 scored, 1 do not fit" in inside and inside.partition(" any ")[2].split()[3] == "2"
+    assert "6 scored, 1 do not fit" in inside and inside.partition(" any ")[2].split()[3] == "1"
+    assert inside.partition(" trained on ")[2].split()[3] == "1"
     for cause in "operation min", "depth above 2", "more than 3 operands", "fewer than 2":
         assert cause in outside
     assert "operation min" in script("ask", "--run", run.folder, "min(3, 7)").stderr

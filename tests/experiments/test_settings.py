@@ -37,12 +37,19 @@ def test_the_identity_ignores_spelling_and_bookkeeping():
 
 def test_every_other_setting_changes_the_identity():
     free = {"table", "data", "init_from", "protocol", "device", "compiled", "threads"}
+    free |= {"test_file", "working_folder", "separator", "words"}
     free |= {"examples", "alphabet"}  # these follow from a file: see test_examples.py
     free |= {"evaluate_every", "checkpoint_every", "keep_every"}
     others = dict(ops="max", dtype="float64", median="lower", batching="windows", modulus=7)
     others |= dict(activation="gelu", curriculum="0:sum", freeze="head", init_only="head")
     others |= dict(data_seed=1, decay=0.5, cooldown=0.5, flat_share=0, held_triples=0.1)
-    others |= dict(data_digest="a", init_digest="a", digit_weights=range(10), table_rows="01 11")
+    others |= dict(
+        data_digest="a",
+        test_digest="a",
+        init_digest="a",
+        digit_weights=range(10),
+        table_rows="01 11",
+    )
     base = Settings(ops="table", table_rows="01 10", curriculum="0:max", init_from="parent")
     identities = {base.identity}
     for name in FIELDS.keys() - free:
@@ -57,7 +64,7 @@ def test_a_file_counts_by_its_expressions(tmp_path):
         (tmp_path / name).write_text(text)
         return tiny(data=tmp_path / name).identity
 
-    assert identity("a", "(+12)") == identity("b", "2,max(1, 2)\r\n") != identity("a", "(+13)")
+    assert identity("a", "(+16)") == identity("b", "4,max(1, 4)\r\n") != identity("a", "(+16)")
 
 
 def test_prod_anywhere_adds_its_token():

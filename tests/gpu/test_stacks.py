@@ -39,7 +39,8 @@ def test_a_workers_stacks_draw_each_set_once_and_score_each_weights_once(no_rehe
     drawn = sorted((task, s.seed) for (s, task), _ in draw.call_args_list)
     assert drawn == [(task, seed) for task in ("max", "max,sum", "sum") for seed in (0, 1)]
     # Four runs of each task. Each test set is ours and the study's, in the history and at the end.
-    assert attempts.call_count == 4 * (1 + 3) * 2 * 2
+    # So is a sample of each run's training set.
+    assert attempts.call_count == 4 * (1 + 3) * 2 * 2 + 8 * 2
 
 
 def test_the_time_left_is_that_of_the_whole_stack(tmp_path, capsys):

@@ -27,6 +27,7 @@ NUMBERING = "", "id", "index", "idx", "unnamed: 0"  # columns that are passed ov
 NAME_THEM = "give the file a header that names the columns prompt and completion"
 
 SAMPLE = 200  # lines, from which the layout is told
+FEW = 20  # lines, from which nothing can be told about what is usual in a file
 CHECK_MEMORY_EVERY = 100_000  # lines, since a file's size is not known beforehand
 JSON = re.compile(r"""\[?\s*\{\s*["']|[\[{]$|\[\s*".*\]$""")
 QUOTED = re.compile(r'"(?:[^"]|"")*+"')
@@ -57,7 +58,9 @@ def read(path: str, separator: str) -> list[Row]:
         return list(_of_json(path, lines))
     header = _header(path, lines, separator)
     if header:
-        return list(_of_table(path, lines, *header))
+        rows = list(_of_table(path, lines, *header))
+        _refuse_odd_ends(path, rows)
+        return rows
 
     _refuse_row_numbers(path, lines, separator)
     delimiter = _delimiter(path, lines, separator)
@@ -65,8 +68,11 @@ def read(path: str, separator: str) -> list[Row]:
         rows = list(_of_table(path, lines, 0, delimiter, Columns(["", ""], 0, 1)))
         _refuse_numbered_columns(path, rows, separator)
     else:
+        _refuse_remarks(path, lines)
         rows = [Row(number, _unquoted(path, line)) for number, line in lines.items()]
-    return _without_header(path, rows, separator)
+    rows = _without_header(rows, separator)
+    _refuse_odd_ends(path, rows)
+    return rows
 
 
 def _all_lines(path: str) -> Lines:
@@ -86,7 +92,7 @@ def _without_comments(path: str, lines: Lines, separator: str) -> Lines:
     lines = {number: line for number, line in lines.items() if not NEVER_AN_EXAMPLE.match(line)}
     marks = {number: MARKED.match(line) for number, line in lines.items()}
     unmarked = "\n".join(line for number, line in lines.items() if not marks[number])
-    are_few = sum(map(bool, marks.values())) < max(len(lines) / 2, SAMPLE / 10)
+    are_few = sum(map(bool, marks.values())) < max(len(lines) / 2, FEW)
     characters = set(unmarked + "#/")
     kept = {}
     for number, line in lines.items():
@@ -216,8 +222,8 @@ def _cells(line: str, delimiter: str) -> list[str]:
 # Without a header
 
 
-def _is_csv(path: str) -> bool:
-    return ".csv" in map(str.lower, Path(path).suffixes)
+def _is_table(path: str) -> bool:
+    return not {".csv", ".tsv"}.isdisjoint(map(str.lower, Path(path).suffixes))
 
 
 def _sample(lines: Lines) -> list[str]:
@@ -242,15 +248,15 @@ def _delimiter(path: str, lines: Lines, separator: str) -> str | None:
                 return False
             is_quoted = quoted is not None and line[quoted.end() :].startswith(delimiter)
             if separator not in line:
-                return is_quoted or _is_csv(path)
-            return cells[0].endswith(separator) or (is_quoted and _is_csv(path))
+                return is_quoted or _is_table(path)
+            return cells[0].endswith(separator) or (is_quoted and _is_table(path))
 
         if _mostly(has_a_sign, sample):
             return delimiter
         rows = [_cells(line, delimiter) for line in sample]
         is_regular = len({len(cells) for cells in rows}) == 1 and len(rows[0]) > 1
         cuts_a_bracket = _mostly(re.compile(r"[(\[{][^)\]}]*$").search, [x[0] for x in rows if x])
-        if _is_csv(path) and is_regular and not cuts_a_bracket:
+        if _is_table(path) and is_regular and not cuts_a_bracket:
             raise BadInput(
                 f"{path}, line {min(lines)}: {delimiter!r} could part columns, or belong to the "
                 f"example; for columns, {NAME_THEM}, and for whole lines, name the file .txt"
@@ -260,7 +266,7 @@ def _delimiter(path: str, lines: Lines, separator: str) -> str | None:
 
 def _unquoted(path: str, line: str) -> str:
     """A whole line, as a spreadsheet saves it in one column."""
-    line = line.rstrip(text_files.EMPTY_CELLS) if _is_csv(path) else line.strip()
+    line = line.rstrip(text_files.EMPTY_CELLS) if _is_table(path) else line.strip()
     if QUOTED.fullmatch(line):
         line = line[1:-1].replace('""', '"')
     return line.replace("\t", " ").strip()
@@ -271,7 +277,7 @@ def _refuse_row_numbers(path: str, lines: Lines, separator: str) -> None:
     matches = [ROW_NUMBER.match(line) for line in lines.values()]
     numbered = [match for match in matches if match and separator in match[2]]
     numbers = {int(match[1]) for match in numbered}
-    if len(numbers) < max(len(lines) - 1, SAMPLE / 10):
+    if len(numbers) < max(len(lines) - 1, FEW):
         return
     count_up = max(numbers) - min(numbers) < 2 * len(numbers)
     others_vary = len({match[2].partition(separator)[0] for match in numbered}) > 1
@@ -292,21 +298,33 @@ def _refuse_numbered_columns(path: str, rows: list[Row], separator: str) -> None
     raise BadInput(f"{path}, line {rows[0].line}: {cause}; {NAME_THEM}")
 
 
-def _without_header(path: str, rows: list[Row], separator: str) -> list[Row]:
-    """Drops a line such as prompt=completion. A first row with letters of its own may be one."""
+def _refuse_remarks(path: str, lines: Lines) -> None:
+    """Where only a few lines have a # after a space, it may start a comment."""
+    with_one = [number for number, line in lines.items() if " #" in line]
+    unquoted = [number for number in with_one if not QUOTED.fullmatch(lines[number])]
+    if unquoted and len(with_one) < len(lines) / 4:
+        cause = "its # could start a comment, or be a token; remove it, or put the line in quotes"
+        raise BadInput(f"{path}, line {unquoted[0]}: {cause}")
 
-    def names_the_parts(row: Row) -> bool:
-        prompt, _, completion = row.text.lower().partition(separator)
-        prompt, completion = prompt.strip(" <>"), completion.strip(" <>")
-        return prompt in PROMPTS and completion in COMPLETIONS and len(prompt) > 1
 
-    if names_the_parts(rows[0]):
+def _without_header(rows: list[Row], separator: str) -> list[Row]:
+    """Drops a first line such as prompt=completion, and its copies where files were joined."""
+    prompt, _, completion = rows[0].text.lower().partition(separator)
+    prompt, completion = prompt.strip(" <>"), completion.strip(" <>")
+    if prompt in PROMPTS and completion in COMPLETIONS and len(prompt) > 1:
         return [row for row in rows if row.text != rows[0].text]
-    first, *others = [row.text + (row.completion or "") for row in rows]
-    own_letters = set(first) & set(ascii_letters) - set("".join(others))
-    if len(own_letters) > 1 and len(others) >= SAMPLE / 10:
-        raise BadInput(
-            f"{path}, line {rows[0].line}: it has letters that no other line has, so it could be a "
-            "header or an example; remove a header, or move an example further down"
-        )
     return rows
+
+
+def _refuse_odd_ends(path: str, rows: list[Row]) -> None:
+    """A first or last row with letters of its own may be a header, a title or a total."""
+    if len(rows) <= FEW:
+        return
+    texts = [row.text + (row.completion or "") for row in rows]
+    in_between = set("".join(texts[1:-1]))
+    for end in 0, -1:
+        if len(set(texts[end]) & set(ascii_letters) - in_between) > 1:
+            raise BadInput(
+                f"{path}, line {rows[end].line}: it has letters that the other lines lack, so it "
+                "may be no example; remove it, or move it to the middle of the file"
+            )

@@ -5,6 +5,7 @@ the newline that ends an example.
 """
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -32,16 +33,17 @@ TAB = "\t"  # the separator where prompts hold the usual one
 
 
 class Completion(Attempt):
-    prompt: str
+    text: "Examples"
 
     @property
     def answer(self) -> str:
-        """The whole completion, with its newline."""
-        return self.equation.removeprefix(self.prompt)
+        """The whole completion."""
+        return self.text.parted(self.equation)[1]
 
     @property
     def correct(self) -> bool:
-        return self.exact
+        has_ended = self.written.endswith(self.text.END)
+        return has_ended and self.text.parted(self.written)[1] == self.answer
 
 
 class Examples(TaskText):
@@ -101,15 +103,16 @@ class Examples(TaskText):
         return line
 
     def key_of(self, equation: str) -> str:
-        """The prompt without its spaces, and as if it had the usual separator."""
-        return "".join(self.parted(equation)[0].split()) + USUAL_SEPARATOR
+        """The prompt without its spaces, with one spelling of é, and with the usual separator."""
+        question = unicodedata.normalize("NFC", self.parted(equation)[0])
+        return "".join(question.split()) + USUAL_SEPARATOR
 
     def answer_places(self, prompt_lengths: Array, lengths: Array) -> tuple[Array, Array]:
         return prompt_lengths, lengths
 
     def attempt(self, equation: str, written: str) -> Attempt:
         made = Completion(equation, written)
-        made.prompt = self.prompt_of(equation)
+        made.text = self
         return made
 
     # Splits
@@ -256,6 +259,6 @@ class Words(Examples):
         settings = super().with_file_settings()
         text = Words(settings)
         if all(" " not in text.parted(each)[0] for each in self.training_file.equations()):
-            cause = "each prompt is a single token, of which training shows no test prompt's"
+            cause = "each prompt is a single token, so no test prompt can be learned"
             raise BadInput(f"{self.file}: with --words {cause}; put spaces between the tokens")
         return settings

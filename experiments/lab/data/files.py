@@ -70,7 +70,7 @@ class UserFile(NamedTuple):
                     return path
 
         if present:
-            cause = f"{present[0]} does not hold the lines that this run read from it"
+            cause = f"{present[0]} does not hold the lines that this run had, as it is read now"
         elif was_piped:
             cause = f"this run read its {flag_of(self.setting)} from a pipe"
         else:

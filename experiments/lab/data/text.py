@@ -184,7 +184,7 @@ class TaskText(ABC):
         """How its file was understood: one equation in its two parts, and the splits' sizes."""
         trained_on = self.from_train_split()
         prompt = self.prompt_of(trained_on[0])
-        completion = trained_on[0].removeprefix(prompt).removesuffix("\n")
+        completion = self.joined(self.pieces(trained_on[0].removeprefix(prompt).removesuffix("\n")))
         counts = [f"{len(trained_on):,} to train on"]
         counts += [
             f"{len(self.splits[name]):,} {use}" for name, use in USES.items() if name in self.splits

@@ -46,7 +46,7 @@ def learning_curves(settings: Settings, history: Sequence[Record]) -> Figure:
         right.axhline(scores["baseline"], c=colour(task), ls=":", lw=1)
     counted = "what is written" if settings.completion_loss else "every token"
     left.set(xlim=(0, None), ylabel=f"loss, on {counted}")
-    right.set(xlim=(0, None), ylim=(0, 1.03), ylabel=ACCURACY_LABEL)
+    right.set(xlim=(0, None), ylim=(-0.03, 1.03), ylabel=ACCURACY_LABEL)
     legend(left)
     legend(right)
 

@@ -20,11 +20,12 @@ IN_KEY = "key"
 
 
 def full_key(ax: Axes) -> None:
-    """Stands below the axes, where it covers no data. Call it again after adding curves."""
+    """It stands below the axes, if the figure makes room there. Call it again after more curves."""
     for line in [line for line in ax.lines if line.get_gid() == IN_KEY]:
         line.remove()
     drawn = {line.get_gid() for line in ax.lines}
     for gid, (name, style) in MARKS.items():
         if gid in drawn:
             ax.plot([], [], c=GREY, label=name, gid=IN_KEY, **style)  # type: ignore[arg-type]
-    legend(ax, columns=2, below=True)
+    figure = ax.get_figure(root=True)
+    legend(ax, columns=2, below=figure is not None and figure.get_layout_engine() is not None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
+from pathlib import Path
 from textwrap import fill
 from typing import Any, cast
 
@@ -32,6 +33,7 @@ from listops import Task
 
 MARGIN = 1.5  # an interval is cut off at this factor beyond the sizes tried
 CROWD = 6  # more tasks than this go by their symbols
+BESIDE_OTHERS = SERIES[2], SERIES[1], *SERIES[3:]  # light ones first, as a first curve may be dark
 SYMBOLS = "+ max   - min   / med   % sum"
 
 
@@ -52,17 +54,21 @@ def plot(
         return accuracy_and_loss(curves)
     if ax is None:
         _, (ax,) = panels(size=(5.4, 4.2))
-    earlier = ax.get_ylabel()
     in_use = {line.get_color() for line in ax.lines if line.get_gid() == "run"}
-    tints = [tint for tint in SERIES if tint not in in_use] or SERIES
-    coloured = _coloured(curves, by_task=not in_use, tints=tints)
-    for name, curve, tint in coloured:
-        label = curve_in_words(name) + ("" if shown == USUAL else f": {shown.label}")
+    tints = [tint for tint in BESIDE_OTHERS if tint not in in_use] if in_use else []
+    for name, curve, tint in _coloured(curves, by_task=not in_use, tints=tints or SERIES):
+        label = curve_in_words(name)
+        if shown != USUAL:
+            test_file = Path(curve[0].settings.test_file or "").name
+            label += f": {shown.label.replace('the test file', test_file)}"
         if shown.is_share:
             _fitted(ax, curve, shown, tint, label, crowded=len(curves) > CROWD)
+            ax.set_ylim(-0.03, 1.03)
         else:
             _means(ax, curve, shown.of, tint, label)
-    _label_axes(ax, shown.label if earlier in ("", shown.label) or not in_use else "score")
+    is_mixed = in_use and ax.get_ylabel() != shown.label
+    kind = "share right" if shown.is_share else "value"
+    _label_axes(ax, kind if is_mixed else shown.label)
     full_key(ax)
     return cast(Figure, ax.get_figure(root=True))
 
@@ -79,7 +85,7 @@ def _fitted(ax: Axes, runs: Runs, score: Score, tint: str, name: str, crowded: b
     sizes, values = runs.by_size(score.of)
     baseline, fit = runs.baseline_of(score), runs.transition(score=score)
     size = 2 if crowded else 3.5
-    ax.plot(sizes, values, "o", c=tint, ms=size, alpha=0.5, mew=0, clip_on=False, gid="run")
+    ax.plot(sizes, values, "o", c=tint, ms=size, alpha=0.5, mew=0, gid="run")
     ax.plot([], [], "o-", c=tint, label=_label(name))
     ax.axhline(baseline, xmax=0.04 if crowded else 1, c=tint, ls=":", lw=1, gid="guessing")
     if fit.slope:
@@ -87,7 +93,6 @@ def _fitted(ax: Axes, runs: Runs, score: Score, tint: str, name: str, crowded: b
         sigmoid = baseline + (1 - baseline) / (1 + (fit.place / n) ** fit.slope)
         ax.plot(n, sigmoid, c=tint, lw=1.2, gid="sigmoid")
     mark(ax, fit, (1 + baseline) / 2, tint)
-    ax.set_ylim(0, 1.03)
 
 
 def _means(ax: Axes, runs: Runs, measure: Measure, tint: str, name: str) -> None:
@@ -165,7 +170,7 @@ def accuracy_and_loss(curves: Mapping[str, Runs]) -> Figure:
     for names, left, right in zip(rows, axes[::2], axes[1::2], strict=True):
         in_row = {name: curves[name] for name in names}
         accuracy(left, in_row)
-        left.set_ylabel(USUAL.label)
+        left.set(ylabel=USUAL.label, ylim=(-0.03, 1.03))
         _loss(right, in_row)
         full_key(left)
         full_key(right)
