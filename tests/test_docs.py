@@ -29,6 +29,13 @@ def test_the_readme_and_the_tutorial_run_as_one_script(tmp_path):
     assert said.startswith("s(+3(+74))>")
     assert "max, learning_rate=0.01 " in said and "reversed.txt " in said
     assert {x.stem for x in tmp_path.glob("runs/tutorial/*.pdf")} == {"rates", "addition"}
+    assert {x.stem for x in tmp_path.glob("runs/tutorial/*.png")} == {"grokking", "lengths"}
+    decayed = lab.find(tmp_path / "runs/tutorial/grokking").where(weight_decay=1)
+    memorised, grokked = (
+        next(point["step"] for point in lab.history(decayed) if point[score] > 0.95)
+        for score in ("train_accuracy", "accuracy")
+    )
+    assert grokked > 3 * memorised and "accuracy_file above" in said
 
 
 def rms_example():

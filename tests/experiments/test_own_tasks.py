@@ -217,7 +217,9 @@ def test_words_are_tokens_and_any_separator_ends_the_prompt(tmp_path):
 def test_a_separator_parts_a_line_whose_prompt_holds_an_equals_sign(tmp_path, separator):
     typed = separator.replace(r"\t", "\t")
     lines = [f"x={n}?{typed}{n % 10}" for n in range(100, 500)]
-    run = train(tmp_path / "run", written(tmp_path / "a.txt", lines), separator=separator, steps=600)
+    run = train(
+        tmp_path / "run", written(tmp_path / "a.txt", lines), separator=separator, steps=600
+    )
     assert run.accuracy > 0.9 and run.record["baseline"] < 0.3
     assert run.ask("x=123?") == run.ask(f"x=123?{typed}") == f"x=123?{typed}3"
 

@@ -64,7 +64,7 @@ def test_a_file_counts_by_its_expressions(tmp_path):
         (tmp_path / name).write_text(text)
         return tiny(data=tmp_path / name).identity
 
-    assert identity("a", "(+16)") == identity("b", "4,max(1, 4)\r\n") != identity("a", "(+16)")
+    assert identity("a", "(+14)") == identity("b", "4,max(1, 4)\r\n") != identity("a", "(+16)")
 
 
 def test_prod_anywhere_adds_its_token():

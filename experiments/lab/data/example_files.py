@@ -69,7 +69,7 @@ def read(path: str, separator: str) -> list[Row]:
         _refuse_numbered_columns(path, rows, separator)
     else:
         _refuse_remarks(path, lines)
-        rows = [Row(number, _unquoted(path, line)) for number, line in lines.items()]
+        rows = list(_whole_lines(path, lines.items()))
     rows = _without_header(rows, separator)
     _refuse_odd_ends(path, rows)
     return rows
@@ -197,10 +197,10 @@ def _of_table(path: str, lines: Lines, header: int, delimiter: str, of: Columns)
     _name_others(path, of)
     count, repeat = len(of.names), lines.get(header)
     below = ((number, line) for number, line in lines.items() if number > header and line != repeat)
+    if count == 1:
+        yield from _whole_lines(path, below)
+        return
     for number, line in below:
-        if count == 1:
-            yield Row(number, _unquoted(path, line))
-            continue
         with at_line(path, number):
             cells = _cells(text_files.whole_row(line, below), delimiter)
             if header and len(cells) == count + 1 and line[0] == '"' and cells[0].isdecimal():
@@ -264,12 +264,14 @@ def _delimiter(path: str, lines: Lines, separator: str) -> str | None:
     return None
 
 
-def _unquoted(path: str, line: str) -> str:
-    """A whole line, as a spreadsheet saves it in one column."""
-    line = line.rstrip(text_files.EMPTY_CELLS) if _is_table(path) else line.strip()
-    if QUOTED.fullmatch(line):
-        line = line[1:-1].replace('""', '"')
-    return line.replace("\t", " ").strip()
+def _whole_lines(path: str, lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
+    """Without the quotes and empty cells that a spreadsheet adds to a single column."""
+    padding = text_files.EMPTY_CELLS if _is_table(path) else None
+    for number, line in lines:
+        line = line.rstrip(padding)
+        if QUOTED.fullmatch(line):
+            line = line[1:-1].replace('""', '"')
+        yield Row(number, line.replace("\t", " ").strip())
 
 
 def _refuse_row_numbers(path: str, lines: Lines, separator: str) -> None:
