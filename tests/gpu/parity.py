@@ -80,7 +80,11 @@ def as_one_job(planned):
 
 
 def stacked_runs_match_each_run_alone_on_the_cpu(device="gpu"):
-    differences = [{"ops": "sum"}, {"seed": 1, "completion_loss": True}, {"curriculum": "2:max 8:sum"}]
+    differences = [
+        {"ops": "sum"},
+        {"seed": 1, "completion_loss": True},
+        {"curriculum": "2:max 8:sum"},
+    ]
     for shared in {}, {"batching": "windows", "context": 20, "cooldown": 0, "evaluate_every": 4}:
         each = [planning.resolve(**TINY | shared | difference) for difference in differences]
         with patch.object(jobs, "most_at_once", return_value=len(each)):
