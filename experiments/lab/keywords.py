@@ -64,5 +64,10 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if is_list(value) else [value]
 
 
+def list_as_text(values: Iterable[str | float]) -> str:
+    """A setting that is a list of patterns or of numbers."""
+    return " ".join(each if isinstance(each, str) else f"{each:g}" for each in values)
+
+
 def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")

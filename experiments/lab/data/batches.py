@@ -41,7 +41,7 @@ class Batches:
         """`sets` has each run's training equations, by task."""
         self.runs, self.device = runs, runs[0].device
         self.spans: list[list[Spans]] = []  # for each run, for each task
-        parts, counted, offset = [], [], 0
+        parts, as_targets, offset = [], [], 0
         for settings, by_task in zip(runs, sets, strict=True):
             self.spans.append([])
             for equations in by_task.values():
@@ -50,17 +50,15 @@ class Batches:
                 self.spans[-1].append(Spans(offset + encoded.starts[order], encoded.lengths[order]))
                 # A window that starts near the end wraps around to the first equations.
                 parts.append(np.resize(encoded.tokens, len(encoded.tokens) + settings.context))
+                as_targets.append(parts[-1])
                 if settings.completion_loss:
-                    counted.append(np.resize(encoded.is_generated, len(parts[-1])))
-                else:
-                    counted.append(np.ones(len(parts[-1]), bool))
+                    counts = np.resize(encoded.is_generated, len(parts[-1]))
+                    as_targets[-1] = np.where(counts, parts[-1], NO_TARGET)
                 offset += len(parts[-1])
-        joined = np.concatenate(parts)
-        self.joined = backend.to_device(joined, self.device)
+        self.joined = backend.to_device(np.concatenate(parts), self.device)
         self.as_targets = None  # the same, but for the tokens that count toward no loss
         if any(settings.completion_loss for settings in runs):
-            as_targets = np.where(np.concatenate(counted), joined, NO_TARGET)
-            self.as_targets = backend.to_device(as_targets, self.device)
+            self.as_targets = backend.to_device(np.concatenate(as_targets), self.device)
 
     def between(
         self, first: int, end: int, curriculum_starts: Mapping[int, float]

@@ -94,16 +94,18 @@ def _without_comments(path: str, lines: Lines, separator: str) -> Lines:
     unmarked = "\n".join(line for number, line in lines.items() if not marks[number])
     are_few = sum(map(bool, marks.values())) < max(len(lines) / 2, FEW)
     characters = set(unmarked + "#/")
+    is_token = {mark: mark in unmarked for mark in ("#", "//")}
     kept = {}
     for number, line in lines.items():
         mark = marks[number]
         if mark and are_few:
-            is_token = mark[1] in unmarked
             has_parts = any(each in line for each in (separator, *SEPARATORS))
             is_foreign = not set(line) <= characters
-            if (is_foreign and (" " in line or not has_parts)) or not (has_parts or is_token):
+            if (is_foreign and (" " in line or not has_parts)) or not (
+                has_parts or is_token[mark[1]]
+            ):
                 continue
-            if not (is_token or line.startswith('"')):
+            if not (is_token[mark[1]] or line.startswith('"')):
                 cause = "it could be a comment or an example; remove it, or put it in quotes"
                 raise BadInput(f"{path}, line {number}: {cause}")
         kept[number] = line
@@ -186,7 +188,7 @@ def _header(path: str, lines: Lines, separator: str) -> tuple[int, str, Columns]
             # One name alone may be an example's prompt, unless the other columns number the rows.
             others = {name.lower() for name in names} - {*PROMPTS, *NUMBERING}
             if columns and (columns.completion is not None or separator not in line and not others):
-                return number, delimiter if len(names) > 1 else ",", columns
+                return number, delimiter, columns
         if separator in line or "\t" in line.strip():  # an example, and so no title
             return None
     return None

@@ -219,8 +219,8 @@ class Examples(TaskText):
             changes["separator"] = TAB
         settings = replace(settings, **changes)
 
-        has_spaces = any(self.key_of(each) != self.prompt_of(each) for each in set(equations))
-        if has_spaces or settings.separator or settings.constant_rate or settings.stop_rule:
+        by_settings = settings.separator or settings.constant_rate or settings.stop_rule
+        if by_settings or any(self.key_of(each) != self.prompt_of(each) for each in equations):
             return replace(settings, file_version=FILE_VERSION)
         return settings
 

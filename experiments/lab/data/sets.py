@@ -1,6 +1,5 @@
 """All the sets of equations that one run trains on and is scored on."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -101,15 +100,15 @@ def _make(settings: Settings) -> Sets:
         study_test=study_test,
         triples=of_triples,
         file_test=training[settings.ops].rest if settings.data else (),
-        further_test=_further_test(text, training.values()) if settings.test_digest else (),
+        further_test=_further_test(text) if settings.test_digest else (),
         train_sample=trained_on[:: max(1, len(trained_on) // in_history)][:in_history],
         facts={task: text.facts(task, each) for task, each in training.items()},
         sources=sources,
     )
 
 
-def _further_test(text: TaskText, training: Iterable[TrainingSet]) -> Equations:
-    trained_on = {text.key_of(each) for of_task in training for each in of_task.equations}
+def _further_test(text: TaskText) -> Equations:
+    trained_on = set(map(text.key_of, text.trained_on()))
     given, path = text.test_file.equations(), text.settings.test_file
     new = tuple(each for each in given if text.key_of(each) not in trained_on)
     if not new:

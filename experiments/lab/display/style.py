@@ -144,8 +144,10 @@ def dots(ax: Axes, values: Mapping[Any, Collection[float]], tint: str, label: st
     """For each place on the x axis a dot for each seed, and a line through the means."""
     points = [(x, y) for x, by_seed in values.items() for y in by_seed]
     means = {x: fmean(by_seed) for x, by_seed in values.items() if len(by_seed)}
-    ax.plot([x for x, _ in points], [y for _, y in points], "o", c=tint, ms=3.5, alpha=0.6)
-    ax.plot(list(means), list(means.values()), c=tint, label=label)
+    ax.plot(
+        [x for x, _ in points], [y for _, y in points], "o", c=tint, ms=3.5, alpha=0.6, gid="run"
+    )
+    ax.plot(list(means), list(means.values()), c=tint, label=label, gid="mean")
 
 
 def line_over_steps(

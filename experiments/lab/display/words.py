@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from experiments.lab.keywords import list_as_text
 from experiments.lab.settings import FIELDS, PATHS
 
 NAMES = {
@@ -28,7 +29,7 @@ def setting_in_words(name: str, value: Any) -> str:
     """Such as "learning rate 0.01", or "without stop rule"."""
     words = NAMES.get(name, name.replace("_", " "))
     if isinstance(value, tuple):
-        value = " ".join(f"{each:g}" if isinstance(each, float) else each for each in value)
+        value = list_as_text(value)
     if str(value) == "True":
         return words
     if str(value) in ("False", "None"):

@@ -1,6 +1,6 @@
 """Figures with the number of parameters on the x axis. A star marks a transition."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import cycle
 from pathlib import Path
 from textwrap import fill
@@ -14,6 +14,7 @@ from experiments.lab.display.style import (
     ACCURACY_LABEL,
     SERIES,
     colour,
+    dots,
     legend,
     log_scale,
     panels,
@@ -24,8 +25,9 @@ from experiments.lab.plots.keys import full_key
 from experiments.lab.plots.labels import name_points
 from experiments.lab.runs.finding import Source
 from experiments.lab.runs.fitting import curves_of
-from experiments.lab.runs.many import Measure, Runs
+from experiments.lab.runs.many import Runs
 from experiments.lab.runs.rows import FITTED, USUAL, Score
+from experiments.lab.runs.run import Run
 from experiments.lab.stats.curves import grouped
 from experiments.lab.stats.intervals import Estimate, Transition
 from experiments.lab.stats.laws import PowerLaw
@@ -95,10 +97,9 @@ def _fitted(ax: Axes, runs: Runs, score: Score, tint: str, name: str, crowded: b
     mark(ax, fit, (1 + baseline) / 2, tint)
 
 
-def _means(ax: Axes, runs: Runs, measure: Measure, tint: str, name: str) -> None:
-    sizes, values = runs.by_size(measure)
-    ax.plot(sizes, values, "o", c=tint, ms=3.5, alpha=0.6, gid="run")
-    ax.plot(sizes, np.nanmean(values, axis=1), c=tint, label=_label(name), gid="mean")
+def _means(ax: Axes, runs: Runs, measure: Callable[[Run], float], tint: str, name: str) -> None:
+    by_size = sorted(runs.by(lambda run: run.settings.parameters()).items())
+    dots(ax, {size: list(map(measure, of_size)) for size, of_size in by_size}, tint, _label(name))
 
 
 def _label(name: str) -> str:

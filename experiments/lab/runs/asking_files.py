@@ -12,7 +12,7 @@ from listops.errors import BadInput, notice
 from listops.generator import split_of_symbols
 from listops.readers.lines import at_line
 
-__all__ = ["NEW", "SEEN", "examples", "parts"]
+__all__ = ["SEEN", "examples", "parts"]
 
 NEW, LONGER = "not trained on", "longer than any trained on"
 TRAINED, PERHAPS = SEEN = "trained on", "perhaps trained on"
@@ -61,12 +61,11 @@ def parts(run: RunFolder, attempts: Sequence[Attempt]) -> dict[str, list[Attempt
 def file_scores(run: RunFolder, path: str) -> Record:
     """The scores on the lines that were not trained on, and under "parts" those of each part."""
     equations = run.text.parse_test_file(path)
-    by_part = parts(run, asking.attempts(run, equations))
+    attempts = asking.attempts(run, equations)
+    by_part = parts(run, attempts)
     unseen = by_part.get(NEW, []) + by_part.get(LONGER, [])
     for name in by_part.keys() & set(SEEN):
         counts = f"{len(by_part[name]):,} of {len(equations):,} prompts were {name}"
         notice(f"{path}: {counts}" + (", and are scored only under 'parts'" if unseen else ""))
     of_parts = {name: scores(part) for name, part in by_part.items()}
-    return scores(unseen or [each for part in by_part.values() for each in part]) | {
-        "parts": of_parts
-    }
+    return scores(unseen or attempts) | {"parts": of_parts}

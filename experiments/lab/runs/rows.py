@@ -4,7 +4,7 @@ from dataclasses import asdict
 from typing import NamedTuple
 
 from experiments.lab.data.attempts import SCORES
-from experiments.lab.keywords import TYPE_NAMES
+from experiments.lab.keywords import TYPE_NAMES, list_as_text
 from experiments.lab.records import LOSSES, Record
 from experiments.lab.runs.run import Run
 from experiments.lab.settings import TYPES, Settings
@@ -74,7 +74,7 @@ def of_settings(settings: Settings) -> Record:
         if value_type is bool:
             row[name] = bool(row[name])
         elif value_type not in TYPE_NAMES:  # a tuple of patterns or of numbers
-            row[name] = " ".join(x if isinstance(x, str) else f"{x:g}" for x in row[name] or ())
+            row[name] = list_as_text(row[name] or ())
     del row["working_folder"]
     return {
         **row,

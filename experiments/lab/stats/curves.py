@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from experiments.lab.keywords import list_as_text
 from experiments.lab.settings import PATHS, Settings
 
 Item = TypeVar("Item")
@@ -111,5 +112,5 @@ def _as_text(setting: str, values: set[Any], if_none: Any) -> str:
         return FOLLOWS[setting]
     value = min(values, key=str)
     if isinstance(value, tuple):
-        return " ".join(f"{each:g}" if isinstance(each, float) else each for each in value)
+        return list_as_text(value)
     return str(if_none if value is None else value)

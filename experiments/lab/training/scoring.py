@@ -39,9 +39,8 @@ def attempts(stack: Stack, asked: Encoded) -> list[Attempt]:
             places = asked.starts[group, None] + np.arange(limits[group].max())
             rows = asked.tokens.take(places, mode="clip").astype(np.int64)
             rows, ends = stack.decode(rows, prompts[group], limits[group], end_token, bar.update)
-            for index, line in zip(
-                group.tolist(), text.decode_rows(rows, ends.tolist()), strict=True
-            ):
+            lines = text.decode_rows(rows, ends.tolist())
+            for index, line in zip(group.tolist(), lines, strict=True):
                 written[index] = line
     return list(map(text.attempt, asked.equations, written))
 
