@@ -111,6 +111,15 @@ def test_a_grid_may_start_with_the_mark_of_a_comment(tmp_path):
     assert examples(read(tmp_path, "grids.txt", "# grids of 7\n" + "".join(given))) == sorted(given)
 
 
+def test_a_later_row_that_reads_like_a_header_drops_no_row(tmp_path):
+    pairs = [(f"w{n}", "a") for n in range(100)]
+    pairs.insert(40, ("x", "a"))
+    text = read(tmp_path, "letters.csv", "\n".join(map(",".join, pairs)))
+    assert sorted(map(text.parted, examples(text))) == sorted(pairs)
+    (tmp_path / "prompts.txt").write_text("w1\nx\nw2")
+    assert [row.text for row in text.rows(str(tmp_path / "prompts.txt"))] == ["w1", "x", "w2"]
+
+
 def test_another_column_is_named_as_passed_over(tmp_path):
     with pytest.warns(Notice, match="passed over.*: steps"):
         text = read(tmp_path, "more.csv", FRAME.assign(steps="none").to_csv())

@@ -177,7 +177,8 @@ def _as_text(value: Any) -> str:
 
 def _header(path: str, lines: Lines, separator: str) -> tuple[int, str, Columns] | None:
     """The header's line, its delimiter and its columns. Titles may stand above it."""
-    for number in list(lines)[:TITLE_LINES]:
+    numbers = list(lines)[:TITLE_LINES]
+    for number in numbers:
         line = lines[number]
         for delimiter in SEPARATORS:
             names = text_files.split_cells(line, delimiter)
@@ -185,11 +186,14 @@ def _header(path: str, lines: Lines, separator: str) -> tuple[int, str, Columns]
                 names = ["", "prompt", "completion"][: len(names)]
             with at_line(path, number):
                 columns = _columns(names)
-            # One name alone may be an example's prompt, unless the other columns number the rows.
+            # One name alone may be a prompt. It is a header only on the first line, and only if
+            # any other columns number the rows.
             others = {name.lower() for name in names} - {*PROMPTS, *NUMBERING}
-            if columns and (columns.completion is not None or separator not in line and not others):
+            may_stand_alone = number == numbers[0] and separator not in line and not others
+            if columns and (columns.completion is not None or may_stand_alone):
                 return number, delimiter, columns
-        if separator in line or "\t" in line.strip():  # an example, and so no title
+        is_row = _is_table(path) and any(len(_cells(line, each)) > 1 for each in SEPARATORS)
+        if is_row or separator in line or "\t" in line.strip():  # an example, and so no title
             return None
     return None
 
