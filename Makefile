@@ -6,6 +6,13 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 LINTERS := 'ruff==0.17.*' 'mypy==2.5.*'
 TORCH := torch==2.13.0
 
+is_recent = $(shell $(1) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo yes)
+TOO_OLD = $(PYTHON) is not Python 3.11 or later; name one that is, as in: make $(or $(MAKECMDGOALS),demo) PYTHON=python3.12
+CHECKED_PYTHON = $(if $(call is_recent,$(PYTHON)),$(PYTHON),$(error $(TOO_OLD)))
+# An environment that an older Python began is made afresh, and any other is kept.
+NEW_VENV = $(CHECKED_PYTHON) -m venv $(if $(wildcard $(VENV)/pyvenv.cfg),--clear) $(VENV)
+READY_VENV = $(if $(call is_recent,$(BIN)/python),$(BIN)/python -m ensurepip >/dev/null,$(NEW_VENV))
+
 .PHONY: demo explore report reproduce test sanitize lint peers tools benchmark gpu-check
 
 demo: $(VENV)/.base
@@ -54,7 +61,7 @@ gpu-check: $(VENV)/.base
 	$(BIN)/python -m tests.gpu.check
 
 $(VENV)/.base: setup.cfg pyproject.toml
-	$(PYTHON) -m venv $(VENV)
+	$(READY_VENV)
 	$(PIP) -e .
 	touch $@
 
@@ -72,6 +79,6 @@ $(VENV)/.peers: $(VENV)/.base
 
 # The four above and TransformerLens in one install, which is quicker.
 $(VENV)/.all: setup.cfg pyproject.toml
-	$(PYTHON) -m venv $(VENV)
+	$(READY_VENV)
 	$(PIP) --no-compile -e '.[test,dask,peers,lens]' $(LINTERS) $(TORCH)
 	touch $(VENV)/.base $(VENV)/.test $(VENV)/.lint $(VENV)/.peers $@

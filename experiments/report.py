@@ -7,8 +7,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 import experiments
 from experiments import lab
 from listops import console
@@ -23,7 +21,6 @@ FLAGS = {
 def draw(job: tuple[str, lab.Runs], out: Path, format: str) -> lab.Page:
     """One script's page, with its figures saved. A worker does this."""
     name, runs = job
-    threadpool_limits(1)  # the other cores draw other pages
     page = lab.Page.of(name, import_module(f"experiments.{name}").show, runs)
     if page.study_figure:
         page.figures[f"figure-{page.study_figure}"] = page.figures.pop(name)

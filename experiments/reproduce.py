@@ -35,12 +35,18 @@ def whole_plan() -> Plan:
 def print_cost(plan: Plan, sweep: lab.Sweep, where: dict[str, Any]) -> None:
     """A run that several scripts share counts for the first of them."""
     counted: set[str] = set()
-    rows: list[dict[str, Any]] = []
+    to_train = []
     for name, planned in plan.items():
         _, untrained = sweep.survey(run for run in planned if run.identity not in counted)
         counted.update(run.identity for run in planned)
-        hours = lab.hours(replace(run, **where) for run in untrained)
-        rows.append({"script": name, "runs to train": len(untrained), "hours": hours})
+        to_train.append((name, [replace(run, **where) for run in untrained]))
+
+    rows: list[dict[str, Any]] = []
+    # A worker takes the timings, or this process would hold a GPU while the others need it.
+    for (name, runs), hours in lab.in_parallel(lambda job: lab.hours(job[1]), to_train, 1):
+        if isinstance(hours, BaseException):
+            raise hours
+        rows.append({"script": name, "runs to train": len(runs), "hours": hours})
     print(lab.as_text(rows))
     print(f"In all, about {sum(row['hours'] for row in rows):.1f} hours of work.", flush=True)
 

@@ -31,6 +31,8 @@ class Parser(argparse.ArgumentParser):
 
 def run(main: Callable[[], int | None]) -> NoReturn:
     sys.stderr = sys.stderr or io.StringIO()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a code page without ρ
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     atexit.register(gc.freeze)  # or Python spends its last tenth of a second on collecting
     try:
         if sys.stdout is None:

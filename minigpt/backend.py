@@ -5,10 +5,7 @@ to CuPy when its arrays are CuPy's. Only a new array needs to be told where to g
 """
 
 import importlib
-import os
 import sys
-from contextlib import suppress
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -63,22 +60,3 @@ def to_device(x: Array, device: str) -> Array:
 def to_host(x: Any) -> Array:
     """A NumPy array. From a GPU this waits for the device, so no training step calls it."""
     return np.asarray(x.get() if hasattr(x, "__cuda_array_interface__") else x)
-
-
-def total_memory(device: str) -> int:
-    if device == "gpu":
-        return int(module(device).cuda.Device().mem_info[1])
-    if sys.platform == "win32":  # it does not overcommit, so the allocation itself fails cleanly
-        return sys.maxsize
-    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):  # a container's own limit, or "max" if it has none
-        total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_bytes()))
-    return total
-
-
-def require_memory(needed: int, device: str, what: str) -> None:
-    """Raises MemoryError up front, since a system that overcommits would kill the process later."""
-    if needed > (total := total_memory(device)):
-        raise MemoryError(
-            f"{what} needs about {needed >> 30:,} GiB of memory, and the {device} has {total >> 30}"
-        )

@@ -29,6 +29,15 @@ def slope(loss: Callable[[], float], x: Array, direction: Array, step: float = 1
     return (above - below) / (2 * step)
 
 
+@np.errstate(over="ignore", invalid="ignore")
+def _relative_error(dx: Array, direction: Array, measured: float, size: float) -> float:
+    """How far dx's slope along a direction, whose entries have that size, is from the measured."""
+    usual = size * np.linalg.norm(dx) + abs(measured) + 0.01  # the last is for dx = 0
+    if not np.isfinite(usual):  # dividing by it would hide any error
+        return np.inf
+    return float(abs(np.sum(dx * direction) - measured) / usual)
+
+
 def check_gradients(model: GPT) -> dict[str, float]:
     """Each tensor's relative error along a random direction, from the output to the input.
 
@@ -56,8 +65,7 @@ def check_gradients(model: GPT) -> dict[str, float]:
         direction = random.normal(0, size, x.shape)
         for _ in range(TRIES):
             dx, measured = gradients[name], slope(loss, x, direction, 1e-7)
-            usual = size * np.linalg.norm(dx) + abs(measured) + 0.01  # the last is for dx = 0
-            errors[name] = float(abs(np.sum(dx * direction) - measured) / usual)
+            errors[name] = _relative_error(dx, direction, measured, size)
             if errors[name] <= TOLERANCE:
                 break
             gradients = gradients_after_moving(size / 1000)  # off any kink; a slip stays

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from minigpt import backend, decode, transformer
+from minigpt import backend, decode, limits, transformer
 from minigpt.backend import Array
 from minigpt.config import Config
 from minigpt.errors import BadInput
@@ -59,7 +59,7 @@ class GPT:
             raise BadInput(f"dtype must be float32 or float64, not {dtype!r}")
         self.config, self.device, self.dtype = config, backend.choose(device), np.dtype(dtype).name
         count = config.parameter_count
-        backend.require_memory(16 * count, "cpu", f"a model of {count:,} parameters")
+        limits.require_memory(16 * count, "cpu", f"a model of {count:,} parameters")
 
         tensors = transformer.initial_weights(config, seed, deviation, self.dtype)
         buffer = np.zeros((1, count), dtype)
@@ -135,9 +135,9 @@ def generate(
     `limit` caps the new tokens, for all prompts or for each. Beyond the context, the model sees
     only the latest tokens, as many as its context holds.
     """
-    config, limits = model.config, np.broadcast_to(limit, len(prompts))
-    if len(prompts) and limits.min() < 1:
-        raise BadInput(f"the limit must be at least 1, not {limits.min()}")
+    config, caps = model.config, np.broadcast_to(limit, len(prompts))
+    if len(prompts) and caps.min() < 1:
+        raise BadInput(f"the limit must be at least 1, not {caps.min()}")
     starts = np.array([len(prompt) for prompt in prompts], np.int64)
     if not starts.all():
         raise BadInput("a prompt is empty")
@@ -146,10 +146,10 @@ def generate(
     stop = decode.NO_STOP if stop is None else int(stop)
 
     answers: list[list[int]] = [[] for _ in prompts]
-    for group in groups_to_decode(starts, starts + limits, config, model.device):
+    for group in groups_to_decode(starts, starts + caps, config, model.device):
         tokens = np.concatenate([backend.to_host(prompts[index]) for index in group])
         check_tokens(tokens, config.vocab, "a prompt's tokens")
-        ends = starts[group] + limits[group]
+        ends = starts[group] + caps[group]
         text = np.zeros((len(group), ends.max()), np.int64)
         text[np.arange(ends.max()) < starts[group, None]] = tokens
         text, ends = write_on(text, starts[group], ends, stop, lambda tokens: None)

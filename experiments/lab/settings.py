@@ -54,6 +54,7 @@ HEADINGS = {
     "data": "your own files, and the weights to start from",
     "training_version": "where it runs, and what it saves",
 }
+HUGE = 10**18  # NumPy's whole numbers end soon after this
 Patterns = tuple[str, ...]  # for the names of tensors
 
 
@@ -81,7 +82,9 @@ class Settings:
     context: int = _setting(64, "tokens that the model sees; more if equations need it", least=1)
     vocab: int = _setting(20, "more if the task or the parent run has other tokens", derived=True)
     dtype: str = _setting("float32", "precision", choices=DTYPES)
-    deviation: float = _setting(0.1, "standard deviation of the initial matrices", least=0)
+    deviation: float = _setting(
+        0.1, "standard deviation of the initial matrices", least=0, most=HUGE
+    )
     seed: int = _setting(0, "of the initial weights and the batches", least=0)
 
     data_seed: int | None = _setting(None, "of the training equations (default: --seed)", least=0)
@@ -97,9 +100,9 @@ class Settings:
     operands: int = _setting(3, "most operands", least=2)
     no_steps: bool = _setting(False, "equations without reasoning steps")
     repeats: bool = _setting(False, "let training equations repeat")
-    train_equations: int = _setting(45_000, "for each task", least=1)
-    validation_equations: int = _setting(5_000, "size of the validation set", least=1)
-    test_equations: int = _setting(1_000, "size of each test set", least=1)
+    train_equations: int = _setting(45_000, "for each task", least=1, most=HUGE)
+    validation_equations: int = _setting(5_000, "size of the validation set", least=1, most=HUGE)
+    test_equations: int = _setting(1_000, "size of each test set", least=1, most=HUGE)
     study_validation: bool | None = _setting(None, "also validate and test as the study does")
     curriculum: str | None = _setting(None, "tasks over time, as '3000:max,med 4000:sum'")
     switch_on_stop: bool | None = _setting(None, "start the curriculum when the stop rule fires")
@@ -108,7 +111,7 @@ class Settings:
 
     batching: str = _setting("rows", "one equation a row, or windows", choices=("rows", "windows"))
     batch: int = _setting(32, "rows in a batch", least=1)
-    steps: int = _setting(12_000, "training steps, at most", least=1)
+    steps: int = _setting(12_000, "training steps, at most", least=1, most=HUGE)
     learning_rate: float = _setting(LAPTOP_RATE, "at its peak; less above width 64")
     warmup: int = _setting(100, "steps of rising learning rate")
     cooldown: float = _setting(0.4, "last share of the steps, over which the rate falls to 0")
@@ -287,7 +290,7 @@ class Settings:
         def is_cooling(step: int) -> bool:
             return self.steps - step < self.cooldown * self.steps
 
-        return bisect_left(range(min(self.steps - 1, 2**62)), True, key=is_cooling)
+        return bisect_left(range(self.steps - 1), True, key=is_cooling)
 
     @property
     def task_schedule(self) -> Curriculum:
@@ -421,7 +424,7 @@ def _check_range(name: str, value: Any) -> None:
     if "least" in traits and value < traits["least"]:
         raise BadInput(f"{flag_of(name)} must be at least {traits['least']}, not {value}")
     if "most" in traits and value > traits["most"]:
-        raise BadInput(f"{flag_of(name)} must be at most {traits['most']}, not {value}")
+        raise BadInput(f"{flag_of(name)} must be at most {traits['most']:,}, not {value}")
     if "choices" in traits and value not in traits["choices"]:
         choices = ", ".join(traits["choices"])
         raise BadInput(f"{flag_of(name)} must be one of {choices}, not {value!r}")

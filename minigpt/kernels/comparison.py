@@ -125,4 +125,5 @@ def scattered(count: int, phase: int) -> Array:
 def _near(found: Array, expected: Array, tolerance: float) -> bool:
     if found.shape != expected.shape:
         return False
-    return bool(np.linalg.norm(found - expected) <= tolerance * np.linalg.norm(expected) + 1e-30)
+    allowed = tolerance * np.linalg.norm(expected) + 1e-30
+    return bool(np.linalg.norm(found - expected) <= allowed < np.inf)

@@ -68,6 +68,9 @@ def _verdict(config: Config, dtype: str, device: str, say: Say, code_version: in
     if names := _replaced_functions(layers, transformer, variants, decode):
         say(f"the formulas are used, which is slower, since {names[0]} has been replaced")
         return Stack
+    if device == "cpu" and sys.platform == "win32":
+        say("using NumPy; the faster C step does not build on Windows, but it does under WSL")
+        return Stack
     if device == "cpu":
         try:
             compiler.library()

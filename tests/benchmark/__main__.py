@@ -9,10 +9,10 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
+import loky
 from tqdm import tqdm
 
 from experiments.lab.records import write_json
-from experiments.lab.training.loop import available_cores
 from listops import console
 from listops.printing import as_text
 from minigpt import backend
@@ -107,7 +107,7 @@ def on_cpu(parts, rounds, seconds=0.25):
         "variants": (SHAPES[:4], ["minigpt", *VARIANTS]),
         "stacks": (STACKS, ["minigpt", "minigpt, one by one", "PyTorch", "JAX"]),
     }
-    if available_cores() > 1:
+    if loky.cpu_count() > 1:
         races["threads"] = THREADS, ["minigpt", "minigpt, one thread", *race.PEERS]
     elif "threads" in parts:
         print("threads are left out: there is only one core")

@@ -304,7 +304,7 @@ def test_any_count_of_threads_gives_the_same_bits(tmp_path, activation, monkeypa
     monkeypatch.setattr(threading.Thread, "start", lambda x: started.append(x.name) or usual(x))
     given, found = dict(width=32, batch=256, steps=3, activation=activation), []
     for count, cores in (1, 4), (2, 1), (5, 1), (None, 4), (None, 1):
-        monkeypatch.setattr("experiments.lab.runs.train.available_cores", lambda cores=cores: cores)
+        monkeypatch.setattr("loky.cpu_count", lambda cores=cores: cores)
         started.clear()
         found.append(outcome(train(tmp_path / f"{count}-{cores}", **given, threads=count)))
         assert any("Pool" in name for name in started) == ((count or cores) > 1)

@@ -10,7 +10,7 @@ from experiments.lab.display import progress
 from listops.errors import BadInput, notice
 from listops.readers import lines as text_files
 from listops.readers.lines import SEPARATORS, TITLE_LINES, at_line, column_named
-from minigpt import backend
+from minigpt import limits
 
 Lines = dict[int, str]  # by their numbers
 
@@ -81,7 +81,7 @@ def _all_lines(path: str) -> Lines:
         lines[number] = line
         if len(lines) % CHECK_MEMORY_EVERY == 0:
             needed = len(lines) * (700 + 8 * len(line))
-            backend.require_memory(needed, "cpu", f"{path}, to line {number},")
+            limits.require_memory(needed, "cpu", f"{path}, to line {number},")
     return lines
 
 

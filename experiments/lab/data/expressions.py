@@ -22,7 +22,7 @@ from listops.generator import split_of_symbols
 from listops.operations import completed
 from listops.readers.lines import at_line
 from listops.tokens import TOKENS, encode_bytes
-from minigpt import backend
+from minigpt import limits
 from minigpt.backend import Array
 
 EVEN_MEDIAN = "the original MED of an even count is med-floor, for which a model has no token"
@@ -161,7 +161,7 @@ def rows(path: str, modulus: int) -> Iterator[listops.Row]:
     for row in progress.bar("reading", listops.read(path, modulus)):
         needed += 500 + 100 * len(str(row.expression))  # its tree, or its steps and scores
         if needed > checked + CHECK_MEMORY_EVERY:
-            backend.require_memory(needed, "cpu", f"{path}, up to line {row.line},")
+            limits.require_memory(needed, "cpu", f"{path}, up to line {row.line},")
             checked = needed
         yield row
 

@@ -19,10 +19,9 @@ from listops.digits import MOST, digits_of
 from listops.errors import BadInput
 from listops.operations import STANDARD_NAMES
 from listops.parser import NAMES
-from minigpt import GPT, Config
+from minigpt import GPT, Config, variants
 from minigpt.backend import Array
 from minigpt.stack import split
-from minigpt.variants import sharing_forward
 
 TESTS = 200  # equations
 MOST_PRODUCTS = 30_000_000  # for one equation, so that a keystroke is answered within 100 ms
@@ -34,7 +33,7 @@ def of_run(run: Run) -> Record:
     is_listops = settings.is_listops
     room = run.saved.positions if is_listops else config.context - 1  # for the tokens it reads
     tests = _tests(run, config, room)
-    places = sharing_forward(split(np.arange(config.parameter_count), config), config)
+    places = variants.sharing_forward(split(np.arange(config.parameter_count), config), config)
     tokens = text.tokens[: config.vocab]
     digits = settings.digits or "".join(digit for digit in digits_of(10) if digit in tokens)
     if settings.words:  # its numbers need not stop at 9

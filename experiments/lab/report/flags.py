@@ -66,7 +66,7 @@ def _how_it_is_given(name: str) -> dict[str, Any]:
 OUT: Flags = {"--out": dict(required=True, type=Path, metavar="DIR", help="the folder to write to")}
 FORMAT: Flags = {"--format": dict(choices=FORMATS, default="png", help="of figures (default png)")}
 WORKERS: Flags = {
-    "--workers": dict(type=positive, metavar="N", help="default: all cores; at most 4 on a GPU"),
+    "--workers": dict(type=positive, metavar="N", help="default: as cores and memory allow"),
     "--scheduler": dict(metavar="ADDRESS", help="of a Dask cluster"),
 }
 WHERE = of_settings(["device", "compiled"])

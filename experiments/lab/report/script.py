@@ -197,8 +197,8 @@ def _trained_or_found(sweep: Sweep, planned: list[Settings], given: Given) -> Ru
 def _dry_run(sweep: Sweep, planned: list[Settings], search: bool) -> int:
     finished, left = sweep.survey(planned)
     device = backend.choose(planned[0].device)
-    minutes = 60 * hours(replace(settings, device=device) for settings in left)
-    workers = max(1, min(sweep.worker_count(replace(planned[0], device=device)), len(left)))
+    left = [replace(settings, device=device) for settings in left]
+    minutes, workers = 60 * hours(left), sweep.worker_count(left) if left else 1
     print(
         f"{len(left):,} runs to train, {len(finished):,} finished. "
         f"At this machine's speed: about {minutes:,.1f} minutes of work, "

@@ -11,7 +11,7 @@ from experiments.lab.data.text import TaskText
 from experiments.lab.records import BEST, CHECKPOINT, MODEL, RESULT, Record
 from experiments.lab.runs.models import SavedModel, load_model
 from experiments.lab.settings import Settings
-from experiments.lab.training import fingerprint
+from experiments.lab.training import fingerprint, versions
 from listops import Task
 from listops.errors import BadInput, notice
 from listops.operations import completed
@@ -102,6 +102,13 @@ class RunFolder:
     def edited(self) -> list[str]:
         """The parts of the code that have changed since the run was trained."""
         return fingerprint.edited(self.record["behaviour"], self.settings)
+
+    @property
+    def outdated(self) -> str:
+        """Why today's code would not give this run. Empty if it would."""
+        if not self.edited:
+            return ""
+        return versions.difference(self.edited[0], versions.numpy_of(self.record))
 
     @property
     def weights(self) -> Path:

@@ -14,7 +14,7 @@ from experiments.lab.runs.run import LEARNED, Run
 from experiments.lab.settings import checked, values_of
 from experiments.lab.stats.curves import LENGTH, POOLABLE, apart_from, curves, grouped
 from experiments.lab.stats.intervals import Transition
-from experiments.lab.training import fingerprint
+from experiments.lab.training import fingerprint, versions
 from experiments.lab.transitions import FEWEST_SIZES, UNKNOWN, fit_sorted
 from listops.errors import BadInput, notice
 from minigpt.backend import Array
@@ -177,7 +177,11 @@ class Runs(list[Run]):
         """Refuses runs whose fingerprints show that the code was edited between them."""
 
         def refusal(one: Run, other: Run, part: str) -> BadInput:
-            return BadInput(f"the code of {one.name} and {other.name} differs in the {part}")
+            cause = f"the code of {one.name} and {other.name} differs in the {part}"
+            first, second = (versions.numpy_of(run.record) for run in (one, other))
+            if first != second:
+                cause += f" (they had NumPy {first} and {second})"
+            return BadInput(cause)
 
         first_with: dict[Any, Run] = {}
         for run in self:

@@ -7,7 +7,7 @@ from experiments.lab import archives, records
 from experiments.lab.data.coverage import Coverage
 from experiments.lab.data.sets import text_of
 from experiments.lab.settings import Settings
-from experiments.lab.training import fingerprint
+from experiments.lab.training import fingerprint, versions
 from listops.errors import BadInput, notice
 from listops.tokens import USUAL
 from minigpt import GPT, storage
@@ -53,6 +53,6 @@ def load_model(path: Path, device: str = "cpu") -> SavedModel:
     all_edited = fingerprint.edited(behaviour, settings, only_formulas=True)
     edited = [part for part in all_edited if part in USED_IN_ASKING]
     for part in edited:
-        notice(f"{path} was trained by code that differs from today's in the {part}")
+        notice(f"{path}: {versions.difference(part, versions.numpy_of(notes))}")
     is_last = bool(notes.get("stopped"))
     return SavedModel(model, settings, coverage, notes.get("steps"), is_last, bool(edited))

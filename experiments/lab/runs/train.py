@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import loky
+
 from experiments.lab.display import style
 from experiments.lab.keywords import flag_of
 from experiments.lab.records import MODEL
@@ -15,7 +17,7 @@ from experiments.lab.runs.models import load_model
 from experiments.lab.runs.run import Run
 from experiments.lab.settings import Settings
 from experiments.lab.training import checkpoints
-from experiments.lab.training.loop import available_cores, divergence_error, loop
+from experiments.lab.training.loop import divergence_error, loop
 from experiments.lab.training.monitor import Monitor
 from experiments.lab.training.state import first_state
 from listops.errors import BadInput, notice
@@ -50,7 +52,7 @@ def train(
     if progress and state.sets.text.file:
         print(state.sets.text.summary(), file=sys.stderr)
     with monitor.watching(state, progress):
-        loop([state], monitor, available_cores())
+        loop([state], monitor, loky.cpu_count())
     if state.stopped == "diverged":
         raise divergence_error(state)
     return Run(folder)

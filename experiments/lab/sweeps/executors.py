@@ -4,6 +4,7 @@ import ctypes
 import logging
 import os
 import platform
+import re
 import signal
 import sys
 import threading
@@ -11,18 +12,23 @@ import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent import futures
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from multiprocessing import resource_tracker
 from typing import Any
 
+import loky
+import psutil
 from tqdm import tqdm
 
-from experiments.lab.training.loop import available_cores
 from listops.errors import BadInput, Notice, notice
 
 Submit = Callable[..., futures.Future[Any]]
 TRIES = 2  # for a job whose local worker dies
-DIED = "its worker died again and again, perhaps for lack of memory"
+DIED = "its worker died again and again"
+# Each worker has a core to itself. Apple's Accelerate can be told so only in this way.
+ONE_THREAD = dict(
+    OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1"
+)
 
 
 def in_parallel(
@@ -34,11 +40,12 @@ def in_parallel(
 ) -> Generator[tuple[Any, Any], None, None]:
     """Yields each job as it ends, with what `work` returned or raised. Meanwhile it calls `tick`
     at least once a second."""
-    executor = _cluster(scheduler) if scheduler else _processes(workers or available_cores())
+    executor = _cluster(scheduler) if scheduler else _processes(workers or loky.cpu_count())
     with executor as submit:
         running = {submit(_with_notices, work, job): job for job in jobs}
         while running:
-            for future in futures.wait(running, 1, futures.FIRST_COMPLETED).done:
+            ended = futures.wait(running, 1, futures.FIRST_COMPLETED).done
+            for future in [each for each in running if each in ended]:  # in the jobs' order
                 yield running.pop(future), _result_or_error(future)
             tick()
 
@@ -46,7 +53,7 @@ def in_parallel(
 def _result_or_error(future: futures.Future[Any]) -> Any:
     error = future.exception()
     if type(error).__name__ == "KilledWorker":  # Dask has tried the job on four
-        return ChildProcessError(DIED)
+        return ChildProcessError(f"{DIED}; the cluster's log has the cause")
     if error:
         return error
     result, notices = future.result()
@@ -89,7 +96,8 @@ def _processes(count: int) -> Iterator[Submit]:
                         pools.pop(thread).shutdown(kill_workers=True)
                 if not isinstance(error, futures.BrokenExecutor):
                     raise
-        raise ChildProcessError(DIED)
+                death = _death(error)
+        raise death
 
     with futures.ThreadPoolExecutor(count) as threads:
         try:
@@ -101,12 +109,21 @@ def _processes(count: int) -> Iterator[Submit]:
                     pool.shutdown(kill_workers=True)
 
 
+def _death(error: Exception) -> ChildProcessError:
+    """loky's message names the signal, as SIGBUS(-7). A system without memory sends SIGKILL."""
+    named = re.search(r"SIG[A-Z]+(?=\()", str(error))
+    if named is None:
+        return ChildProcessError(DIED)
+    hint = ", perhaps for lack of memory" if named[0] == "SIGKILL" else ""
+    return ChildProcessError(f"{DIED}, of {named[0]}{hint}")
+
+
 def _pool_of_one() -> Any:
     """A pool of one process, which leaves Ctrl-C to its driver and ends if that is killed."""
-    import loky  # here, so that a lone run and the GPU check do without it
-
     sys.warnoptions.append("ignore:resource_tracker")  # so that loky tidies up in silence
-    pool = loky.ProcessPoolExecutor(1, initializer=_start_worker, initargs=[os.getpid()])
+    pool = loky.ProcessPoolExecutor(
+        1, initializer=_start_worker, initargs=[os.getpid()], env=ONE_THREAD
+    )
     sys.warnoptions.pop()
     if sys.platform != "win32":  # a process inherits this thread's mask, from its first line
         resource_tracker.ensure_running()  # which would lift the mask, if it came later
@@ -119,8 +136,10 @@ def _start_worker(driver: int) -> None:
     tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which a kill would leak
 
     def end_with_driver() -> None:
-        while os.getppid() == driver:
-            time.sleep(0.2)
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(driver)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
         os._exit(1)
 
     threading.Thread(target=end_with_driver, daemon=True).start()

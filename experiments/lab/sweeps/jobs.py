@@ -7,6 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import numpy as np
+
 from experiments.lab.records import RESULT
 from experiments.lab.settings import Settings
 from experiments.lab.stats.curves import grouped
@@ -15,7 +17,7 @@ from experiments.lab.training.loop import divergence_error, loop, stack_key
 from experiments.lab.training.monitor import Monitor
 from experiments.lab.training.state import State, first_state
 from listops.errors import BadInput, notice
-from minigpt import backend, edits
+from minigpt import backend, edits, limits
 from minigpt.backend import Array
 from minigpt.kernels import comparison
 
@@ -29,6 +31,7 @@ class Job(NamedTuple):
     parents: Mapping[str, Array | None] = {}  # the weights that a run starts from, likewise
     workers: int = 1  # that share the machine
     drivers_code: fingerprint.Fingerprint = {}  # for the first run
+    drivers_numpy: str = np.__version__
     drivers_edits: edits.Edits = {}  # the formulas that were replaced, as in a notebook
 
 
@@ -58,7 +61,7 @@ def most_at_once(settings: Settings, workers: int = 1) -> int:
     cupy.get_default_memory_pool().free_all_blocks()  # what an earlier stack left counts as used
     free, total = cupy.cuda.Device().mem_info
     on_device = min(free, total / workers) / memory.training_bytes(settings, lengths)
-    on_host = backend.total_memory("cpu") / 2 / workers / memory.data_bytes(settings, lengths)
+    on_host = limits.total_memory("cpu") / 2 / workers / memory.data_bytes(settings, lengths)
     return max(1, int(min(on_device, on_host)))
 
 
@@ -71,6 +74,8 @@ def work(job: Job) -> Outcome:
     differing = fingerprint.differing_parts(job.drivers_code, fingerprint.of(first))
     if differing:
         cause = "it lacks an edit that was made here, or the edit is random and has no seed"
+        if job.drivers_numpy != np.__version__:
+            cause = f"it has NumPy {np.__version__}, and this process has {job.drivers_numpy}"
         raise BadInput(f"a worker's code differs in the {differing[0]}: {cause}")
 
     errors: dict[str, BaseException] = {}

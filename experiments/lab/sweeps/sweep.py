@@ -2,12 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
+
+import loky
 
 from experiments.lab import records
 from experiments.lab.data.sets import text_of
@@ -24,13 +26,13 @@ from experiments.lab.sweeps import executors, jobs
 from experiments.lab.sweeps.grids import grid
 from experiments.lab.sweeps.search import searched
 from experiments.lab.training import checkpoints, fingerprint, memory
-from experiments.lab.training.loop import available_cores
 from experiments.lab.training.monitor import Monitor
 from listops import console
 from listops.errors import BadInput, notice
 from minigpt import atomic, backend, edits, storage
 
 ON_ONE_GPU = 4  # workers: while one draws its data or scores, the others keep the device busy
+EXCLUSIVE = 3  # CUDA's number for the compute mode in which a card serves one process
 NAMED = 5  # of the runs that are missing for one reason
 
 
@@ -97,12 +99,18 @@ class Sweep:
     def name_of(self, settings: Settings) -> str:
         return self.names.get(settings.identity, settings.name)
 
-    def worker_count(self, settings: Settings) -> int:
-        """How many workers train such runs side by side."""
+    def worker_count(self, planned: Sequence[Settings]) -> int:
+        """How many workers train these runs side by side: by default, as many as the cores and the
+        memory allow. Their device must be settled."""
         if self.workers:
-            return self.workers
-        by_cores = max(1, available_cores() // (settings.threads or 1))
-        return min(by_cores, ON_ONE_GPU) if settings.device == "gpu" else by_cores
+            return min(self.workers, len(planned))
+        largest = max(planned, key=memory.training_bytes)
+        by_cores = max(1, loky.cpu_count() // (largest.threads or 1))
+        counts = [len(planned), by_cores, memory.workers_that_fit(largest)]
+        if largest.device == "gpu":
+            mode = backend.module("gpu").cuda.Device().attributes["ComputeMode"]  # takes no context
+            counts.append(1 if mode == EXCLUSIVE else ON_ONE_GPU)
+        return min(counts)
 
     def survey(self, planned: Iterable[Settings]) -> tuple[Runs, list[Settings]]:
         """The finished runs, and the settings of those still to train. This only reads."""
@@ -131,11 +139,12 @@ class Sweep:
             notice(f"{len(finished):,} of {total:,} runs are finished, and so are reused")
         if not left:
             return finished
+        workers = 1
         if not self.scheduler:  # a cluster's workers choose for themselves
             device = backend.choose(left[0].device)
             left = [replace(settings, device=device) for settings in left]
-            at_once = min(self.worker_count(left[0]), len(left))
-            memory.require_room(max(left, key=memory.training_bytes), at_once=at_once)
+            workers = self.worker_count(left)
+            memory.require_host_room(max(left, key=memory.training_bytes), at_once=workers)
 
         if self.progress:
             _say_how_files_were_read(left)
@@ -144,20 +153,23 @@ class Sweep:
         children = [settings for settings in left if settings.init_from]
         no_bar = monitor.lines or not self.progress
         with progress.bar("runs", total=len(left), unit="run", delay=0, disable=no_bar) as bar:
-            waves = (self._train_wave(wave, monitor, bar) for wave in (from_scratch, children))
-            for count, _ in enumerate(chain.from_iterable(waves), 1):
+            first = self._train_wave(from_scratch, workers, monitor, bar)
+            second = self._train_wave(children, workers, monitor, bar)
+            for count, _ in enumerate(chain(first, second), 1):
                 bar.update()
                 if monitor.lines:
                     print(f"{count:,} of {len(left):,} runs have ended", file=sys.stderr)
         finished, _ = self.survey(planned)
         return finished
 
-    def _train_wave(self, wave: list[Settings], monitor: Monitor, bar: Any) -> Iterator[str]:
+    def _train_wave(
+        self, wave: list[Settings], workers: int, monitor: Monitor, bar: Any
+    ) -> Iterator[str]:
         """Trains runs that do not wait for each other, and yields each one's name as it ends."""
         to_do = self._jobs(wave, monitor)
         if not to_do:
             return
-        workers = min(self.worker_count(wave[0]), len(to_do))
+        workers = min(workers, len(to_do))
         if self.scheduler:  # its workers outlive the sweep and may serve others: never edit them
             work = jobs.work_elsewhere
         else:

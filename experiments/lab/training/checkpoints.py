@@ -9,7 +9,7 @@ import minigpt
 from experiments.lab import records
 from experiments.lab.records import BEST, CHECKPOINT, FORK, MODEL, RESULT, Record
 from experiments.lab.settings import Settings
-from experiments.lab.training import fingerprint
+from experiments.lab.training import fingerprint, versions
 from experiments.lab.training.state import Check, State
 from listops.errors import BadInput
 from minigpt import atomic, storage
@@ -58,8 +58,12 @@ def read_state(path: Path, settings: Settings) -> State:
 
 def provenance(settings: Settings) -> Record:
     """What each of a run's files says of the settings and the code that made it."""
-    behaviour = fingerprint.of(settings)
-    return {"identity": settings.identity, "settings": asdict(settings), "behaviour": behaviour}
+    return {
+        "identity": settings.identity,
+        "settings": asdict(settings),
+        "behaviour": fingerprint.of(settings),
+        "versions": versions.in_use(settings.device),
+    }
 
 
 def _require_same_run(path: Path, stored: Any, settings: Settings) -> None:
@@ -69,6 +73,7 @@ def _require_same_run(path: Path, stored: Any, settings: Settings) -> None:
     with records.naming_damage(path):
         there, here = _deciding_values(Settings.of(stored)), _deciding_values(settings)
         behaviour = dict(stored.get("behaviour") or {})
+        made_with = versions.numpy_of(stored)
     differences = [
         f"{name} {there.get(name)} there, {here.get(name)} here"
         for name in there | here
@@ -81,9 +86,9 @@ def _require_same_run(path: Path, stored: Any, settings: Settings) -> None:
         )
     edited = fingerprint.edited(behaviour, settings)
     if edited:
+        cause = versions.difference(edited[0], made_with)
         raise BadInput(
-            f"{path.parent} holds this run as other code made it: today's differs in the "
-            f"{edited[0]}; choose another folder, or undo the change"
+            f"{path.parent} holds this run, but {cause}; go back to that, or use another folder"
         )
 
 

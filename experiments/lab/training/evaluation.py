@@ -1,10 +1,7 @@
 """What goes into a run's record: the points of its history, and its scores on the test sets."""
 
-import platform
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import asdict
-from importlib import metadata
 
 from experiments.lab.data.attempts import Attempt, accuracy, scores
 from experiments.lab.data.files import Equations
@@ -16,7 +13,6 @@ from experiments.lab.training import scoring, stopping
 from experiments.lab.training.state import State
 from experiments.lab.training.steps import stacked, training_stack
 from listops import encode
-from minigpt import backend
 from minigpt.backend import Array
 from minigpt.stack import Stack, split
 
@@ -68,7 +64,6 @@ def record_of(state: State) -> Record:
         "device": settings.device,
         "compiled": type(training_stack([state])) is not Stack,
         "products": "float16" if state.used_float16 else settings.dtype,
-        "versions": _versions(settings.device),
         "step_seconds": state.step_seconds,
         "seconds": state.seconds,
     }
@@ -171,12 +166,3 @@ def _digit_embeddings(settings: Settings, weights: Array) -> Array:
 def _as_lists(rows: Array) -> list[list[float]]:
     """Goes through str, so that a float32 is written with no more digits than it has."""
     return [[float(str(x)) for x in row] for row in rows]
-
-
-def _versions(device: str) -> Record:
-    versions: Record = {"python": platform.python_version(), "minigpt-listops": None}
-    with suppress(metadata.PackageNotFoundError):  # run from a checkout
-        versions["minigpt-listops"] = metadata.version("minigpt-listops")
-    for library in backend.module("cpu"), backend.module(device):
-        versions[library.__name__] = library.__version__
-    return versions

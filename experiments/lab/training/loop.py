@@ -1,6 +1,5 @@
 """The training loop, for one run or a stack of R runs of one shape."""
 
-import os
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -95,12 +94,6 @@ def _timed(states: Sequence[State], in_steps: bool = False) -> Iterator[None]:
         state.seconds += share
         if in_steps:
             state.step_seconds += share
-
-
-def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def divergence_error(state: State) -> FloatingPointError:

@@ -8,41 +8,56 @@ import numpy as np
 from experiments.lab.data.encoded import LOSS_TOKENS
 from experiments.lab.data.sets import Sets, text_of
 from experiments.lab.data.text import Lengths
-from experiments.lab.settings import Settings
-from minigpt import Config, backend
+from experiments.lab.settings import HUGE, Settings
+from listops.errors import BadInput
+from minigpt import Config, limits
 from minigpt.kernels import c_step
 from minigpt.micro_batches import GROUP_SIZE, micro_batches
 
 WEIGHT_COPIES = 12  # the weights, their gradient, Adam's means, snapshots and temporaries
+PYTHON_BYTES = 150 * 2**20  # a worker with its libraries, before it has a run
 
 
-def require_room(settings: Settings, sets: Sets | None = None, at_once: int = 1) -> None:
-    """Refuses a run, or so many at once, naming the part that is too large."""
+def require_room(settings: Settings, sets: Sets | None = None) -> None:
+    """Refuses a run that is about to train in this process, naming the part that is too large."""
+    if settings.device == "gpu":
+        lengths = lengths_of(settings, sets)
+        needed = training_bytes(settings, lengths)
+        limits.require_memory(needed, "gpu", _training(settings, lengths))
+    require_host_room(settings, sets)
+
+
+def require_host_room(settings: Settings, sets: Sets | None = None, at_once: int = 1) -> None:
+    """Likewise for so many runs at once. It leaves a GPU alone, as a sweep's driver must."""
     lengths = lengths_of(settings, sets)
-    on_device = training_bytes(settings, lengths)
-    row = _row_length(settings, lengths)
-    training = f"training {settings.parameters():,} parameters on rows of up to {row:,} tokens"
-    backend.require_memory(on_device, settings.device, training)
+    training = _training(settings, lengths)
+    if settings.device != "gpu":
+        limits.require_memory(training_bytes(settings, lengths), "cpu", training)
 
     batch = f"a batch of {settings.batch:,}"
-    backend.require_memory(_batch_bytes(settings, lengths), "cpu", batch)
+    limits.require_memory(_batch_bytes(settings, lengths), "cpu", batch)
 
     count = settings.train_equations + settings.validation_equations + settings.test_equations
-    backend.require_memory(data_bytes(settings, lengths), "cpu", _a_set_of(count, lengths.mean))
+    limits.require_memory(data_bytes(settings, lengths), "cpu", _a_set_of(count, lengths.mean))
 
-    on_host = peak_bytes(settings, lengths)
-    if settings.device != "cpu":
-        on_host -= on_device
     if at_once > 1:
         training += f" in {at_once} --workers"
-    backend.require_memory(at_once * on_host, "cpu", training)
+    limits.require_memory(at_once * _host_bytes(settings, lengths), "cpu", training)
+
+
+def workers_that_fit(settings: Settings) -> int:
+    """How many processes can each train such a run, in the memory that they share."""
+    spare = limits.total_memory("cpu") - PYTHON_BYTES  # the driver has its own
+    return max(1, spare // (PYTHON_BYTES + _host_bytes(settings, lengths_of(settings))))
 
 
 def require_scoring_room(settings: Settings, count: int) -> None:
     """Refuses to score too many equations like the run's own."""
+    if count > HUGE:
+        raise BadInput(f"--count must be at most {HUGE:,}")
     length = text_of(settings).typical_lengths().mean
     needed = _scoring_bytes(settings.config, count, length)
-    backend.require_memory(needed, "cpu", _a_set_of(count, length))
+    limits.require_memory(needed, "cpu", _a_set_of(count, length))
 
 
 def lengths_of(settings: Settings, sets: Sets | None = None) -> Lengths:
@@ -64,6 +79,11 @@ def peak_bytes(settings: Settings, lengths: Lengths) -> int:
     """One run's memory, without Python's own. A test holds it within a factor of two."""
     parts = training_bytes, _batch_bytes, data_bytes
     return sum(part(settings, lengths) for part in parts)
+
+
+def _host_bytes(settings: Settings, lengths: Lengths) -> int:
+    on_gpu = training_bytes(settings, lengths) if settings.device == "gpu" else 0
+    return peak_bytes(settings, lengths) - on_gpu
 
 
 def training_bytes(settings: Settings, lengths: Lengths | None = None) -> int:
@@ -132,6 +152,11 @@ def _row_length(settings: Settings, lengths: Lengths) -> int:
     if settings.batching == "windows":
         return settings.context
     return min(settings.context, lengths.longest)
+
+
+def _training(settings: Settings, lengths: Lengths) -> str:
+    row = _row_length(settings, lengths)
+    return f"training {settings.parameters():,} parameters on rows of up to {row:,} tokens"
 
 
 def _a_set_of(count: int, length: float) -> str:

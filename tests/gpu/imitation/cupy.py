@@ -106,7 +106,7 @@ class DeviceArray(NDArrayOperatorsMixin):
 
 
 def card(capability, shared_kilobytes):
-    attributes = {"MaxSharedMemoryPerBlockOptin": 1024 * shared_kilobytes}
+    attributes = {"MaxSharedMemoryPerBlockOptin": 1024 * shared_kilobytes, "ComputeMode": 0}
     found = dict(compute_capability=capability, attributes=attributes, mem_info=(2**33, 2**33))
     found |= dict(pci_bus_id="0000:00:00.0")
     return lambda: SimpleNamespace(**found)
