@@ -6,7 +6,7 @@ python experiments/ask.py --run runs/all3 --ops sum --depth 3
 python experiments/ask.py --run runs/add 12+34=
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import listops
@@ -26,17 +26,9 @@ FLAGS = {
 SLIDING = "longer than the context, and decoded with a sliding window"
 
 
-def scores_by(attempts: list[asking.Attempt], key: Callable[[str], Any]) -> dict[str, Any]:
-    """Scores for each value of a function of the equation."""
-    groups = lab.grouped(attempts, lambda attempt: key(attempt.equation))
-    return {str(value): asking.scores(groups[value]) for value in sorted(groups)}
-
-
 def print_scores(attempts: list[asking.Attempt], heading: str = "") -> None:
-    sizes = scores_by(attempts, lambda equation: listops.prompt_of(equation).count("("))
-    depths = scores_by(
-        attempts, lambda equation: asking.shape_of(listops.prompt_of(equation)).depth
-    )
+    sizes = asking.scores_by(attempts, lambda equation: listops.prompt_of(equation).count("("))
+    depths = asking.scores_by(attempts, asking.depth_of)
     print(lab.score_table(f"{heading}operations", {"any": asking.scores(attempts)} | sizes))
     print(lab.score_table(f"{heading}depth", depths))
 
@@ -99,7 +91,7 @@ def ask_many(run: lab.Run, task: listops.Task, rows: list[Any], lines: list[int]
         print_scores(inside)
     if outside:
         print(f"\nnote: {len(outside):,} rows are {asking.OUTSIDE}, and are counted apart")
-        print(lab.score_table("outside in", scores_by(outside, causes.get)))
+        print(lab.score_table("outside in", asking.scores_by(outside, causes.get)))
         print_scores(outside, "outside, ")
 
 

@@ -70,9 +70,10 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     if not runs:
         page.text("No run has a constant learning rate.")
         return
-    first = max(run.record["history"][0]["step"] for run in runs)
     end = max(min(run.record["steps"], run.reading.budget or run.settings.steps) for run in runs)
-    steps = [max(first, end * tenths // 10) for tenths in range(2, 11)]
+    longest = max(runs, key=lambda run: run.record["steps"])
+    first = max(run.record["history"][0]["step"] for run in runs)
+    steps = [longest.last_scored_by(max(first, end * tenths // 10)) for tenths in range(2, 11)]
     half, last = steps[3], steps[-1]
     runs_at = {step: runs.at(step) for step in steps}
     by_step = {step: fits_of(runs_at[step]) for step in steps}

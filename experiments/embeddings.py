@@ -11,15 +11,9 @@ from matplotlib.figure import Figure
 
 from experiments import lab
 from experiments.lab import ALL3, plots, probes
-from listops import decode, encode
+from listops import decode
 
 RECORDED = lab.recorded(protocol="paper", ops=["max", "sum", ALL3])
-
-
-def digits_of(run: lab.Run) -> np.ndarray:
-    if run.finished:
-        return np.array(run.model_point["digit_embeddings"])
-    return run.model.parameters["token_embedding"][encode(run.settings.digits)]
 
 
 def band_p(digits: np.ndarray) -> float:
@@ -35,7 +29,7 @@ def band_p(digits: np.ndarray) -> float:
 
 
 def token_cosines(run: lab.Run) -> np.ndarray | None:
-    if not run.finished:
+    if run.weights.exists():
         return probes.cosines(run.model.parameters["token_embedding"])
     measures = probes.measures.read(run)
     if measures is None:
@@ -49,7 +43,7 @@ def draw(rows: dict[str, lab.Run]) -> Figure:
     figure, axes = plots.panels(4 * len(rows), 4, (2.7, 2.2))
     for at, (title, run) in enumerate(rows.items()):
         tokens, zoomed, *planes = axes[4 * at : 4 * at + 4]
-        digits, names = digits_of(run), run.settings.digits
+        digits, names = run.digit_embeddings, run.settings.digits
         cosines = token_cosines(run)
         if cosines is not None:
             symbols = decode(range(len(cosines)))
@@ -71,7 +65,7 @@ def draw(rows: dict[str, lab.Run]) -> Figure:
 def examine(runs: lab.Runs, page: lab.Page) -> None:
     rows = []
     for at, run in enumerate(runs):
-        name, digits = f"embeddings_{at}", digits_of(run)
+        name, digits = f"embeddings_{at}", run.digit_embeddings
         page.figure(draw({run.name: run}), name)
         row = {
             "run": run.name,
@@ -93,7 +87,9 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
     page.figure(figure, study=3, runs=lab.Runs(widest))
 
     def by_seed(task: str, measure: str) -> dict[int, float]:
-        return models[task].by_seed(lambda run: probes.digit_measures(digits_of(run))[measure])
+        return models[task].by_seed(
+            lambda run: probes.digit_measures(run.digit_embeddings)[measure]
+        )
 
     names = ["band_centred", "order", "parity"]
     page.table(

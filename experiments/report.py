@@ -19,13 +19,15 @@ FLAGS = {
 
 
 def draw(job: tuple[str, lab.Runs], out: Path, format: str) -> lab.Page:
-    """One script's page, with its figures saved. A worker does this."""
+    """One script's page, with its figures saved if it has an answer. A worker does this."""
     name, runs = job
     page = lab.Page.of(name, import_module(f"experiments.{name}").show, runs)
-    if page.study_figure:
+    page.keep_what_is_measured()
+    if page.study_figure and name in page.figures:
         page.figures[f"figure-{page.study_figure}"] = page.figures.pop(name)
-    page.save(out, "png", format)
-    page.runs = lab.Runs()  # which need not travel back
+    if page.has_an_answer:
+        page.save(out, "png", format)
+    page.runs, page.figures = lab.Runs(), {}  # which need not travel back
     return page
 
 
@@ -38,16 +40,21 @@ def place(page: lab.Page) -> tuple[str, int, str]:
 
 def current(found: lab.Runs) -> lab.Runs:
     """Leaves out the runs that today's code would not give."""
-    for run in found.where(lambda run: run.edited):
-        notice(f"left out: {run.name}: today's code differs in the {run.edited[0]}")
-    return found.where(lambda run: not run.edited)
+    by_cause = found.by(lambda run: run.outdated)
+    kept = by_cause.pop("", lab.Runs())
+    for cause, runs in by_cause.items():
+        others = f" and {len(runs) - 1:,} like it" if len(runs) > 1 else ""
+        if not kept:
+            raise BadInput(f"no run can be used: {runs[0].name}{others}: {cause}")
+        notice(f"left out: {runs[0].name}{others}: {cause}")
+    return kept
 
 
-def draw_all(by_script: dict[str, lab.Runs], given: dict[str, Any]) -> list[lab.Page]:
-    """A page for each script that has runs, in the report's order."""
-    work = partial(draw, out=given["out"], format=given["format"])
+def draw_all(by_script: dict[str, lab.Runs], out: Path, given: dict[str, Any]) -> list[lab.Page]:
+    """A page for each script, in the report's order. It is empty if the script has no runs."""
+    work = partial(draw, out=out, format=given["format"])
     jobs = [(name, runs) for name, runs in by_script.items() if runs]
-    pages = []
+    pages = [lab.Page(name, runs) for name, runs in by_script.items() if not runs]
     for (name, _), outcome in lab.in_parallel(work, jobs, given.get("workers")):
         if isinstance(outcome, BadInput):
             notice(f"left out: {name}.py: {outcome}")
@@ -58,28 +65,52 @@ def draw_all(by_script: dict[str, lab.Runs], given: dict[str, Any]) -> list[lab.
     return sorted(pages, key=place)
 
 
-def main() -> None:
-    given = lab.flags.parse(__doc__, lab.flags.OUT, FLAGS, lab.flags.FORMAT)
+def scripts_with_runs() -> dict[str, Any]:
     names = (module.name for module in pkgutil.iter_modules(experiments.__path__))
-    scripts: dict[str, Any] = {name: import_module(f"experiments.{name}") for name in names}
+    scripts = {name: import_module(f"experiments.{name}") for name in names}
+    return {name: script for name, script in scripts.items() if hasattr(script, "RECORDED")}
+
+
+def write(out: Path, given: dict[str, Any]) -> tuple[str, bool]:
+    """Draws the report in `out`. Gives the claims' outcomes, and whether ours lack a run."""
+    scripts, results = scripts_with_runs(), given.get("results", lab.COMMITTED)
+    are_ours = results.resolve() == lab.COMMITTED
     with warnings.catch_warnings(record=True) as caught:
-        found = current(lab.find(given.get("results")))
-        by_script = {
-            name: lab.runs_for(found, getattr(script, "FULL", ()), script.RECORDED)
-            for name, script in scripts.items()
-            if hasattr(script, "RECORDED")
-        }
-        pages = draw_all(by_script, given)
+        found = current(lab.find(results))
+        by_script, gaps = {}, {}
+        for name, script in scripts.items():
+            by_script[name] = lab.runs_for(found, getattr(script, "FULL", ()), script.RECORDED)
+            gaps[name] = lab.missing(found, script.RECORDED, are_ours)
+        for names, alike in lab.grouped(gaps, gaps.get).items():
+            if names:
+                notice(f"missing from {', '.join(f'{name}.py' for name in alike)}: {names}")
+        pages = draw_all(by_script, out, given)
+
+        # A script's question is the first paragraph of its docstring.
+        by_question = {scripts[page.name].__doc__.split("\n\n")[0]: page for page in pages}
+        used = {page.name: by_script[page.name] for page in pages if page.has_an_answer}
+        if not are_ours:
+            first = lab.overview(found, used)
+            first.save(out, "png", given["format"])
+            by_question = {"What do these runs show?": first} | by_question
 
     notes = list(dict.fromkeys(str(each.message) for each in caught))
     for note in notes:
         notice(note)
-    used = {run.folder for runs in by_script.values() for run in runs}
-    notes.append(f"{len(used):,} of the {len(found):,} finished runs belong to a question above.")
-    # A script's question is the first paragraph of its docstring.
-    by_question = {scripts[page.name].__doc__.split("\n\n")[0]: page for page in pages}
-    print(lab.write_report(given["out"], by_question, notes, given["format"]))
+    folders = {run.folder for runs in used.values() for run in runs}
+    notes.append(f"{len(folders):,} of the {len(found):,} finished runs answer a question above.")
+    source = None if are_ours else f"the {len(found):,} runs in {results}"
+    outcomes = lab.write_report(out, by_question, notes, given["format"], source)
+    return outcomes, are_ours and any(gaps.values())
+
+
+def main() -> int:
+    given = lab.flags.parse(__doc__, lab.flags.OUT, FLAGS, lab.flags.FORMAT)
+    with lab.replacing_report(given["out"]) as folder:
+        outcomes, lacks_runs = write(folder, given)
+    print(outcomes)
     print(f"Open {given['out'] / 'index.html'}")
+    return 1 if lacks_runs else 0
 
 
 if __name__ == "__main__":

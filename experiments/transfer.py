@@ -54,7 +54,7 @@ def change_since_ramp(run: lab.Run) -> float:
 
 def band_over_chance(run: lab.Run) -> float:
     """The centred band, minus its mean over all relabellings: the mean over all pairs."""
-    cosines = probes.cosines(probes.centred(np.array(run.model_point["digit_embeddings"])))
+    cosines = probes.cosines(probes.centred(run.digit_embeddings))
     near, every = probes.near(len(cosines)), np.triu_indices_from(cosines, 1)
     return float(cosines[near].mean() - cosines[every].mean())
 

@@ -10,10 +10,10 @@ import pytest
 from tests.commands import ROOT
 
 MAY_IMPORT = {
-    "minigpt": {"numpy"} | {"torch", "transformers", "transformer_lens"},  # those only in lens.py
+    "minigpt": {"numpy", "psutil"} | {"torch", "transformers", "transformer_lens"},  # in lens.py
     "listops": {"hypothesis"},
     "kc": {"listops", "scipy", "tqdm"},
-    "experiments": {"minigpt", "listops", "kc", "distributed", "loky"}
+    "experiments": {"minigpt", "listops", "kc", "distributed", "loky", "psutil"}
     | {"numpy", "scipy", "matplotlib", "tqdm", "threadpoolctl"},
 }
 # What lab/ holds. Each may import only from itself and from those before it.

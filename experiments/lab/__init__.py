@@ -8,6 +8,8 @@ from experiments.lab.plots.sizes import plot
 from experiments.lab.records import write_json
 from experiments.lab.report import claims, flags
 from experiments.lab.report.claims import BUDGET
+from experiments.lab.report.folder import replacing_report
+from experiments.lab.report.overview import missing, overview
 from experiments.lab.report.page import Page
 from experiments.lab.report.plans import recorded, replication, runs_for
 from experiments.lab.report.script import main, probe
@@ -41,4 +43,4 @@ __all__ += ["PowerLaw", "across_tasks", "forecast", "misses", "off_the_law"]
 # For other commands.
 __all__ += ["Sweep", "asking", "asking_files", "flags", "hours", "in_parallel", "runs_for"]
 __all__ += ["as_text", "claims", "grouped", "score_table", "write_csv", "write_json"]
-__all__ += ["write_explorer", "write_report"]
+__all__ += ["missing", "overview", "replacing_report", "write_explorer", "write_report"]

@@ -5,10 +5,15 @@ import json
 import re
 from html.parser import HTMLParser
 from importlib import import_module
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from experiments import difficulty, lab, law, moduli, operations, steps, tasks
+from experiments.lab import archives
+from experiments.lab.display import style
 from experiments.lab.report import plans
 from experiments.lab.sweeps import executors
 from experiments.lab.sweeps.search import searched
@@ -175,6 +180,76 @@ def test_a_users_runs_get_a_report_which_names_those_that_it_leaves_out(tmp_path
     order = claims_in(out)["C2"]
     assert order["outcome"] == "not tested"
     assert [part["verdict"] for part in order["parts"]] == ["supported"] * 2
+    assert f"A report on the 81 runs in {mine}" in Html(out).text
+
+
+def test_a_report_shows_all_of_a_users_curves_and_only_the_questions_that_they_answer(
+    tmp_path, no_workers
+):
+    runs = planted.curves({"max": 2e3, "max,prod": 9e3}, protocol="laptop")
+    for run in runs + planted.curve("max", 5e3, protocol="laptop", weight_decay=0.5):
+        run.write(tmp_path / "mine")
+    output_of("report", "--results", tmp_path / "mine", "--out", tmp_path / "out", run=script)
+    page = Html(tmp_path / "out")
+    shown, _, unanswered = " ".join(page.text.split()).partition("these runs cannot answer")
+    assert {name for name in page.targets if "." in name} == {"runs.png", "operations.png"}
+    assert re.search(r"max, weight decay 0.5 27 [45],\d+ \(.*?\) no question", shown)
+    assert re.search(r"max,prod.*? 27 [89],\d+ \(.*?\) no question", shown)
+    assert "law.py" in unanswered and not re.search("no law|too few|own runs", shown)
+
+
+def test_a_report_takes_the_place_of_the_last_and_of_nothing_else(tmp_path, no_workers):
+    for name, sizes in ("three", dict(max=2e3, med=6e3, sum=3e4)), ("one", dict(prod=2e3)):
+        for run in planted.curves(sizes, protocol="laptop"):
+            run.write(tmp_path / name)
+    out = tmp_path / "out"
+    output_of("report", "--results", tmp_path / "three", "--out", out, "--format=pdf", run=script)
+    (out / "notes.png").write_text("mine")
+    before = contents(out)
+    assert out / "operations.pdf" in before
+    assert_refused(script("report", "--results", tmp_path / "none", "--out", out), "none")
+    assert contents(out) == before
+    output_of("report", "--results", tmp_path / "one", "--out", out, run=script)
+    names = {path.name for path in out.iterdir()}
+    assert names == {"index.html", "claims.json", "runs.png", "notes.png"}
+    (out / "claims.json").unlink()
+    assert_refused(script("report", "--results", tmp_path / "one", "--out", out), "not a report")
+
+
+def test_a_stored_run_that_is_gone_is_named_and_still_planned(
+    tmp_path, monkeypatch, no_workers, empty_figures
+):
+    gone = operations.RECORDED[0]
+    stored = archives._runs_of("study")
+    kept = {settings.name: stored[settings.name] for settings in operations.RECORDED[1:]}
+    monkeypatch.setattr(archives, "_runs_of", lambda _: kept)
+    monkeypatch.setattr(Path, "rglob", lambda *_: [])
+    for command in ("operations", "--stored"), ("report",):
+        done = script(*command, "--out", tmp_path / command[0])
+        assert done.returncode == 1 and gone.name in done.stderr
+    assert gone.name in Html(tmp_path / "report").text
+    plans._recorded_runs.cache_clear()
+    assert gone in lab.replication(["max"])
+
+
+def test_the_csv_beside_a_figure_has_its_points_and_refits_to_its_transitions(
+    tmp_path, monkeypatch, empty_figures
+):
+    drawn = []
+    monkeypatch.setattr(style, "save", lambda figure, path: drawn.append(figure))
+    output_of("complexity", "--stored", "--out", tmp_path, run=script)
+    frame = pd.read_csv(tmp_path / "complexity.csv")
+    dots = [line for line in drawn[0].axes[0].lines if line.get_gid() == "run"]
+    plotted = [(x, y) for line in dots for x, y in line.get_xydata() if not np.isnan(y)]
+    alone, mixed = frame[frame.ops.isin(["max", "med", "sum"])], frame[frame.ops == lab.ALL3]
+    listed = [*zip(alone.parameters, alone.fitted_accuracy, strict=True)]
+    listed += zip(mixed.parameters, mixed.fitted_accuracy_sum, strict=True)
+    assert np.allclose(sorted(plotted), sorted(listed))
+    assert frame.fitted_step.max() <= lab.BUDGET < frame.steps.max()
+    assert np.allclose(frame.accuracy, frame.fitted_accuracy)
+    sums = [row for row in rows_of(tmp_path / "complexity.csv") if row["ops"] == "sum"]
+    for rows in frame[frame.ops == "sum"], sums:
+        assert lab.fit(rows, pool="layers")["sum"].midpoint == pytest.approx(144_279, rel=1e-3)
 
 
 def test_reproduce_trains_the_recorded_runs_and_lists_all_in_the_folder(

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import cycle
+from threading import Event, Thread
 from types import SimpleNamespace
 
 import numpy as np
@@ -170,7 +171,21 @@ def test_a_worker_is_replaced_if_it_dies_or_its_job_fails_and_its_notice_comes_b
         found = dict(lab.in_parallel(worker(tmp_path), jobs, 1))
     assert found["warns"] == found["fails"].args[0] != found["next"] != found["dies once"]
     assert "in work" in str(found["fails"].__cause__) and isinstance(found["dies once"], int)
-    assert isinstance(found["always dies"], ChildProcessError)
+    assert str(found["always dies"]).endswith("of SIGTERM")  # and so not for lack of memory
+
+
+def test_a_worker_ends_with_its_driver_also_where_it_never_gets_another_parent(monkeypatch):
+    driver, ended = (
+        subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE),
+        Event(),
+    )
+    monkeypatch.setattr(os, "getppid", lambda: driver.pid)  # as on Windows
+    monkeypatch.setattr(os, "_exit", lambda status: ended.set())
+    Thread(target=executors._end_with, args=[driver.pid], daemon=True).start()
+    assert not ended.wait(0.3)
+    driver.kill()
+    assert ended.wait(30)
+    driver.communicate()
 
 
 @pytest.fixture

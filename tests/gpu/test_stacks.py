@@ -7,6 +7,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
+from experiments import lab, steps
 from experiments.lab.data import drawing
 from experiments.lab.runs import planning
 from experiments.lab.sweeps import grids, jobs
@@ -14,6 +15,7 @@ from experiments.lab.training import memory, scoring
 from experiments.lab.training.monitor import Monitor
 from experiments.lab.training.state import first_state
 from minigpt import Adam, layers
+from tests.commands import output_of, script
 from tests.experiments.tiny import tiny
 from tests.gpu import parity
 
@@ -121,3 +123,18 @@ def test_one_run_that_does_not_fit_is_an_error(updates):
     updates.room = 0
     with pytest.warns(UserWarning, match="out of memory"), pytest.raises(MemoryError):
         parity.as_one_job(runs_of(2))
+
+
+def test_a_card_that_serves_one_process_gets_one_worker_and_is_left_to_it(
+    imitation, monkeypatch, tmp_path
+):
+    card = SimpleNamespace(attributes={"ComputeMode": 3})  # here, all else of it is an error
+    monkeypatch.setattr(imitation.cuda, "Device", lambda: card)
+    monkeypatch.delattr(imitation, "asarray")
+    planned = grids.grid(**parity.TINY | dict(ops="max", width=[4, 6], seeds=1, compiled=False))
+    on_gpu = [replace(settings, device="gpu") for settings in planned]
+    assert lab.Sweep(tmp_path).worker_count(on_gpu) == 1
+    monkeypatch.setattr(steps, "RECORDED", planned)
+    flags = "--only", "steps", "--device", "gpu", "--no-compiled", "--out", tmp_path
+    output_of("reproduce", *flags, run=script)
+    assert [run.record["device"] for run in lab.find(tmp_path)] == ["gpu", "gpu"]

@@ -229,3 +229,26 @@ def test_many_can_build_at_once_and_leave_one_file(tmp_path, counted_builds):
 def test_a_cache_that_cannot_be_written_only_costs_time(tmp_path, counted_builds):
     (tmp_path / "cache").write_text("a file, where the folder should be")
     assert [counted_builds(), counted_builds()] == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "damaged",
+    [lambda x: x[: len(x) // 2], lambda x: b"", lambda x: x[:4096] + bytes(len(x) - 4096)],
+    ids=["cut", "empty", "zeroed"],
+)
+def test_a_damaged_library_is_built_again(tmp_path, counted_builds, damaged):
+    counted_builds()
+    (path,) = (tmp_path / "cache/minigpt-listops").iterdir()
+    whole = path.read_bytes()
+    path.unlink()  # since this process has it loaded
+    path.write_bytes(damaged(whole))
+    assert [counted_builds(), counted_builds()] == [2, 2] and path.read_bytes() == whole
+
+
+def test_a_compiler_that_lacks_the_flag_for_this_processor_builds_without_it(tmp_path, monkeypatch):
+    (tmp_path / "cc").write_text(f'case "$*" in *-march=*) exit 1;; esac\nexec {CC} "$@"\n')
+    (tmp_path / "step.c").write_text("int step(void) { return 7; }")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("CC", f"sh {tmp_path}/cc")
+    monkeypatch.setattr(compiler, "SOURCES", [tmp_path / "step.c"])
+    assert compiler.library().step() == 7

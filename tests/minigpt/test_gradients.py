@@ -175,3 +175,17 @@ def test_float32_holds_even_where_attention_is_saturated(seed):
         for model in (single, double)
     )
     assert np.linalg.norm(found - exact) < 1e-3 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("factor", [1e200, -1e160, 1e30, 1e-200, np.inf, np.nan])
+def test_the_check_fails_a_gradient_however_large_its_error(factor, monkeypatch):
+    usual = layers.embedding_backward
+
+    def scaled(*given):
+        dtable, dpositions = usual(*given)
+        with np.errstate(invalid="ignore"):
+            return factor * dtable, dpositions
+
+    monkeypatch.setattr(layers, "embedding_backward", scaled)
+    with pytest.raises(AssertionError, match="token_embedding is wrong"):
+        minigpt.check_gradients(minigpt.GPT(minigpt.Config(20, 8, 8, 1)))

@@ -9,6 +9,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -88,6 +89,12 @@ def panels(
     for spare in axes[count:]:
         spare.remove()
     return figure, axes[:count]
+
+
+def has_marks(ax: Axes) -> bool:
+    """Whether anything is drawn in it. A line without points is only there for the key."""
+    has_points = any(np.size(line.get_xydata()) for line in ax.lines)
+    return has_points or bool(ax.images or ax.patches or ax.collections)
 
 
 def save(figure: Figure, path: Path) -> None:

@@ -51,7 +51,8 @@ def plot(
     It draws on `ax`, beside any curves that are there, or else makes a figure. By default that has
     the accuracy, and the loss in a second panel.
     """
-    curves, shown = curves_of(runs, steps, pool), Score(as_type("score", score, str))
+    shown = Score(as_type("score", score, str))
+    curves = curves_of(runs, steps, pool, shown)
     if ax is None and shown == USUAL:
         return accuracy_and_loss(curves)
     if ax is None:
@@ -183,7 +184,7 @@ def _loss(ax: Axes, curves: Mapping[str, Runs]) -> None:
     skips_prompts = any(run.settings.completion_loss for runs in curves.values() for run in runs)
     loss = "validation_loss_generated" if skips_prompts else "validation_loss"
     for name, runs, tint in _coloured(curves):
-        _means(ax, runs, lambda run: run.scored_point[loss], tint, name)
+        _means(ax, runs, Score(loss).of, tint, name)
     _label_axes(ax, Score(loss).label)
 
 

@@ -11,6 +11,7 @@ from experiments.lab.probes.mechanism import mechanism
 from experiments.lab.records import Record, require_numbers
 from experiments.lab.runs.many import Runs
 from experiments.lab.runs.run import Run
+from experiments.lab.settings import digest
 from experiments.lab.stats.embeddings import cosines
 from experiments.lab.stats.intervals import FEWEST_SEEDS
 from listops import console
@@ -30,7 +31,8 @@ BIN = 0.05  # of a log ratio. Bin n starts at n · BIN, so that models' histogra
 def read(run: Run, name: str = GENERAL, measure: bool = True) -> Record | None:
     """A run's measures from the file of that name or else, with `measure`, from its weights.
 
-    It gives None if the run has neither. A file that is damaged gets a notice.
+    It gives None if the run has neither. A file that is damaged, or that measured other weights
+    than are now in the folder, gets a notice.
     """
     try:
         if archives.exists(run.folder / name):
@@ -50,6 +52,9 @@ def _from_file(run: Run, name: str) -> Record:
     found = records.read_json(path, KIND, FORMAT)
     if found.get("identity") != run.record["identity"]:
         raise BadInput(f"{path} is from another run: write it again with measure.py")
+    measured = found.get("weights_digest")  # an older file lacks it
+    if measured and run.weights.exists() and measured != _weights_digest(run):
+        raise BadInput(f"{path} is of other weights: write it again with measure.py")
     with records.naming_damage(path):
         if name == GENERAL:
             _check_general(found, run.settings.vocab)
@@ -60,10 +65,13 @@ def _from_file(run: Run, name: str) -> Record:
 
 def write(run: Run, name: str = GENERAL) -> None:
     """Measures the run's model, and saves that in its folder."""
-    about = dict(
-        kind=KIND, format=FORMAT, identity=run.record["identity"], weights=run.weights.name
-    )
+    about = dict(kind=KIND, format=FORMAT, identity=run.record["identity"])
+    about.update(weights=run.weights.name, weights_digest=_weights_digest(run))
     records.write_json(run.folder / name, about | FROM_WEIGHTS[name](run))
+
+
+def _weights_digest(run: Run) -> str:
+    return digest(run.model.stack.buffer.tobytes())
 
 
 def _general(run: Run) -> Record:

@@ -14,7 +14,8 @@ from experiments.lab.report import claims
 from experiments.lab.report.claims import BUDGET, CONTRADICTED, UNDECIDED, Part
 from experiments.lab.runs.many import Runs
 from experiments.lab.stats.curves import LENGTH, SIZE_AND_SEED
-from experiments.lab.stats.intervals import Estimate
+from experiments.lab.stats.intervals import Estimate, Transition
+from experiments.lab.stats.laws import PowerLaw
 from listops.printing import as_text
 
 CAPTION_CHARACTERS = 15  # for each inch of a figure's width
@@ -122,6 +123,24 @@ class Page:
         obstacle = claims.obstacle(claim, self.runs if runs is None else runs)
         self.parts.append(Part(claim, f"{part} ({wanted})", str(found), verdict, obstacle))
 
+    def keep_what_is_measured(self) -> None:
+        """Drops the empty panels, and the rows of tables in which no statistic had enough runs."""
+        for name, (figure, _) in list(self.figures.items()):
+            for ax in [ax for ax in figure.axes if not style.has_marks(ax)]:
+                ax.set_visible(False)
+            if not any(ax.get_visible() for ax in figure.axes):
+                del self.figures[name]
+        kept = [x if isinstance(x, str) else list(filter(_is_measured, x)) for x in self.blocks]
+        self.blocks = [block for block in kept if block]
+
+    @property
+    def has_an_answer(self) -> bool:
+        """Whether its runs bear on its question: on one of its claims, if it has any."""
+        if self.parts:
+            return any(part.verdict for part in self.parts)
+        has_table = any(isinstance(block, list) for block in self.blocks)
+        return has_table or bool(self.figures or self.pictures)
+
     def caption(self, runs: Runs) -> str:
         """What the runs trained on and for how long, since a finding holds only for those."""
         sentences = [_caption(of_protocol) for of_protocol in runs.by("protocol").values()]
@@ -139,14 +158,16 @@ class Page:
         return "\n\n".join(text for text in texts if text) + "\n"
 
     def save(self, out: Path, *formats: str) -> list[Path]:
-        """Saves the figures in each format, and lets go of them."""
+        """Saves the figures in each format, and lets go of them. One that the folder has in a
+        further format is redrawn in that too, so that no old figure lies beside new numbers."""
         paths = []
         for name in list(self.figures):
             figure, runs = self.figures.pop(name)
             caption = fill(self.caption(runs), int(CAPTION_CHARACTERS * figure.get_figwidth()))
             if caption:
                 figure.supxlabel(caption, fontsize="small", color="0.3", parse_math=False)
-            for format in dict.fromkeys(formats):
+            earlier = [each for each in style.FORMATS if (out / f"{name}.{each}").exists()]
+            for format in dict.fromkeys([*formats, *earlier]):
                 paths.append(out / f"{name}.{format}")
                 style.save(figure, paths[-1])
             self.pictures.append(name)
@@ -154,6 +175,11 @@ class Page:
 
 
 Show = Callable[[Runs, Page], None]
+
+
+def _is_measured(row: Record) -> bool:
+    statistics = [x for x in row.values() if isinstance(x, Estimate | Transition | PowerLaw)]
+    return not statistics or any(statistics)
 
 
 def _caption(runs: Runs) -> str:
@@ -176,7 +202,7 @@ def _training_length(runs: Runs) -> str:
     steps = [run.record["steps"] for run in runs]
     all_judged = all(run.reading.budget and not claims.is_cut_short(run) for run in runs)
     if all_judged and max(steps) >= BUDGET:
-        return f"judged at step {BUDGET:,}"
+        return f"judged at step {max(run.last_scored_by(BUDGET) for run in runs):,}"
     if min(steps) == max(steps):
         return f"{max(steps):,} steps"
     return f"{min(steps):,} to {max(steps):,} steps"

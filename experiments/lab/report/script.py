@@ -173,8 +173,10 @@ def _experiment(planned: list[Settings], show: Show, given: Given, collection: s
         sweep.list_failures()
         raise BadInput(f"{folder} holds none of these runs fit for use: nothing to draw")
     missing = [settings for settings in planned if settings.name in sweep.failures]
+    if given.get("recorded"):
+        runs = claims.at_budget(runs)
     write_csv(out / f"{name}.csv", runs, missing)
-    page = Page.of(name, show, claims.at_budget(runs) if given.get("recorded") else runs, given)
+    page = Page.of(name, show, runs, given)
     page.missing = len(missing)
     records.write(out / f"{name}.txt", str(page))
     _publish(page, given)
@@ -182,12 +184,16 @@ def _experiment(planned: list[Settings], show: Show, given: Given, collection: s
 
 
 def _trained_or_found(sweep: Sweep, planned: list[Settings], given: Given) -> Runs:
-    trains = not (given.get("redraw") or given.get("stored"))
-    if given.get("search"):
-        return searched(planned, sweep.train if trains else lambda runs: sweep.survey(runs)[0])
-    if trains:
-        return sweep.train(planned)
-    runs, untrained = sweep.survey(planned)
+    """Any run that is needed and is not there ends up among the sweep's failures."""
+    untrained: list[Settings] = []
+
+    def find(needed: list[Settings]) -> Runs:
+        found, left = sweep.survey(needed)
+        untrained.extend(left)
+        return found
+
+    get = find if given.get("redraw") or given.get("stored") else sweep.train
+    runs = searched(planned, get) if given.get("search") else get(planned)
     if runs:
         cause = BadInput("not among the stored runs" if given.get("stored") else "not trained yet")
         sweep.failures.update({settings.name: cause for settings in untrained})

@@ -8,6 +8,8 @@ from pathlib import Path
 from experiments.lab import records
 from experiments.lab.records import Record
 from experiments.lab.report import claims
+from experiments.lab.report.folder import CLAIMS, INDEX
+from experiments.lab.report.overview import OVERVIEW
 from experiments.lab.report.page import Page
 from listops.printing import cell, with_header
 
@@ -15,12 +17,14 @@ TITLE = "How many parameters does ListOps need?"
 TASK = """In ListOps, a tiny GPT works out nested expressions of digits under max, min, median (med)
 and sum modulo 10. Given <code>max(3, sum(7, 8))</code>, it must write <code>max(3, 5)</code> and
 then <code>5</code>. The study <i>The Role of Task Complexity in Emergent Abilities of Small
-Language Models</i> (2024) asks how large it must be. We repeat its experiments."""
+Language Models</i> (2024) asks how large it must be."""
+OURS = """This report is on the project's own runs, which repeat its experiments. Nearly all of them
+have 2 layers; the study pools 1 to 6."""
 KEY = """A star marks a task's <b>transition</b>: the size that gets halfway from guessing to always
 right. <b>KC</b> is the compressed length of a program that solves the task, and <b>all3</b> mixes
 max, med and sum. Brackets and bars hold 95% intervals over seeds, dashed where they have no bound.
 Only runs at the study's setting, the protocol <code>paper</code>, that take 20,000 steps or learn
-sooner can decide a claim. Nearly all of this project's have 2 layers; the study pools 1 to 6."""
+sooner can decide a claim."""
 STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 80rem; margin: 1rem auto; padding: 0 1rem;
        color: #1a1a1a; background: white; overflow-wrap: break-word; }
@@ -52,28 +56,45 @@ def tag(name: str, *content: object, **attributes: str) -> Html:
     return Html(f"<{name}{pairs}>{inner}</{name}>\n")
 
 
-def write_report(out: Path, pages: Mapping[str, Page], notes: Iterable[str], format: str) -> str:
-    """Writes index.html and claims.json, and gives the outcomes as text. `pages` is by question."""
+def write_report(
+    out: Path,
+    pages: Mapping[str, Page],
+    notes: Iterable[str],
+    format: str,
+    source: str | None = None,
+) -> str:
+    """Writes index.html and claims.json, and gives the outcomes as text. `pages` is by question.
+    `source` names the runs, unless they are the project's own."""
     entries = claims.judged([part for page in pages.values() for part in page.parts])
     counts = Counter(entry["outcome"] for entry in entries).most_common()
     tally = ", ".join(f"{count} {outcome}" for outcome, count in counts)
 
-    body = [tag("h1", TITLE), _header(pages, entries, tally, format)]
-    for question, page in pages.items():
+    answered = {question: page for question, page in pages.items() if page.has_an_answer}
+    title = f"A report on {source}" if source else TITLE
+    whose = f"This report is on {source}, and on none of the project's own." if source else OURS
+    body = [tag("h1", title), _header(answered, entries, tally, whose, format)]
+    for question, page in answered.items():
         body += _section(question, page, entries, format)
+    others = [
+        _unanswered(question, page) for question, page in pages.items() if question not in answered
+    ]
+    if others:
+        body += [tag("h2", "Questions that these runs cannot answer"), tag("ul", *others)]
     items = [tag("li", note) for note in notes]
     if items:
         body += [tag("h2", "Notes on the runs"), tag("ul", *items)]
     head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-    start = f'<!DOCTYPE html>\n<html lang="en">{head}{tag("title", TITLE)}<style>{STYLE}</style>'
-    records.write(out / "index.html", "\n".join([start, *body, "</html>\n"]))
-    records.write_entries(out / "claims.json", entries)
+    start = f'<!DOCTYPE html>\n<html lang="en">{head}{tag("title", title)}<style>{STYLE}</style>'
+    records.write(out / INDEX, "\n".join([start, *body, "</html>\n"]))
+    records.write_entries(out / CLAIMS, entries)
 
     lines = [f"{entry['id']:<4}{entry['outcome']:<19}{entry['claim']}" for entry in entries]
     return "\n".join([*lines, f"{tally}."])
 
 
-def _header(pages: Mapping[str, Page], entries: Sequence[Record], tally: str, format: str) -> Html:
+def _header(
+    pages: Mapping[str, Page], entries: Sequence[Record], tally: str, whose: str, format: str
+) -> Html:
     """The first screen: the task with figure 1, and beside it every claim's outcome."""
     with_a_section = {part.claim for page in pages.values() for part in page.parts}
     rows = []
@@ -87,14 +108,15 @@ def _header(pages: Mapping[str, Page], entries: Sequence[Record], tally: str, fo
         for question, page in pages.items()
         if page.study_figure == 1
     ]
-    task = tag("div", tag("p", Html(TASK)), *figure, tag("p", Html(KEY)))
+    task = tag("div", tag("p", Html(TASK), " ", whose), *figure, tag("p", Html(KEY)))
     return tag("header", task, tag("div", _table(rows)))
 
 
 def _section(question: str, page: Page, entries: Iterable[Record], format: str) -> Iterator[Html]:
     yield tag("h2", question, id=page.name)
     source = f"The study's figure {page.study_figure}, from " if page.study_figure else "From "
-    yield tag("p", tag("small", source, tag("code", f"{page.name}.py")))
+    if page.name != OVERVIEW:
+        yield tag("p", tag("small", source, tag("code", f"{page.name}.py")))
     for name in page.pictures:
         yield _picture(name, question, format)
     for block in page.blocks:
@@ -112,6 +134,10 @@ def _section(question: str, page: Page, entries: Iterable[Record], format: str) 
     ]
     if our_tests:
         yield _table(our_tests)
+
+
+def _unanswered(question: str, page: Page) -> Html:
+    return tag("li", question, " See ", tag("code", f"{page.name}.py --help"), ".")
 
 
 def _badge(word: str) -> Html:

@@ -1,7 +1,7 @@
 """Putting equations to a stored model, and saying which lie outside its training."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
@@ -18,6 +18,7 @@ from experiments.lab.keywords import BadKeyword, as_type
 from experiments.lab.records import Record
 from experiments.lab.runs.folder import RunFolder
 from experiments.lab.settings import checked
+from experiments.lab.stats.curves import grouped
 from experiments.lab.training import memory, scoring
 from listops import Expression, Node, Task
 from listops.errors import BadInput, notice
@@ -28,7 +29,7 @@ from listops.tokens import TOKENS
 from minigpt import generate
 
 __all__ = ["OUTSIDE", "Attempt", "attempts", "equation", "fitting", "fresh", "outside"]
-__all__ += ["rows", "scores", "shape_of"]
+__all__ += ["depth_of", "rows", "scores", "scores_by", "shape_of"]
 
 OUTSIDE = "outside what the model was trained on"
 SMALLER_SETS = 300, 100, 30, 10  # sizes to fall back on, where a task has few expressions
@@ -63,13 +64,27 @@ def test_scores(run: RunFolder, ops: str | Sequence[str] | None, **sizes: Any) -
     equations = list(by_index.values())
     if not equations:
         raise BadInput(f"no equation fits this model: {min(unfit)}")
-    causes = Counter(filter(None, (outside(run, each, task) for each in equations)))
     if unfit:
         notice(f"{unfit.total():,} equations are not scored, as where {min(unfit)}")
+    made = attempts(run, equations)
+    causes = Counter(filter(None, (outside(run, each, task) for each in equations)))
+    parts = scores_by(made, lambda each: "outside" if outside(run, each, task) else "inside")
     if causes:
-        notice(f"{causes.total():,} of {len(equations):,} equations are {OUTSIDE}")
-    found = run.text.test_scores(attempts(run, equations), run.saved.model.config.context)
-    return found | {"outside_training": dict(causes), "unfit": dict(unfit)}
+        apart = ", ".join(f"{part['accuracy']:.3f} {name}" for name, part in parts.items())
+        notice(f"{causes.total():,} of {len(made):,} equations are {OUTSIDE}; parts has {apart}")
+    return {
+        **run.text.test_scores(made, run.saved.model.config.context),
+        "parts": parts,
+        "by_depth": scores_by(made, depth_of),
+        "outside_training": dict(causes),
+        "unfit": dict(unfit),
+    }
+
+
+def scores_by(made: Iterable[Attempt], key: Callable[[str], Any]) -> dict[str, Record]:
+    """Scores for each value of a function of the equation."""
+    groups = grouped(made, lambda attempt: key(attempt.equation))
+    return {str(value): scores(groups[value]) for value in sorted(groups)}
 
 
 # For a model of ListOps
@@ -113,6 +128,10 @@ def outside(run: RunFolder, equation: str, task: Task) -> str:
     """How an equation is unlike all that the model trained on. Empty if it is not."""
     coverage = run.saved.coverage
     return coverage.ways_outside(equation, task) if coverage else ""
+
+
+def depth_of(equation: str) -> int:
+    return shape_of(listops.prompt_of(equation)).depth
 
 
 def fresh(run: RunFolder, task: Task, count: int | None = None, **shape: Any) -> list[str]:

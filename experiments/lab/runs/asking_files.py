@@ -14,7 +14,7 @@ from listops.readers.lines import at_line
 
 __all__ = ["SEEN", "examples", "parts"]
 
-NEW, LONGER = "not trained on", "longer than any trained on"
+NEW, LONGER, OUTSIDE = UNSEEN = "not trained on", "longer than any trained on", "outside"
 TRAINED, PERHAPS = SEEN = "trained on", "perhaps trained on"
 
 
@@ -52,10 +52,12 @@ def parts(run: RunFolder, attempts: Sequence[Attempt]) -> dict[str, list[Attempt
             return TRAINED
         if trained_on is None and split_of_symbols(key) == "train":
             return PERHAPS
+        if run.settings.is_listops and asking.outside(run, attempt.equation, run.task):
+            return OUTSIDE
         return LONGER if text.length(attempt.equation) > longest else NEW
 
     found = grouped(attempts, part_of)
-    return {name: found[name] for name in (NEW, LONGER, *SEEN) if name in found}
+    return {name: found[name] for name in (*UNSEEN, *SEEN) if name in found}
 
 
 def file_scores(run: RunFolder, path: str) -> Record:
@@ -63,7 +65,7 @@ def file_scores(run: RunFolder, path: str) -> Record:
     equations = run.text.parse_test_file(path)
     attempts = asking.attempts(run, equations)
     by_part = parts(run, attempts)
-    unseen = by_part.get(NEW, []) + by_part.get(LONGER, [])
+    unseen = [attempt for name in UNSEEN for attempt in by_part.get(name, ())]
     for name in by_part.keys() & set(SEEN):
         counts = f"{len(by_part[name]):,} of {len(equations):,} prompts were {name}"
         notice(f"{path}: {counts}" + (", and are scored only under 'parts'" if unseen else ""))

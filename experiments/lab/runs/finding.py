@@ -1,5 +1,6 @@
 """Finding finished runs: under a folder, or from a list of folders, runs or rows of the table."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -29,22 +30,34 @@ def find_begun(source: Source) -> Runs:
 def _found(source: Source, read: Callable[[Run], object]) -> Runs:
     """`read` raises an error for a run that cannot be used."""
     by_folder: dict[Path, Run] = {}
-    for item in _items(source):
+    for item in items_of(source):
         if isinstance(item, Run):
             read(item)
             runs = [item]
+        elif isinstance(item, Mapping):
+            runs = _of_row(item, read)
         else:
-            runs = _under(Path(item["folder"] if isinstance(item, Mapping) else item), read)
+            runs = _under(Path(item), read)
         by_folder.update({run.folder: run for run in runs})
     if not by_folder:
         raise BadInput("no runs were given")
     return Runs(by_folder.values())
 
 
-def _items(source: Any) -> Iterable[Any]:
+def items_of(source: Any) -> list[Any]:
+    """The folders, runs or rows that a source stands for."""
     if hasattr(source, "columns"):  # a data frame, whose items would be its columns' names
-        return list(source["folder"])
-    return [source] if isinstance(source, str | os.PathLike | Mapping) else source
+        columns = [source[name] for name in source.columns]
+        return [dict(zip(source.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+    return [source] if isinstance(source, str | os.PathLike | Mapping) else list(source)
+
+
+def _of_row(row: Mapping[str, Any], read: Callable[[Run], object]) -> Runs:
+    """A row of a script's CSV may have a budget. Where it has none, pandas gives NaN."""
+    if "folder" not in row:
+        raise BadInput("a row needs its column folder, which says where its run is")
+    runs, budget = _under(Path(row["folder"]), read), float(row.get("budget") or math.nan)
+    return runs if math.isnan(budget) else Runs(run.read_as(budget=int(budget)) for run in runs)
 
 
 def _under(folder: Path, read: Callable[[Run], object]) -> Runs:

@@ -1,16 +1,22 @@
 """From any runs to their curves, and to the transition of each."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
 
 from experiments.lab.keywords import as_list, as_type
-from experiments.lab.runs.finding import Source, find
+from experiments.lab.runs.finding import Source, find, items_of
 from experiments.lab.runs.many import Groups
-from experiments.lab.runs.rows import FITTED, Score
-from experiments.lab.settings import checked
+from experiments.lab.runs.rows import FITTED, Score, of_run
+from experiments.lab.runs.run import Run
+from experiments.lab.settings import FIELDS, PATHS, checked
 from experiments.lab.stats.curves import POOLABLE
 from experiments.lab.stats.intervals import Transition
 from experiments.lab.transitions import TOO_FEW
 from listops.errors import BadInput, notice
+
+READ_BY_A_FIT = "parameters", "baseline", "fitted_baseline", *sorted(FIELDS.keys() - PATHS)
 
 
 def fit(
@@ -19,7 +25,8 @@ def fit(
     """The transition of each curve, by a name such as "max, learning_rate=0.001". `steps` scores
     runs at that budget, and `pool="layers"` puts all layer counts in one curve. `score` is a
     column of `table` that rises from guessing to 1, such as "exact" or "accuracy_file"."""
-    curves, fitted = curves_of(runs, steps, pool), Score(as_type("score", score, str))
+    fitted = Score(as_type("score", score, str))
+    curves = curves_of(runs, steps, pool, fitted)
     if not fitted.is_share:
         fitted.of(next(iter(curves.values()))[0])  # which refuses a column that does not exist
         raise BadInput(f"{score} does not rise from guessing to 1, so it has no transition")
@@ -38,8 +45,13 @@ def fit(
     return {name: transition for name, transition in fits.items() if transition}
 
 
-def curves_of(source: Source, steps: int | None, pool: str | Iterable[str]) -> Groups:
-    runs, pooled = find(source), set(map(str, as_list(pool)))
+def curves_of(source: Source, steps: int | None, pool: str | Iterable[str], score: Score) -> Groups:
+    items = items_of(source)
+    runs, pooled = find(items), set(map(str, as_list(pool)))
+    by_folder = {run.folder: run for run in runs}
+    for row in items:
+        if isinstance(row, Mapping) and Path(row["folder"]).absolute() in by_folder:
+            _require_unedited(row, by_folder[Path(row["folder"]).absolute()], score)
     if not pooled <= POOLABLE:
         other = min(pooled - POOLABLE)
         raise BadInput(f"pool takes {', '.join(sorted(POOLABLE))}, but not {other!r}")
@@ -51,3 +63,25 @@ def curves_of(source: Source, steps: int | None, pool: str | Iterable[str]) -> G
         if short:
             notice(f"{len(short):,} runs ended before step {steps:,}; their best scores stand in")
     return runs.curves(pooled)
+
+
+def _require_unedited(row: Mapping[str, Any], run: Run, score: Score) -> None:
+    """A fit reads each run from its folder, and so would pass over a change to its row."""
+    stored = of_run(run)
+    for name in score.column, *READ_BY_A_FIT:
+        if name in row and not _is_same(row[name], stored.get(name)):
+            cause = f"a row has {name} {row[name]}, but its run {run.name} has {stored[name]}"
+            instead = "to fit numbers of your own, call lab.transitions.fit_transition"
+            raise BadInput(f"{cause}. Rows only choose runs; {instead}")
+
+
+def _is_same(cell: Any, stored: Any) -> bool:
+    """A CSV file may have turned a number into text, or text into a number or NaN."""
+    if isinstance(stored, str) and isinstance(cell, str):
+        return cell.lstrip("'") == stored.lstrip("'")
+    if stored is None or isinstance(stored, str) or str(cell) == str(stored):
+        return True
+    try:
+        return math.isclose(float(cell), stored)
+    except (TypeError, ValueError):
+        return False

@@ -74,6 +74,9 @@ class Runs(list[Run]):
             raise BadInput(f"{run.name} cannot be scored at step {steps:,}: {cause}")
         groups = self.by(lambda run: apart_from(run.settings, LENGTH)).values()
         longest = [max(alike, key=lambda run: run.record["steps"]) for alike in groups]
+        went_on = [run for run in longest if run.record["steps"] > steps]
+        for used in sorted({run.last_scored_by(steps) for run in went_on} - {steps}):
+            notice(f"runs that were not scored at step {steps:,} count as at step {used:,}")
         return Runs(run.read_as(budget=steps) for run in longest)
 
     def as_printed(self, stop_rule: bool = True, test_set: bool = True) -> "Runs":

@@ -26,23 +26,42 @@ IN_WORDS = {
     "accuracy_unseen": "accuracy on unseen steps",
     "validation_loss_generated": "validation loss on what is written",
     **{f"accuracy_{name}": f"accuracy on {name}" for name in OPERATIONS},
+    **{f"{FITTED}_{name}": f"accuracy on {name}" for name in OPERATIONS},
 }
 
 
 def of_run(run: Run) -> Record:
-    record = tested = run.record
-    if run.settings.constant_rate:  # it may have ended in a spike
+    """A run that is read at a budget has the scores that it had then, on its history's sets."""
+    record = run.record
+    if run.reading.budget or run.reading.stop_rule or not run.settings.constant_rate:
+        tested = run.scored_point
+    else:  # it may have ended in a spike
         tested = record["at_best_point"] or record["at_best"] or record
     as_printed = run.read_as(stop_rule=True, study_test=True)
     return {
         **of_settings(run.settings),
         **{name: record.get(name) for name in FROM_THE_RECORD},
         **_scores(tested),
-        FITTED: run.accuracy,
+        **_fitted(run),
         "last_accuracy": record["accuracy"],
         "printed_accuracy": as_printed.accuracy if run.settings.stop_rule else None,
         "outside_training": run.outside_count,
     }
+
+
+def _fitted(run: Run) -> Record:
+    """The scores that fits and figures take, and the step that they are from."""
+    point = run.scored_point
+    row = {
+        FITTED: run.accuracy,
+        "fitted_baseline": run.scores()["baseline"],
+        "fitted_step": point.get("step", point.get("steps")),
+        "budget": run.reading.budget,
+    }
+    for name in OPERATIONS:
+        is_scored = name in point["by_task"]
+        row[f"{FITTED}_{name}"] = run.read_as(operation=name).accuracy if is_scored else None
+    return row
 
 
 def of_history(so_far: Record) -> list[Record]:
@@ -104,8 +123,6 @@ class Score(NamedTuple):
         if self.column == FITTED:
             return run.accuracy
         row = of_run(run)
-        if run.reading.budget:  # as it stood then, on the sets of the history
-            row.update(_scores(run.scored_point))
         value = row.get(self.column)
         if self.column not in row:
             known = ", ".join(

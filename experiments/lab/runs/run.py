@@ -5,6 +5,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self, overload
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from experiments.lab import records
@@ -17,6 +18,7 @@ from experiments.lab.runs.folder import PathLike, RunFolder
 from experiments.lab.settings import Settings
 from listops import Expression, Node
 from listops.errors import BadInput
+from minigpt.backend import Array
 
 LEARNED = 0.9  # the accuracy from which a model counts as having learned its task
 
@@ -57,15 +59,28 @@ class Run(RunFolder):
             return self.model_point  # the accuracy that chose the point would flatter it
         points, budget = self.record["history"], self.reading.budget
         if budget:
-            points = [point for point in points if point["step"] <= budget]
-        if not points:
-            raise BadInput(f"{self.name} was not scored by step {budget:,}")
+            last = self.last_scored_by(budget)
+            points = [point for point in points if point["step"] <= last]
         return records.best_point(points, self.settings)
+
+    def last_scored_by(self, budget: int) -> int:
+        """The last step in its history that lies within a budget."""
+        steps: list[int] = [point["step"] for point in self.record["history"]]
+        if steps[0] > budget:
+            raise BadInput(f"{self.name} was not scored by step {budget:,}")
+        return max(step for step in steps if step <= budget)
 
     @property
     def model_point(self) -> Record:
         """The test scores and `digit_embeddings` of `model`, also where the weights are gone."""
         return self.record["at_best_point"] or self.record
+
+    @property
+    def digit_embeddings(self) -> Array:
+        """(digits, width), from `model`. The record stands in only where the weights are gone."""
+        if not self.weights.exists():
+            return np.array(self.model_point["digit_embeddings"])
+        return self.model.parameters["token_embedding"][self.encode(self.settings.digits)]
 
     def scores(self, point: Record | None = None) -> Record:
         """The accuracy and the other scores, at `scored_point` or at another point."""

@@ -134,15 +134,15 @@ def _pool_of_one() -> Any:
 def _start_worker(driver: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     tqdm.set_lock(threading.RLock())  # its own lock is a semaphore, which a kill would leak
+    threading.Thread(target=_end_with, args=[driver], daemon=True).start()
 
-    def end_with_driver() -> None:
-        with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(driver)
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.2)
-        os._exit(1)
 
-    threading.Thread(target=end_with_driver, daemon=True).start()
+def _end_with(driver: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(driver)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
+    os._exit(1)
 
 
 @contextmanager
@@ -154,7 +154,7 @@ def _cluster(address: str) -> Iterator[Submit]:
     logged_before = logging.root.manager.disable
     logging.disable()  # Dask and its event loop each log a lost connection, with tracebacks
     try:
-        with Client(address, timeout="10s") as client:  # closing it cancels the other jobs
+        with Client(address, timeout="30s") as client:  # closing it cancels the other jobs
             if not client.nthreads():
                 notice(f"the scheduler at {address} has no workers; waiting for one")
             yield client.get_executor(pure=False).submit
