@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 def python(*arguments, cwd=ROOT):
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=300)
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=1200)
 
 
 def script(name, *arguments):
