@@ -34,7 +34,7 @@ WORDS = Notation(
 ORIGINAL = Notation(  # Long Range Arena's loaders write X for ]
     re.compile(
         r"(?P<open>\[\s*+[a-zA-Z_]*)|(?P<close>[]X])"
-        r"|(?P<number>[0-9]+)|(?P<comma>,)|(?P<other>[^\s()])"
+        r"|(?P<number>[0-9]+)|(?P<comma>,)|(?P<other>[a-zA-Z_]+|[^\s()])"
     ),
     NAMES | {"med": "~", "median": "~"},
 )
@@ -102,7 +102,7 @@ def _tree(text: str, start: int, end: int, notation: Notation, modulus: int | No
     for piece in notation.pieces.finditer(text, start, end):
         kind = piece.lastgroup
         if kind == "other" or (kind == "comma" and not _comma_fits(previous, bool(unclosed))):
-            raise _syntax_error(f"unexpected {_shown(piece[0])}", piece)
+            raise _syntax_error(_why_stray(piece[0], previous), piece)
         if kind != "close" and operands and not unclosed:
             if previous and previous.lastgroup == kind == "number":
                 raise _syntax_error("more than one digit outside any operation", piece)
@@ -143,6 +143,14 @@ def _digit(piece: re.Match[str], group: str, modulus: int | None) -> int:
     return value
 
 
+def _why_stray(word: str, previous: re.Match[str] | None) -> str:
+    if word.lower() in NAMES:
+        return f"{word!r} needs its operands in round brackets, as in max(3, 7)"
+    if word in "+-*/%×÷" and previous and previous.lastgroup in ("number", "close"):
+        return f"{word!r} follows an operand, but an operation is named first, as in sum(3, 4)"
+    return f"unexpected {_shown(word)}"
+
+
 def _comma_fits(previous: re.Match[str] | None, inside: bool) -> bool:
     """After an operand, or after the name in (max, 3, 4); not after max( or another comma."""
     return inside and previous is not None and previous[0][-1] not in "(,"
@@ -152,7 +160,8 @@ def _symbol(piece: re.Match[str], notation: Notation, modulus: int) -> str:
     name = piece[0].strip("([").replace(",", "").strip()
     if not name:
         empty = piece.string[piece.end() :].startswith((")", "]"))
-        raise _syntax_error("empty brackets" if empty else "a bracket without an operator", piece)
+        nameless = "a bracket without an operator, which comes first, as in (max 3 7)"
+        raise _syntax_error("empty brackets" if empty else nameless, piece)
     if notation is TOKENS:
         name, _, own = name.partition("_")
         if own != str(modulus):

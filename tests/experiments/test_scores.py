@@ -90,7 +90,8 @@ def test_a_loaded_run_asks_and_scores_as_the_script_and_the_record_do(run):
     assert written == run.ask(listops.parse("[MAX 3 [MAX 7 4 ] ]"))
     assert f"model {written} " in asked(run, "(+3(+74))")
     scores = run.score()
-    assert scores.pop("unfit") == {} and "accuracy" in scores
+    assert scores.pop("unfit") == {} and scores.pop("by_depth")
+    assert scores.pop("parts")["inside"]["accuracy"] == scores["accuracy"]
     assert scores == {name: run.record[name] for name in scores}
 
 

@@ -25,6 +25,7 @@ from listops.errors import BadInput, notice
 from listops.expressions import in_symbols, with_plain_medians
 from listops.generator import RanOut
 from listops.operations import STANDARD_NAMES
+from listops.parser import parse_with_answer
 from listops.tokens import TOKENS
 from minigpt import generate
 
@@ -92,10 +93,12 @@ def scores_by(made: Iterable[Attempt], key: Callable[[str], Any]) -> dict[str, R
 
 def equation(run: RunFolder, expression: str | Expression) -> str:
     """The right equation for an expression in any notation, if the model can read it."""
-    tree = listops.parse(in_symbols(expression), run.task.modulus)
+    tree, stated = parse_with_answer(in_symbols(expression), run.task.modulus)
     equations, unfit = fitting(run, [tree], run.task)
     if unfit:
         raise BadInput(min(unfit))
+    if stated not in (None, right := listops.evaluate(tree, run.task)):
+        notice(f"the answer is given as {stated}, but the right one is {right}")
     cause = outside(run, equations[0], run.task)
     if cause:
         notice(f"this is {OUTSIDE}: {cause}")
@@ -112,7 +115,7 @@ def fitting(
         text = each if isinstance(each, str) else str(with_plain_medians(each, task))
         unknown = set(text) - set(TOKENS[: config.vocab])
         if isinstance(each, int):
-            unfit["a digit alone leaves nothing to work out"] += 1
+            unfit["a digit alone leaves nothing to work out, unlike max(3, 7)"] += 1
         elif "~" in text and "med" in run.task.operations:
             unfit[EVEN_MEDIAN] += 1
         elif unknown:
