@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from functools import lru_cache
-from types import ModuleType
 
 from minigpt import adam, backend, decode, edits, layers, stack, transformer, variants
 from minigpt.backend import Array
@@ -65,8 +64,8 @@ def compare_afresh() -> None:
 
 @lru_cache(maxsize=64)
 def _verdict(config: Config, dtype: str, device: str, say: Say, code_version: int) -> type[Stack]:
-    if names := _replaced_functions(layers, transformer, variants, decode):
-        say(f"the formulas are used, which is slower, since {names[0]} has been replaced")
+    if edit := edits.first_edit(layers, transformer, variants, decode):
+        say(f"the formulas are used, which is slower, since {edit}")
         return Stack
     if device == "cpu" and sys.platform == "win32":
         say("using NumPy; the faster C step does not build on Windows, but it does under WSL")
@@ -93,14 +92,4 @@ def _verdict(config: Config, dtype: str, device: str, say: Say, code_version: in
 
 @lru_cache(maxsize=64)
 def _adam_verdict(config: Config, kind: type[Stack], code_version: int) -> bool:
-    return not _replaced_functions(adam) and comparison.adams_agree(config, kind)
-
-
-def _replaced_functions(*modules: ModuleType) -> list[str]:
-    """Comparing numbers would miss one that only watches, or that acts only on some inputs."""
-    names = [module.__name__ for module in modules]
-    return [
-        name
-        for (module, name), value in edits.replaced().items()
-        if module in names and callable(value) and name != "initial_weights"  # it has no stand-in
-    ]
+    return not edits.first_edit(adam) and comparison.adams_agree(config, kind)

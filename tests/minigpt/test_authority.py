@@ -1,5 +1,6 @@
 """The compiled step stands in for the formulas only while it gives their numbers."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from minigpt import GPT, Config, adam, config, edits, layers
 from minigpt.kernels import comparison, fast
 from minigpt.kernels.c_step import CStep
 from minigpt.stack import Stack
+from tests.commands import ROOT, output_of
 from tests.minigpt.models import batch_for, combinations, rough_model
 from tests.minigpt.test_compiled import pytestmark  # noqa: F401
 
@@ -35,6 +37,31 @@ def test_the_formulas_are_those_that_the_steps_were_written_from(variant):
     switches = dict(zip(("activation", "tied", "recurrent"), variant, strict=True))
     found = comparison.fingerprint(Config(**comparison.SMALL, **switches))
     np.testing.assert_allclose(found, comparison.FINGERPRINTS[variant], rtol=0, atol=1e-8)
+
+
+def test_the_sources_are_those_that_the_steps_were_written_from():
+    """After an edit that leaves the usual model's arithmetic as it was, such as a new switch, put
+    the new digests into edits.py. Runs then take the compiled step again."""
+    assert {module: edits.digest(module) for module in edits.SOURCES} == edits.SOURCES
+
+
+@pytest.mark.parametrize(
+    "file, old, new, kinds",
+    [
+        ("layers", "return np.maximum(x, 0)", "return np.maximum(x, len(x) == 777)", "Stack Stack"),
+        ("adam", "\ndef update(", "\nprint\ndef update(", "CStep Stack"),
+        ("layers", "\ndef relu_forward", "\n# For the class.\n\ndef relu_forward", "CStep CStep"),
+        ("transformer", "default_rng(", "default_rng(1 and ", "CStep CStep"),  # in initial_weights
+    ],
+)
+def test_an_edit_that_no_comparison_shows_takes_effect(tmp_path, file, old, new, kinds):
+    path = shutil.copytree(ROOT / "minigpt", tmp_path / "minigpt") / f"{file}.py"
+    assert old in (source := path.read_text("utf-8"))
+    path.write_text(source.replace(old, new), "utf-8", newline="\r\n")
+    code = "import minigpt; from minigpt.kernels import fast"
+    code += "; s = minigpt.GPT(minigpt.Config(20, 8, 8, 1), compiled=True).stack"
+    code += "; print(type(s.chosen(9)).__name__, type(fast.for_adam(s)).__name__)"
+    assert output_of("-c", code, cwd=tmp_path).split() == kinds.split()
 
 
 @given(st.integers(1, 40), st.integers(1, 140), st.integers(1, 20), *[st.integers(1, 5)] * 2)
@@ -85,7 +112,9 @@ EDITS = {
 
 
 @pytest.mark.parametrize("edit", EDITS)
-def test_an_edit_to_the_source_takes_effect_and_one_line_says_so(edit, monkeypatch, capsys):
+def test_an_edit_that_changes_the_numbers_takes_effect_and_one_line_says_so(
+    edit, monkeypatch, capsys
+):
     monkeypatch.setattr(edits, "IMPORTED", {})  # so only the numbers can show it
     module, name, change = EDITS[edit]
     monkeypatch.setattr(module, name, change(getattr(module, name)))
@@ -132,7 +161,7 @@ def test_an_edit_to_adam_takes_effect_and_leaves_the_rest_compiled(
     assert type(fast.for_adam(model.stack)) is Stack and not uses_the_formulas(model)
 
 
-def test_a_refactor_of_the_source_stays_compiled_until_what_it_reads_changes(monkeypatch):
+def test_a_refactor_with_its_digest_stays_compiled_until_what_it_reads_changes(monkeypatch):
     monkeypatch.setattr(edits, "IMPORTED", {})
     slope = 0
     monkeypatch.setattr(layers, "relu_forward", lambda x: np.maximum(x, slope * x))
