@@ -3,6 +3,8 @@
 import shutil
 from contextlib import contextmanager
 
+import numpy as np
+
 NAMES = "chromium", "chromium-browser", "google-chrome"
 CHROMIUM = next(filter(None, map(shutil.which, NAMES)), None)
 
@@ -23,3 +25,13 @@ def scores(page):
     page.wait_for_selector("#scores[aria-busy=false]")
     shown = page.locator("#scores b").all()
     return {x.get_attribute("id").removeprefix("score-"): int(x.inner_text()[:-1]) for x in shown}
+
+
+def written(page):
+    return page.locator("#written").text_content()
+
+
+def shares(page, selector):
+    """The numbers behind bars and shades."""
+    each = "all => all.map((x) => +x.style.getPropertyValue('--share'))"
+    return np.array(page.locator(selector).evaluate_all(each))

@@ -4,6 +4,8 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from experiments import lab
 from experiments.lab.sweeps import executors
+from tests import browser
+from tests.commands import output_of, script
 from tests.experiments.tiny import interrupted_at, train
 
 
@@ -38,4 +40,38 @@ def stored(tmp_path_factory):
     train((out := tmp_path_factory.mktemp("runs")) / "finished", ops="max,sum")
     with interrupted_at(25):
         train(out / "begun", ops="max,sum", checkpoint_every=10)
+    return out
+
+
+@pytest.fixture(scope="module")
+def tab():
+    if not browser.CHROMIUM:
+        pytest.skip("the explorer's page is not tested: there is no chromium on the PATH")
+    with browser.tab() as tab:
+        tab.faults = []
+        tab.on("pageerror", lambda error: tab.faults.append(error.stack))
+        tab.on("console", lambda message: tab.faults.append(message.text))
+        tab.on("dialog", lambda dialog: tab.faults.append(dialog.dismiss()))
+        tab.on("request", lambda x: x.is_navigation_request() or tab.faults.append(x.url))
+        yield tab
+
+
+@pytest.fixture
+def visit(tab):
+    """Opens a page afresh. No script may fail there, and nothing may be fetched."""
+
+    def visit(path, state="", width=1280):
+        tab.set_viewport_size({"width": width, "height": 720})
+        tab.goto("about:blank")
+        tab.goto(f"{path.as_uri()}#{state}")
+        return tab
+
+    tab.faults.clear()
+    yield visit
+    assert not tab.faults
+
+
+@pytest.fixture(scope="module")
+def lesson(tmp_path_factory):
+    output_of("explore", "--out", out := tmp_path_factory.mktemp("x") / "new/a.html", run=script)
     return out

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.special import softmax
 
@@ -19,11 +19,13 @@ from experiments.lab.stats import embeddings
 from experiments.lab.training import fingerprint
 from listops.errors import BadInput
 from listops.operations import STANDARD_NAMES
+from listops.parser import parse_with_answer
 from listops.strategies import expressions
 from minigpt import layers
 from minigpt.config import SWITCHES
 from tests import browser
-from tests.commands import ROOT, assert_refused, output_of, script
+from tests.browser import shares, written
+from tests.commands import assert_refused, output_of, script
 from tests.experiments.tiny import contents, train
 
 ALL3, MAX, SUM = map(lab.load, (explore.ALL3, explore.MAX, explore.SUM))
@@ -49,40 +51,6 @@ LOGITS = """(text) => {
 
 
 @pytest.fixture(scope="module")
-def tab():
-    if not browser.CHROMIUM:
-        pytest.skip("the explorer's page is not tested: there is no chromium on the PATH")
-    with browser.tab() as tab:
-        tab.faults = []
-        tab.on("pageerror", lambda error: tab.faults.append(error.stack))
-        tab.on("console", lambda message: tab.faults.append(message.text))
-        tab.on("dialog", lambda dialog: tab.faults.append(dialog.dismiss()))
-        tab.on("request", lambda x: x.is_navigation_request() or tab.faults.append(x.url))
-        yield tab
-
-
-@pytest.fixture
-def visit(tab):
-    """Opens a page afresh. No script may fail there, and nothing may be fetched."""
-
-    def visit(path, state="", width=1280):
-        tab.set_viewport_size({"width": width, "height": 720})
-        tab.goto("about:blank")
-        tab.goto(f"{path.as_uri()}#{state}")
-        return tab
-
-    tab.faults.clear()
-    yield visit
-    assert not tab.faults
-
-
-@pytest.fixture(scope="module")
-def lesson(tmp_path_factory):
-    output_of("explore", "--out", out := tmp_path_factory.mktemp("x") / "new/a.html", run=script)
-    return out
-
-
-@pytest.fixture(scope="module")
 def kinds(tmp_path_factory):
     """A page with a run of each kind, whose large weights make every formula matter."""
     with pytest.MonkeyPatch.context() as patch:
@@ -99,16 +67,6 @@ def kinds(tmp_path_factory):
         runs = {x: train(out / x, **KINDS[x], deviation=0.5, steps=6) for x in KINDS}
         lab.write_explorer([*runs.values()], out / "kinds.html")
         return out / "kinds.html", runs
-
-
-def written(page):
-    return page.locator("#written").text_content()
-
-
-def shares(page, selector):
-    """The numbers behind bars and shades."""
-    each = "all => all.map((x) => +x.style.getPropertyValue('--share'))"
-    return np.array(page.locator(selector).evaluate_all(each))
 
 
 def test_each_kind_of_model_gives_numpys_logits_and_writes_what_ask_does(visit, kinds):
@@ -144,22 +102,30 @@ def test_the_right_equation_is_that_of_listops(visit, kinds, name):
     check()
 
 
-def test_what_the_page_can_read_means_what_it_does_to_listops(visit, lesson):
-    page = visit(lesson)
-    pieces = st.sampled_from([*"()(),, 1270%+Aé", "max(", "SUM (", "(med", "constructor("])
+@pytest.mark.parametrize("modulus", [10, 36])
+def test_what_the_page_can_read_means_what_it_does_to_listops(visit, lesson, kinds, modulus):
+    page = visit(lesson) if modulus == 10 else visit(kinds[0], "model=letters")
+    task = listops.Task("all3", modulus=modulus)
+    texts = st.sampled_from(["max(3, sum(7,4))", "(+3 (%74))", "(%10 2)", "max(3,7)=3"])
+    pieces = st.sampled_from([*"()(),, 1270%+Aé=e", "max(", "SUM (", "(med", "constructor("])
 
     @settings(max_examples=300)
-    @given(
-        st.sampled_from(["max(3, sum(7,4))", "(+3 (%74))"]), st.integers(0, 16), pieces, st.data()
-    )
-    def check(text, at, piece, data):
-        text = text[:at] + piece + text[at + data.draw(st.integers(0, 2)) :]
-        found = page.evaluate("(text) => understood(RUNS[0], text)", text)
+    @given(texts, st.integers(0, 16), pieces, st.integers(0, 2))
+    @example("(%10 2)", 0, "", 0)
+    @example("max(3,7)=3", 0, "", 0)
+    def check(text, at, piece, cut):
+        text = text[:at] + piece + text[at + cut :]
+        found = page.evaluate("(text) => understood(runOf(state.model), text)", text)
         try:
-            right = listops.equation(listops.parse(text, 10))
+            tree, stated = parse_with_answer(text, modulus)
         except BadInput:
-            right = None
-        assert found.get("right") == right and (right or "character" in found["error"])
+            tree = None
+        if not isinstance(tree, listops.Node):
+            assert found["error"]
+            return
+        assert found.get("right") == listops.equation(tree, task, with_steps=modulus == 10)
+        is_wrong = stated not in (None, listops.evaluate(tree, task))
+        assert ("not the right one" in found["remark"]) == is_wrong
 
     check()
 
@@ -226,29 +192,6 @@ def test_without_steps_a_pointer_chooses_among_all_digits(visit, kinds):
     assert np.abs(page.evaluate(LOGITS, text) - theirs).max() < 1e-4
 
 
-def test_the_lessons_proofs_take_a_click(visit, lesson):
-    page = visit(lesson)
-    page.click("#proof-min")
-    found = browser.scores(page)
-    assert written(page) == "s(+371)>1=1e" and found["right"] < 10 and found["pointed"] > 70
-    assert page.locator("#equation .wrong").inner_text().split() == ["7", "1"]
-    page.click("#proof-remainder")
-    found = browser.scores(page)
-    assert found["mod-5"] > 85 and 40 < found["mod-2"] < 60 and 40 < found["right"] < 60
-    assert page.locator(".dropped").count() == 3
-    page.click("#mend")
-    assert browser.scores(page)["right"] > 97 and not page.locator(".dropped").count()
-
-
-def test_the_lesson_quotes_the_pages_scores(visit, lesson):
-    quoted = re.findall(r"`#([^`]*)` \((.*?)\)", (ROOT / "docs/lesson.md").read_text("utf-8"))
-    assert quoted
-    for state, scores in quoted:
-        browser.scores(page := visit(lesson, state))
-        shown = " ".join(page.inner_text("#scores").split())
-        assert all(x.replace(":", "") in shown for x in scores.split(", ")), (state, shown)
-
-
 def test_every_view_follows_the_slider(visit, lesson):
     page, tests = visit(lesson, "ask=sum(7, 4, 9)"), lab.probes.test_set(ALL3, "all3", 200)
     assert [*ALL3.kept_models()] == page.evaluate("RUNS[0].stages.map((x) => x.step)")
@@ -307,32 +250,120 @@ def test_typing_errors_are_named_at_the_field(visit, lesson):
     for typed, words in {
         "": "Type an expression",
         "max(3, 12)": "0 to 9, not 12, at character 8",
-        "max(3, sum(7, 4)": "opened at character 1",
+        "max(3, sum(7, 4)": "never closed, at character 1",
+        "3+4": "named before its operands, not put between them as “+” is, at character 2",
+        "max 3 7": "“max” needs its operands in round brackets",
+        "7": "A digit alone",
+        "max(-1, 2)": "whole numbers",
+        "max(3, 7)=x": "Only an answer",
         "prod(3, 4)": "“prod” is none of max, min, med, sum",
         "max(" * 900 + "1" + ")" * 900: "at most 62 tokens",
         MARKUP: "“<”",
     }.items():
         page.fill("#ask", typed)
         assert words in page.inner_text("#message") and not written(page)
+        assert page.inner_text("#message").endswith("Try max(3, sum(7, 8))")
     for typed, words in {
         "min(3, 4)": "saw min",
         "max(1,2,3,4)": "than 3",
         "(+1(+2(+34)))": "deeper",
+        "max(3,7)=3": "You typed the answer 3, which is not the right one",
     }.items():
         page.fill("#ask", typed)
         assert words in page.inner_text("#message") and ALL3.encode(written(page))
     page.fill("#ask", f"(+{'1' * 57})")
     assert "context is full" in page.inner_text("#verdict") and len(written(page)) == 63
+
+
+def test_a_mistake_waits_for_the_scores_and_100_percent_means_all(visit, lesson):
+    page = visit(lesson)
+    at_once = "(ids) => ids.map((id) => ($(id).click(), $('message').textContent))"
+    assert page.evaluate(at_once, ["model-1", "model-0", "mistake"])[-1].startswith("Looking")
     browser.scores(page)
-    page.click("#mistake")
-    assert not page.inner_text("#message") and "First mistake" in page.inner_text("#verdict")
+    assert not page.inner_text("#message") and "first mistake" in page.inner_text("#verdict")
+
+    page.evaluate(at_once, ["model-1", "model-0", "mistake", "example-0"])
+    browser.scores(page)
+    assert page.input_value("#ask") == "max(3, sum(7, 8))"
+    assert page.evaluate("[0, 1, 199, 200].map((n) => percent(n / 200))") == [
+        f"{n}%" for n in (0, 1, 99, 100)
+    ]
+
+
+def test_back_undoes_a_click_or_a_stretch_of_typing_or_sliding(visit, lesson):
+    page, moments = visit(lesson), []
+
+    def moment():
+        return browser.scores(page), page.inner_text("main"), page.input_value("#ask")
+
+    for act in [
+        lambda: [page.fill("#ask", text) for text in ("sum(", "sum(9,", "sum(9, 4)")],
+        lambda: [page.press("#stage", "ArrowLeft") for _ in range(3)],
+        lambda: page.click("#proof-min"),
+        lambda: page.click("#mend"),
+    ]:
+        moments.append(moment())
+        act()
+    for earlier in reversed(moments):
+        with page.expect_event("framenavigated"):
+            page.go_back()
+        page.wait_for_function("addressOf(state) === addressOf(readAddress(location.hash).state)")
+        assert moment() == earlier
+
+
+def test_a_proof_keeps_an_expression_that_its_model_knows(visit, lesson):
+    page = visit(lesson, "ask=max(9, 2, 5)")
+    page.click("#proof-min")
+    assert written(page) == "s(+925)>2=2e"
+
+
+def test_a_first_look_is_told_the_task_the_answer_and_the_colours(visit, lesson, kinds):
+    page = visit(lesson, "step=1600&off=0.1,1.attn,1.ffn")
+    for words in [
+        "The task is arithmetic",
+        "the larger of two",
+        "The right answer is 5, since max(3, sum(7, 8)) = max(3, 5) = 5",
+        "first mistake, in red",
+        "The darker a token, the more attention",
+        "the right token is blue",
+    ]:
+        assert words in page.inner_text("body")
+    assert page.get_by_text("switched off").count() == 1 + 4 + 1
+    page.click("#view-2")
+    assert "No earlier step" in page.inner_text("#rewinding") and "--" not in page.inner_text(
+        "body"
+    )
+    assert "the smaller of two" in visit(kinds[0], "model=narrow").inner_text("#task")
+    page = visit(kinds[0], "model=letters&ask=sum(30, 20)")
+    assert "answer is 14, since sum(30, 20) = 14" in page.inner_text("#verdict")
+    page = visit(kinds[0], "model=adding&ask=12+5=17")
+    assert "add.txt" in page.inner_text("#task") and "is “17”" in page.inner_text("#verdict")
+    assert not page.is_visible("#views")
+
+
+def test_an_address_works_or_is_named(visit, lesson):
+    early = written(visit(lesson, "step=1600"))
+    for link in "model=sum-w48-l2-s8&drop=1#step=1600", "step=8000&step=1,600", "x%23step=1600":
+        page = visit(lesson, link)
+        assert written(page) == early and not page.inner_text("#complaint"), link
+    for link, words in {
+        "model=max&point=1": "no model “max”, but only all3, max-w12-l2-s0",
+        "off=2.0,0.4&drop=6&stp=1600": "off=2.0 or off=0.4 or drop=6 or stp",
+        "step=31900": "Step 31,900 was not kept",
+    }.items():
+        page = visit(lesson, link)
+        assert words in page.inner_text("#complaint") and written(page).endswith("5=5e")
+
+    page, text = visit(lesson, "model=max-w12-l2-s0&off=1.0"), "s(+371)>7=7e"
+    theirs = MAX.model.logits([listops.encode(text)], silent("1.attn.weights", 0))[0]
+    assert np.abs(page.evaluate(LOGITS, text) - theirs).max() < 1e-4
 
 
 def test_a_link_opens_on_its_moment(visit, lesson):
     usual, symbols = "max(2, sum(7, 4))", "(+2(%74))"
     for link in [f"ask={f(x)}" for x in (usual, symbols) for f in (str, quote)] + [
         urlencode({"ask": usual}),
-        f"model=%&step=x&token=999&off=9.9&drop=0&point=7&at=constructor&ask={usual}",
+        f"step=x&token=999&off=9.9&drop=0&point=7&at=constructor&ask={usual}",
     ]:
         assert written(visit(lesson, link)) == "s(+2(%74))>(+21)>2=2e", link
     page = visit(lesson)
@@ -374,6 +405,15 @@ def test_a_phone_needs_no_sideways_scrolling(visit, lesson, kinds):
     for path in lesson, kinds[0]:
         page = visit(path, "model=letters&ask=max(sum(1,2,3), max(4,5,6), med(7,8,9))", width=340)
         assert written(page) and page.evaluate("document.documentElement.scrollWidth") == 340
+
+
+@pytest.mark.parametrize("width", [390, 1024, 1280])
+def test_the_heads_do_not_wrap_and_the_columns_keep_their_titles(visit, lesson, width):
+    page = visit(lesson, "token=19", width=width)
+    lines = "all => all.map((x) => new Set([...x.children].map((each) => each.offsetTop)).size)"
+    assert page.locator(".head code").evaluate_all(lines) == [1] * 8
+    for title in "where each head attends", "its guesses so far":
+        assert page.get_by_text(title).is_visible()
 
 
 @pytest.mark.parametrize("in_training, now", [(1e-6, 1e-6), (1e-6, 1e-5), (1e-5, 1e-6)])

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +18,22 @@ HERE = Path(__file__).parent
 MOST_BYTES = 2_900_000  # of data, so that the page stays under 3 MB
 
 
-def write_explorer(runs: Sequence[Run], out: PathLike) -> None:
-    """The page opens on the first run. If the kept models do not all fit, it gets every nth."""
+def write_explorer(
+    runs: Sequence[Run], out: PathLike, views: Mapping[str, str] | None = None
+) -> None:
+    """The page opens on the first run. If the kept models do not all fit, it gets every nth.
+    Each of `views` gets a button: they map a title to an address, such as "#step=1600"."""
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise BadInput(f"the page's name must end in .html, unlike {out}")
     entries = [content.of_run(run) for run in runs]
     for entry, name in zip(entries, _names(runs), strict=True):
         entry["name"] = name
     _add_kept_models(runs, entries)
+    data = f"const RUNS = {_json(entries)};\nconst VIEWS = {_json(views or {})};\n"
 
     def inlined(link: re.Match[str]) -> str:
         file, suffix = link.groups()
-        text = _script(entries) if file == "runs.js" else (HERE / file).read_text("utf-8")
+        text = data if file == "runs.js" else (HERE / file).read_text("utf-8")
         return f"<style>\n{text}</style>" if suffix == "css" else f"<script>\n{text}</script>"
 
     page = (HERE / "page.html").read_text("utf-8")
@@ -46,13 +50,13 @@ def _names(runs: Sequence[Run]) -> Iterator[str]:
 
 
 def _add_kept_models(runs: Sequence[Run], entries: Sequence[Record]) -> None:
-    spare_bytes = MOST_BYTES - len(_script(entries))
+    spare_bytes = MOST_BYTES - len(_json(entries))
     if spare_bytes < 0:
         raise BadInput("too large for a page of 3 MB: give fewer runs, or a smaller model")
     kept = []
     for run in runs:
         kept.append([path for step, path in run.kept_models().items() if step != run.saved.step])
-    stage_bytes = [len(_script(entry["stages"])) for entry in entries]
+    stage_bytes = [len(_json(entry["stages"])) for entry in entries]
 
     def bytes_needed(n: int) -> int:
         return sum(size * (len(paths) // n) for size, paths in zip(stage_bytes, kept, strict=True))
@@ -66,7 +70,6 @@ def _add_kept_models(runs: Sequence[Run], entries: Sequence[Record]) -> None:
         content.add_stages(entry, map(Run, paths[n - 1 :: n]))
 
 
-def _script(entries: Any) -> str:
+def _json(value: Any) -> str:
     """With no < in it, no name or example can end the script."""
-    text = json.dumps(entries, separators=(",", ":")).replace("<", r"\u003c")
-    return f"const RUNS = {text};\n"
+    return json.dumps(value, separators=(",", ":")).replace("<", r"\u003c")

@@ -74,7 +74,7 @@ function* tested(model, broken) {
     const answer = answerOf(model, written);
     const holds = { right: answer === answerOf(model, right), exact: written === right };
     if (broken.point)
-      holds.pointed = answer === equationOf(model, expressionOf(model, right), pointed).at(-2);
+      holds.pointed = answer === stepsOf(model, expressionOf(model, right), pointed).at(-1);
     if (broken.drop.length && model.task?.operations["%"]) {
       const [ours, theirs] = [answer, right.at(-2)].map((digit) => model.digits.indexOf(digit));
       for (const d of divisors(model)) holds[`mod ${d}`] = ours >= 0 && (ours - theirs) % d === 0;

@@ -40,7 +40,7 @@ def of_run(run: Run) -> Record:
         digits = ""
     count_from_0 = len(digits) > 1 and digits == digits_of(len(digits))
     entry: Record = {
-        "about": settings.ops if is_listops else Path(str(text.file)).name,
+        "about": settings.ops.replace(",", ", ") if is_listops else Path(str(text.file)).name,
         "config": asdict(config),
         "parameters": config.parameter_count,
         "slices": {name: [int(x.min()), int(x.max()) + 1] for name, x in places.items()},

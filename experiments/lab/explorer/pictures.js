@@ -42,8 +42,10 @@ function showDigits(model, drop) {
     );
   });
   show("planes", figures);
-  const digits =
-    "Their embeddings. On a clock of frequency k, each digit is k marks after the last.";
+  const digits = `The model holds each digit as a vector, its embedding. Each picture shows those in
+    one plane. The first two planes spread them the most, and a grey line joins them in order. The
+    others look for a clock, drawn in grey, on which each digit is k marks after the last: k is
+    its frequency.`;
   const others = `This alphabet lacks them, so here are ${model.drawn.length} tokens' embeddings.`;
   show("drawing", model.digits.length ? digits : others);
 }
@@ -76,7 +78,8 @@ function showCurve(model) {
   slider.max = steps.length - 1;
   slider.value = steps.indexOf(model.step);
   slider.ariaValueText = `step ${count(model.step)}`;
-  const hint = slider.hidden ? " To rewind, a run needs --keep-every." : "";
-  const now = [bold(`Step ${count(model.step)}`), ", on the curve of accuracy."];
-  show("rewinding", model.step ? now : [], hint);
+  const now = model.step ? [bold(`Step ${count(model.step)}`), " of training. "] : [];
+  const curves = model.curves.length ? "The curves show the share of right answers. " : "";
+  const hint = slider.hidden ? "No earlier step of this model was saved." : "Drag to go back.";
+  show("rewinding", now, curves, hint);
 }

@@ -2,7 +2,8 @@
 
 const SVG = ["svg", "circle", "polyline", "text"];
 const $ = (id) => document.getElementById(id);
-const percent = (share) => `${Math.round(100 * share)}%`;
+/** 100% means all. */
+const percent = (share) => `${share < 1 ? Math.min(99, Math.round(100 * share)) : 100}%`;
 const count = (number) => number.toLocaleString("en");
 const visible = (token = "") => ({ "\n": "↵", " ": "␣", "\t": "⇥" })[token] ?? token;
 
@@ -41,33 +42,15 @@ function showEquation(model, { prompt, right, text, seen, wrong, token }, choose
   show("equation", el("div", {}, small("right"), small("model"), small("sure")), columns);
 }
 
-function showVerdict(model, { prompt, right, text, wrong }) {
-  const [ours, theirs] = [text, right].map((tokens) => answerOf(model, textOf(model, tokens)));
-  const answer = `The answer is ${ours === theirs ? "right all the same" : "wrong"}. `;
-  const sentences = [
-    right.length ? "" : "To compare, type the right completion after the prompt. ",
-    text.join("") === right.join("") ? "Every token is right. " : "",
-    wrong < 0
-      ? ""
-      : `First mistake: ${visible(text[wrong])} for ${visible(right[wrong])}. ${answer}`,
-    text.length > model.room && text.at(-1) !== model.end ? "Its context is full. " : "",
-  ];
-  const symbols = Object.keys(model.task?.tables ?? {}).filter((x) => prompt.includes(x));
-  const named = (x) => model.task.operations[x] ?? model.task.names[x];
-  const mod = (name) => (/^(sum|prod|nadd)$/.test(name) ? ` mod ${model.digits.length}` : "");
-  const key = symbols.map((x) => `${x} is ${named(x)}${mod(named(x))}, `);
-  key.push(model.digits.length > 10 ? "A is 10, " : "");
-  key.push(model.task?.steps ? "> starts a step, " : "", "s and e are start and end.");
-  show(
-    "verdict",
-    el("b", { class: wrong < 0 ? "" : "bad" }, sentences),
-    model.task ? small(key) : [],
-  );
-  show("written", textOf(model, text).replace(/\n$/, ""));
+function showVerdict(model, found) {
+  const verdict = el("b", { class: found.wrong < 0 ? "" : "bad" }, verdictInWords(model, found));
+  show("verdict", el("div", {}, solutionInWords(model, textOf(model, found.right))), verdict);
+  show("symbols", symbolsInWords(model, found.prompt));
+  show("written", textOf(model, found.text).replace(/\n$/, ""));
 }
 
 /** One pass, from the token before the chosen one: each head's attention, and the guesses. */
-function showLook(model, { prompt, right, text, seen, token }) {
+function showLook(model, { prompt, right, text, seen, token }, { off }) {
   const [found, read] = [seen[token - 1], text.slice(0, token)];
   const operands = operandsAfter(model, read.join(""));
 
@@ -80,13 +63,16 @@ function showLook(model, { prompt, right, text, seen, token }) {
     });
   }
 
-  function head(weights, h) {
+  function head(n, weights, h) {
+    const title = small(`head ${h}`);
+    if (off.includes(`${n}.${h}`) || off.includes(`${n}.attn`))
+      return el("div", { class: "head" }, title, el("i", {}, "switched off"));
     const shaded = read.map((each, at) => {
       const kind = `${operands.includes(at) ? "operand" : ""} ${weights[at] > 0.6 ? "dark" : ""}`;
       const about = { class: kind, style: `--share: ${weights[at]}`, title: percent(weights[at]) };
       return el("span", about, visible(each));
     });
-    return el("div", { class: "head" }, small(`head ${h}`), el("code", {}, shaded));
+    return el("div", { class: "head" }, title, el("code", {}, shaded));
   }
 
   function line(title, heads, third) {
@@ -97,14 +83,17 @@ function showLook(model, { prompt, right, text, seen, token }) {
   const lines = [line("", small("where each head attends"), small("its guesses so far"))];
   lines.push(line("embedding", [], guesses("embedding")));
   for (const n of range(model.config.layers)) {
-    const heads = found.get(`blocks.${n}.attn.weights`).map(head);
+    const heads = found.get(`blocks.${n}.attn.weights`).map((weights, h) => head(n, weights, h));
+    const ffn = off.includes(`${n}.ffn`) ? el("i", {}, "switched off") : [];
     lines.push(line(`layer ${n} attention`, heads, guesses(`blocks.${n}.middle`)));
-    lines.push(line(`layer ${n} feed-forward`, [], guesses(`blocks.${n}.output`)));
+    lines.push(line(`layer ${n} feed-forward`, ffn, guesses(`blocks.${n}.output`)));
   }
   show("look", lines);
   const how = token < prompt.length ? "What it expected in place of " : "How it came to write ";
-  const marked = operands.length ? " Operands are underlined." : "";
-  show("looking", how, bold(visible(text[token])), ", from the token before.", marked);
+  const key = [", layer by layer. The darker a token, the more attention a head pays to it."];
+  if (operands.length) key.push(" The operands are underlined in orange.");
+  if (right[token]) key.push(" Among the guesses, the right token is blue.");
+  show("looking", how, bold(visible(text[token])), key);
 }
 
 function showSwitches(model, state, change) {
@@ -123,7 +112,7 @@ function showSwitches(model, state, change) {
 
   const [lines, targets] = [[], [["", "no layer"]]];
   for (const n of range(model.config.layers)) {
-    const heads = range(model.config.heads > 1 ? model.config.heads : 0);
+    const heads = range(model.config.heads);
     const attention = box("off", `${n}.attn`, "attention");
     lines.push([`layer ${n}`, attention, box("off", `${n}.ffn`, "feed-forward")]);
     lines.push(["its heads", ...heads.map((h) => box("off", `${n}.${h}`, h))]);
@@ -142,14 +131,18 @@ function showSwitches(model, state, change) {
 function showScores(model, state, results) {
   const titles = { right: "right answer", exact: "every token right" };
   titles.pointed = `answers with the ${state.at}`;
-  const share = (name) => sum(results.map(({ holds }) => holds[name])) / results.length;
+  const holding = (name) => sum(results.map(({ holds }) => holds[name]));
+  const share = (name) => holding(name) / results.length;
   const score = (name) => [
     el("span", {}, titles[name] ?? `right ${name}`),
     bar(share(name)),
     el("b", { id: `score-${name.replace(" ", "-")}` }, percent(share(name))),
   ];
-  const about = `On ${results.length} test expressions. Guessing gets ${percent(model.baseline)}.`;
+  const isBusy = results.length < model.tests.length;
+  const soFar = isBusy ? " so far" : "";
+  const guessing = `Guessing gets ${percent(model.baseline)}.`;
+  const about = `On ${results.length} test expressions${soFar}. ${guessing}`;
   show("scores", Object.keys(results[0].holds).map(score), small(about));
-  show("summary", `${percent(share("right"))} of ${results.length} right`);
-  $("scores").ariaBusy = results.length < model.tests.length;
+  show("summary", `${holding("right")} of ${results.length} right${soFar}`);
+  $("scores").ariaBusy = isBusy;
 }
