@@ -305,9 +305,7 @@ def test_back_undoes_a_click_or_a_stretch_of_typing_or_sliding(visit, lesson):
         moments.append(moment())
         act()
     for earlier in reversed(moments):
-        with page.expect_event("framenavigated"):
-            page.go_back()
-        page.wait_for_function("addressOf(state) === addressOf(readAddress(location.hash).state)")
+        page.evaluate("new Promise((done) => (onhashchange = () => done(), history.back()))")
         assert moment() == earlier
 
 

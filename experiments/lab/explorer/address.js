@@ -62,6 +62,7 @@ function readAddress(address) {
 
   const complaints = [];
   if (ignored.length) complaints.push(`${run.name} has no ${ignored.join(" or ")}: it is ignored.`);
-  if (step !== state.step) complaints.push(`Step ${count(step)} was not kept: this is the nearest.`);
+  if (step !== state.step)
+    complaints.push(`Step ${count(step)} was not kept, so here is the nearest.`);
   return { state, complaint: complaints.join(" ") };
 }

@@ -99,7 +99,8 @@ function forward(token, { w, config }, caches, tap) {
 
 /** A text as its tokens, which are characters or words, and back. */
 const tokensOf = (run, text) => (run.words ? (text.match(/[^ \n]+|\n/g) ?? []) : [...text]);
-const textOf = (run, tokens) => (run.words ? tokens.join(" ").replace(" \n", "\n") : tokens.join(""));
+const textOf = (run, tokens) =>
+  run.words ? tokens.join(" ").replace(" \n", "\n") : tokens.join("");
 
 /**
  * Reads the prompt, then writes the likeliest token each time, up to the end token or until the

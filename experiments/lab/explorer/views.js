@@ -139,10 +139,8 @@ function showScores(model, state, results) {
     el("b", { id: `score-${name.replace(" ", "-")}` }, percent(share(name))),
   ];
   const isBusy = results.length < model.tests.length;
-  const soFar = isBusy ? " so far" : "";
-  const guessing = `Guessing gets ${percent(model.baseline)}.`;
-  const about = `On ${results.length} test expressions${soFar}. ${guessing}`;
+  const about = `On ${results.length} test expressions. Guessing gets ${percent(model.baseline)}.`;
   show("scores", Object.keys(results[0].holds).map(score), small(about));
-  show("summary", `${holding("right")} of ${results.length} right${soFar}`);
+  show("summary", `${holding("right")} of ${results.length} right${isBusy ? " so far" : ""}`);
   $("scores").ariaBusy = isBusy;
 }
