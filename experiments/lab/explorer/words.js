@@ -23,9 +23,9 @@ function taskInWords(run) {
     return `This model has learned from the lines of ${run.about}. Given the start of a line, up to
       “${visible(run.separator)}”, it must write the rest.`;
   const [names, M] = [Object.values(run.task.operations), run.digits.length];
-  const how = run.task.steps ? "one operation at a time" : "and write the answer at once";
-  const task = `The task is arithmetic. This model was trained to work out ${listed(names)} of the
-    numbers 0 to ${M - 1}, ${how}.`;
+  const how = run.task.steps ? "one operation at a time" : "at once";
+  const task = `The task is arithmetic on the numbers 0 to ${M - 1}. This model was trained to work
+    out nested expressions with ${listed(names)}, ${how}.`;
   const meanings = Object.entries(run.task.operations).flatMap((each) => meaningOf(run, each));
   return [task, ...meanings].join(" ");
 }
