@@ -137,7 +137,7 @@ def _section(question: str, page: Page, entries: Iterable[Record], format: str) 
 
 
 def _unanswered(question: str, page: Page) -> Html:
-    return tag("li", question, " See ", tag("code", f"{page.name}.py --help"), ".")
+    return tag("li", question, " See ", tag("code", f"{page.name}.py --help"))
 
 
 def _badge(word: str) -> Html:
