@@ -12,14 +12,6 @@ from minigpt import adam, decode, layers, transformer, variants
 
 Edits = dict[tuple[str, str], Any]  # (module, name) -> what stands there
 
-IMPORTED: Edits = {
-    (module.__name__, name): value
-    for module in (layers, transformer, adam, variants, decode)
-    for name, value in vars(module).items()
-    if isinstance(value, float)
-    or (inspect.isfunction(value) and value.__module__ == module.__name__)
-}
-
 # The `digest` of each source that the C and CUDA steps were written from.
 SOURCES = {
     layers: "25e57f5d",
@@ -32,6 +24,14 @@ SOURCES = {
 UNUSED = re.compile(
     r'^def initial_weights.*?(?=^def )|""".*?"""|#[^\n]*|\s', re.DOTALL | re.MULTILINE
 )
+
+IMPORTED: Edits = {
+    (module.__name__, name): value
+    for module in SOURCES
+    for name, value in vars(module).items()
+    if isinstance(value, float)
+    or (inspect.isfunction(value) and value.__module__ == module.__name__)
+}
 
 # By the ids of all that stood in some modules: its version, and the objects, so no id is reused.
 _VERSIONS: dict[tuple[int, ...], tuple[int, list[object]]] = {}

@@ -44,3 +44,8 @@ def setting_in_words(name: str, value: Any) -> str:
 def curve_in_words(name: str) -> str:
     """A curve's name, such as "max, learning_rate=0.01", with each setting in words."""
     return SETTING.sub(lambda setting: setting_in_words(*setting.groups()), name)
+
+
+def first_few(names: list[str], most: int = 5) -> str:
+    more = f", and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

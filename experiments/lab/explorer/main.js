@@ -86,15 +86,10 @@ function showButtons(run) {
 }
 
 /** Each view is a whole state, so it looks the same whatever came before. */
-function showViews() {
-  const views = Object.entries(VIEWS).map(([title, address], i) => {
-    const view = readAddress(address).state;
-    const isShown = addressOf(view) === addressOf(state);
-    const about = { id: `view-${i}`, "aria-current": `${isShown}`, onclick: () => change(view) };
-    return el("button", about, title);
-  });
-  show("views", small("The lesson's views:"), views);
-  $("views").hidden = !views.length;
+function viewButton([title, address], i) {
+  const view = readAddress(address).state;
+  const about = { id: `view-${i}`, value: addressOf(view), onclick: () => change(view) };
+  return el("button", about, title);
 }
 
 /** Lets the model answer. After a typing error, the last answer stays, dimmed. */
@@ -143,13 +138,15 @@ function render(complaint = "") {
   const key = JSON.stringify({ ...state, ask: "", token: 0 });
   scoring.afterwards = null; // whoever waited for a mistake has moved on
   show("complaint", complaint);
-  showViews();
+  for (const view of viewButtons) view.ariaCurrent = view.value === addressOf(state);
   if (key !== drawn) showModel(run, model);
   drawn = key;
   if (model) answer(model);
   if (focus) $(focus)?.focus({ preventScroll: true }); // its element may have been drawn anew
 }
 
+const viewButtons = Object.entries(VIEWS).map(viewButton);
+if (viewButtons.length) show("views", small("The lesson's views:"), viewButtons);
 $("ask").oninput = ({ target }) => change({ ask: target.value, token: 0 }, target);
 $("stage").oninput = ({ target }) =>
   change({ step: runOf(state.model).stages[target.value].step }, target);

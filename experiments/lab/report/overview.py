@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from experiments.lab.display.words import curve_in_words
+from experiments.lab.display.words import curve_in_words, first_few
 from experiments.lab.plots.sizes import accuracy_and_loss
 from experiments.lab.report import claims
 from experiments.lab.report.page import Page
@@ -11,7 +11,6 @@ from experiments.lab.settings import Settings
 
 OVERVIEW = "runs"  # the name of its page and its figure
 MOST_CURVES = 15  # in the figure
-NAMED = 5  # of a script's missing runs
 
 
 def overview(found: Runs, used: Mapping[str, Runs]) -> Page:
@@ -38,5 +37,4 @@ def missing(found: Runs, recorded: Sequence[Settings], are_ours: bool) -> str:
     names = [settings.name for settings in recorded if settings.identity not in present]
     if not names or not (are_ours or 2 * len(names) < len(recorded)):
         return ""
-    more = f", and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
-    return ", ".join(names[:NAMED]) + more
+    return first_few(names)

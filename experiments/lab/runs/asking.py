@@ -68,8 +68,9 @@ def test_scores(run: RunFolder, ops: str | Sequence[str] | None, **sizes: Any) -
     if unfit:
         notice(f"{unfit.total():,} equations are not scored, as where {min(unfit)}")
     made = attempts(run, equations)
-    causes = Counter(filter(None, (outside(run, each, task) for each in equations)))
-    parts = scores_by(made, lambda each: "outside" if outside(run, each, task) else "inside")
+    cause_of = {each: outside(run, each, task) for each in equations}
+    causes = Counter(filter(None, map(cause_of.get, equations)))
+    parts = scores_by(made, lambda each: "outside" if cause_of[each] else "inside")
     if causes:
         apart = ", ".join(f"{part['accuracy']:.3f} {name}" for name, part in parts.items())
         notice(f"{causes.total():,} of {len(made):,} equations are {OUTSIDE}; parts has {apart}")

@@ -50,8 +50,8 @@ def curves_of(source: Source, steps: int | None, pool: str | Iterable[str], scor
     runs, pooled = find(items), set(map(str, as_list(pool)))
     by_folder = {run.folder: run for run in runs}
     for row in items:
-        if isinstance(row, Mapping) and Path(row["folder"]).absolute() in by_folder:
-            _require_unedited(row, by_folder[Path(row["folder"]).absolute()], score)
+        if isinstance(row, Mapping) and (run := by_folder.get(Path(row["folder"]).absolute())):
+            _require_unedited(row, run, score)
     if not pooled <= POOLABLE:
         other = min(pooled - POOLABLE)
         raise BadInput(f"pool takes {', '.join(sorted(POOLABLE))}, but not {other!r}")

@@ -14,6 +14,7 @@ import loky
 from experiments.lab import records
 from experiments.lab.data.sets import text_of
 from experiments.lab.display import progress
+from experiments.lab.display.words import first_few
 from experiments.lab.keywords import as_type
 from experiments.lab.runs import planning
 from experiments.lab.runs.folder import PathLike
@@ -33,7 +34,6 @@ from minigpt import atomic, backend, edits, storage
 
 ON_ONE_GPU = 4  # workers: while one draws its data or scores, the others keep the device busy
 EXCLUSIVE = 3  # CUDA's number for the compute mode in which a card serves one process
-NAMED = 5  # of the runs that are missing for one reason
 
 
 def sweep(
@@ -233,8 +233,7 @@ class Sweep:
             return " ".join(console.cause_of(self.failures[name]).split())
 
         for cause, names in grouped(self.failures, cause_of).items():
-            more = f", and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
-            print(f"missing: {', '.join(names[:NAMED])}{more}: {cause}", file=sys.stderr)
+            print(f"missing: {first_few(names)}: {cause}", file=sys.stderr)
         for error in self.failures.values():
             if console.is_bug(error):
                 raise error
