@@ -328,6 +328,7 @@ def test_a_first_look_is_told_the_task_the_answer_and_the_colours(visit, lesson,
         assert words in page.inner_text("body")
     assert page.get_by_text("switched off").count() == 1 + 4 + 1
     page.click("#view-2")
+    assert page.locator("[aria-current=true]").all_inner_texts() == ["Max"]
     assert "No earlier step" in page.inner_text("#rewinding") and "--" not in page.inner_text(
         "body"
     )
@@ -337,6 +338,7 @@ def test_a_first_look_is_told_the_task_the_answer_and_the_colours(visit, lesson,
     page = visit(kinds[0], "model=adding&ask=12+5=17")
     assert "add.txt" in page.inner_text("#task") and "is “17”" in page.inner_text("#verdict")
     assert not page.is_visible("#views")
+    assert "+ is max-random" in visit(kinds[0], "model=odd&ask=(+12)").inner_text("#symbols")
 
 
 def test_an_address_works_or_is_named(visit, lesson):
@@ -352,6 +354,8 @@ def test_an_address_works_or_is_named(visit, lesson):
         page = visit(lesson, link)
         assert words in page.inner_text("#complaint") and written(page).endswith("5=5e")
 
+    once, twice = (visit(lesson, x).evaluate(LOGITS, "s(%37)>") for x in ("drop=1", "drop=1,1"))
+    assert once == twice
     page, text = visit(lesson, "model=max-w12-l2-s0&off=1.0"), "s(+371)>7=7e"
     theirs = MAX.model.logits([listops.encode(text)], silent("1.attn.weights", 0))[0]
     assert np.abs(page.evaluate(LOGITS, text) - theirs).max() < 1e-4

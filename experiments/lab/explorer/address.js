@@ -54,7 +54,7 @@ function readAddress(address) {
     ask: fields.ask ? askOf(run, fields.ask) : examplesOf(run)[0],
     token: +(among("token", isNumber)[0] ?? 0),
     off: among("off", oneOf(parts(".attn", ".ffn", ...heads))),
-    drop: among("drop", oneOf(frequencies(run))),
+    drop: [...new Set(among("drop", oneOf(frequencies(run))))], // or one would go twice
     point: among("point", oneOf(run.task ? parts("", ...heads) : []))[0] ?? WHOLE.point,
     at: among("at", oneOf(Object.keys(POINTERS)))[0] ?? WHOLE.at,
   };

@@ -34,7 +34,7 @@ function taskInWords(run) {
 function symbolsInWords(run, prompt) {
   if (!run.task) return "";
   const symbols = Object.keys(run.task.tables).filter((symbol) => prompt.includes(symbol));
-  const key = symbols.map((symbol) => `${symbol} is ${run.task.names[symbol]}`);
+  const key = symbols.map((x) => `${x} is ${run.task.operations[x] ?? run.task.names[x]}`);
   if (run.digits.length > 10) key.push("A is 10");
   if (run.task.steps) key.push("> starts a step");
   return `In the model's tokens, ${key.join(", ")}, s is the start and e is the end.`;
