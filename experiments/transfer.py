@@ -112,9 +112,8 @@ def show(runs: lab.Runs, page: lab.Page) -> None:
         for products, alike in group.on("sum").by(lambda run: run.record["products"]).items():
             row = {"trained on": " then ".join(tasks), "width": width, "products": products}
             row |= {"learned sum when judged": alike.how_many(), "mean accuracy": alike.spread()}
-            row["first step at 90%, of any that got there"] = alike.where(
-                lab.Run.first_at
-            ).first_steps()
+            ever = alike.where(lab.Run.first_at)
+            row["first step at 90%, of any that got there"] = ever.first_steps()
             ends = [run.record["steps"] for run in alike if not run.first_at()]
             rows.append(row | {"the others ended by step": max(ends, default=None)})
     page.table(rows)

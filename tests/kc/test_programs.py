@@ -108,6 +108,9 @@ def test_the_sizes_in_the_docs_are_current_to_within_zlibs_differences():
         ((_, symbolic_kc, _, *others),) = rows(printed, task)
         sizes = [symbolic_kc, *others, kc.complexity(task, "shortest")]
         assert rows(page, task)[0] == pytest.approx(sizes, abs=4, rel=0.02)
+    by_counting = rows(tables.sensitivity(), "sum / max")[0][-1]
+    shortest = {task: rows(page, task)[0][-1] for task in ("sum", "max")}
+    assert by_counting == pytest.approx(shortest["sum"] / shortest["max"], abs=0.04)
 
 
 def test_combined_complexity_by_hand():

@@ -161,7 +161,8 @@ def mark(
 def by_size(groups: Mapping[str, Mapping[str, Runs]], embeddings: bool = True) -> Figure:
     """A panel of `accuracy` for each group of curves."""
     groups = {title: curves for title, curves in groups.items() if any(curves.values())}
-    columns, size = 3 if len(groups) > 4 else 4, (3.4, 3) if len(groups) > 2 else (4.6, 3.4)
+    columns = 3 if len(groups) > 4 else 4
+    size = (3.4, 3) if len(groups) > 2 else (4.6, 3.4)
     figure, axes = panels(len(groups), columns, size, sharey=True)
     for ax, (title, curves) in zip(axes, groups.items(), strict=False):
         accuracy(ax, curves, by_task=False, embeddings=embeddings)
