@@ -71,7 +71,7 @@ def check_gradients(model: GPT) -> dict[str, float]:
             gradients = gradients_after_moving(size / 1000)  # off any kink; a slip stays
         else:
             raise AssertionError(
-                f"the gradient of {name} is wrong, with an error of {errors[name]:.2g}; all nearer "
-                "the output are right, so look at the backward pass between them and it"
+                f"the gradient of {name} is wrong, with an error of {errors[name]:.2g}; the later "
+                "tensors' gradients are right, so check the backward pass just after this tensor"
             )
     return errors

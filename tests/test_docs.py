@@ -1,7 +1,11 @@
+import os
 import re
 import runpy
 import shutil
+import subprocess
 import sys
+from configparser import ConfigParser
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,24 +14,58 @@ import listops
 import minigpt
 from experiments import lab
 from minigpt import layers
-from tests.commands import ROOT, output_of
+from tests.commands import ROOT, output_of, script
 from tests.experiments.conftest import no_workers  # noqa: F401
 from tests.experiments.tiny import TINY_FLAGS
+from tests.manual import PAGES, assert_shows, examples, lines, snippets, text_of, words
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FILES = {path.name for path in ROOT.glob("[a-z]*/**/*.py")}
 
 
-def snippets(name):
-    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / name).read_text("utf-8"), re.DOTALL)
+def shell(code, folder):
+    """Runs it as if it were typed in an activated environment."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    return subprocess.run(
+        ["sh", "-e", "-c", code],
+        cwd=folder,
+        env=os.environ | {"PATH": path, "PYTHONPATH": str(ROOT)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
 
 
-def test_the_readme_and_the_tutorial_run_as_one_script(tmp_path):
-    code = [f"import sys; sys.path.insert(0, {str(ROOT)!r})", *snippets("../README.md")]
-    (tmp_path / "tutorial.py").write_text("\n".join(code + snippets("tutorial.md")))
+@pytest.mark.skipif(not shutil.which("sh"), reason="needs a POSIX shell")
+@pytest.mark.parametrize("page", [x for x in PAGES if examples(x, "sh")], ids=lambda x: x.name)
+def test_a_pages_commands_print_what_it_shows(page, tmp_path):
+    for code, shown in examples(page, "sh"):
+        done = shell(code, tmp_path)
+        finds_mistakes = "experiments.audit" in code
+        assert done.returncode == (1 if finds_mistakes else 0), done.stdout
+        depends_on_rounding = "experiments." in code and "--stored" not in code
+        assert_shows(shown, done.stdout, words if depends_on_rounding else lines)
+
+
+def test_the_readme_shows_the_demos_table(tmp_path):
+    (demo,) = (x for x in examples("../README.md", "bash") if x.code == "make demo\n")
+    assert_shows(demo.shown, output_of("demo", "--quick", "--out", tmp_path, run=script), words)
+
+
+def test_the_package_has_the_version_of_the_newest_release():
+    setup = ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    releases = re.findall(r"^## (\S+)", text_of("../CHANGELOG.md"), re.MULTILINE)
+    assert releases[0] == setup["metadata"]["version"]
+    numbers = [tuple(map(int, release.split("."))) for release in releases]
+    assert numbers == sorted(set(numbers), reverse=True)
+
+
+def test_the_tutorial_runs_as_one_script(tmp_path):
+    code = [f"import sys; sys.path.insert(0, {str(ROOT)!r})", *snippets("tutorial.md")]
+    (tmp_path / "tutorial.py").write_text("\n".join(code))
     said = output_of("tutorial.py", cwd=tmp_path)
-    assert said.startswith("s(+3(+74))>")
-    assert "max, learning_rate=0.01 " in said and "reversed.txt " in said
+    assert_shows("".join(x.shown for x in examples("tutorial.md", "python")), said, words)
+    assert "\ns(+3(+74))>" in said
     assert {x.stem for x in tmp_path.glob("runs/tutorial/*.pdf")} == {"rates", "addition"}
     assert {x.stem for x in tmp_path.glob("runs/tutorial/*.png")} == {"grokking", "lengths"}
     decayed = lab.find(tmp_path / "runs/tutorial/grokking").where(weight_decay=1)
@@ -39,8 +77,7 @@ def test_the_readme_and_the_tutorial_run_as_one_script(tmp_path):
 
 
 def rms_example():
-    page = (ROOT / "docs/model.md").read_text("utf-8")
-    return page, re.findall(r"```py\n(.*?)```", page, re.DOTALL)[-1]
+    return text_of("model.md"), examples("model.md", "py")[-1].code
 
 
 def test_a_layer_is_replaced_in_a_notebook_as_the_docs_say(monkeypatch):
@@ -85,14 +122,15 @@ def test_a_switch_is_added_as_the_docs_say(tmp_path):
 def test_the_minimal_script_learns_max_without_the_lab():
     code = "import runpy, sys; runpy.run_path('experiments/minimal.py', run_name='__main__')"
     code += "; assert 'experiments.lab' not in sys.modules"
-    right = re.search(r"(\d+) of 200 unseen", output_of("-c", code, cwd=ROOT))[1]
-    assert int(right) >= 190
+    said = output_of("-c", code, cwd=ROOT)
+    assert int(re.search(r"(\d+) of 200 unseen", said)[1]) >= 190
+    assert_shows(examples("model.md", "bash")[0].shown, said, words)
 
 
 def test_an_operation_is_added_as_the_docs_say(tmp_path):
-    (line,) = re.findall(r'^"xor".*', (ROOT / "docs/data.md").read_text("utf-8"), re.MULTILINE)
+    ((line, _),) = examples("tasks.md", "py")
     path = shutil.copytree(ROOT / "listops", tmp_path / "listops") / "operations.py"
-    path.write_text(path.read_text("utf-8").replace("\n}\n", f"\n{line}\n}}\n", 1), "utf-8")
+    path.write_text(path.read_text("utf-8").replace("\n}\n", f"\n{line}}}\n", 1), "utf-8")
     for task, answer in ("xor", "6\n"), ("sum", "8\n"):
         assert output_of("-m", "listops", "solve", "--ops", task, "(%35)", cwd=tmp_path) == answer
 
@@ -102,20 +140,16 @@ def test_the_lessons_answers_hold():
     assert {"maxer", "adder"} <= space.keys()
 
 
-@pytest.mark.parametrize("name", ["data", "model", "methods", "running"])
-def test_the_examples_run_and_their_assertions_hold(name, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", ["data.md", "model.md", "methods.md", "reference.md"])
+def test_a_pages_snippets_run_and_their_assertions_hold(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    blocks = snippets(f"{name}.md")
-    assert any("assert" in block for block in blocks)
-    for block in blocks:
-        space = {
-            "__name__": "example",
-            "__doc__": None,
-            "my_solver": lambda text: int(listops.steps(text)[-1]),
-        }
-        exec(block, space)
-        if "test_my_solver" in space:
-            space["test_my_solver"]()
+    assert any("assert" in code for code in snippets(page))
+    space = {"my_solver": lambda text: int(listops.steps(text)[-1])}
+    for code, shown in examples(page, "python"):
+        exec(code, space)
+        assert_shows(shown, capsys.readouterr().out)
+    if "test_my_solver" in space:
+        space["test_my_solver"]()
 
 
 def test_the_new_question_runs_from_another_folder(tmp_path, monkeypatch, no_workers):  # noqa: F811
@@ -128,11 +162,13 @@ def test_the_new_question_runs_from_another_folder(tmp_path, monkeypatch, no_wor
     assert "upper" in (tmp_path / "ties.txt").read_text("utf-8")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+# The changelog also names what is gone.
+@pytest.mark.parametrize("page", [x for x in PAGES if x.stem != "CHANGELOG"], ids=lambda x: x.name)
 def test_the_names_and_files_that_a_page_shows_exist(page):
     text = page.read_text("utf-8")
     assert set(re.findall(r"(?<![./\w])lab\.(\w+)", text)) <= {*lab.__all__, "__all__"}
     assert set(re.findall(r"\b([a-z_]+\.py)\b", text)) <= {*FILES, "mine.py"}
+    assert {f"{name}.py" for name in re.findall(r"-m experiments\.([a-z_]+)", text)} <= FILES
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -169,10 +169,10 @@ def test_make_names_the_python_that_it_needs_and_replaces_an_environment_that_is
 @linux_only
 def test_the_slurm_job_in_the_docs_trains_and_listens_only_where_it_must(tmp_path):
     pytest.importorskip("distributed", reason="needs the extra dask")
-    text = (ROOT / "docs/running.md").read_text("utf-8")
-    (job,) = re.findall(r"```sh\n(#!/bin/bash[^`]*srun[^`]*)```", text)
+    text = (ROOT / "docs/gpus.md").read_text("utf-8")
+    (job,) = re.findall(r"```bash\n(#!/bin/bash[^`]*srun[^`]*)```", text)
     assert "--mem" in job
-    job = job.replace("mixtures.py", "sweep.py --tasks max --quick --seeds 1")
+    job = job.replace("mixtures", "sweep --tasks max --quick --seeds 1")
     (tmp_path / "experiments").symlink_to(ROOT / "experiments")
     program(tmp_path / "bin/srun", 'exec "$@"')
     program(tmp_path / "bin/hostname", "echo 127.0.0.2")

@@ -3,7 +3,7 @@ from zipfile import ZipFile
 
 from experiments import lab
 from tests.commands import ROOT, output_of
-from tests.test_docs import snippets
+from tests.manual import snippets
 
 
 def test_the_wheel_is_light_and_holds_all_that_the_docs_read(tmp_path):

@@ -1,4 +1,4 @@
-"""Train, load and compare runs. docs/running.md has these names, and docs/code.md the rest."""
+"""Train, load and compare runs. docs/reference.md has these names, and docs/code.md the rest."""
 
 from experiments.lab import plots, probes
 from experiments.lab.archives import COMMITTED

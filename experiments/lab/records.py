@@ -1,4 +1,4 @@
-"""The files in a run's folder, and their versions. docs/running.md says what each holds."""
+"""The files in a run's folder, and their versions. docs/reference.md says what each holds."""
 
 import json
 import math

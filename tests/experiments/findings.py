@@ -1,11 +1,11 @@
-"""Holds the README and docs/findings.md to the report."""
+"""Holds the README and the manual's three pages of results to the report."""
 
 import re
 from collections import Counter
 
 import pytest
 
-from tests.commands import ROOT
+from tests.manual import text_of
 
 NUMBER = r"-?\d+(?:\.\d+)?"
 INTERVAL = re.compile(rf"({NUMBER})×? \(({NUMBER})×? to ({NUMBER}|unbounded)×?\)")
@@ -24,20 +24,16 @@ def intervals(text):
 
 
 def assert_the_docs_follow(report, claims):
-    findings, readme = (
-        (ROOT / name).read_text("utf-8") for name in ("docs/findings.md", "README.md")
-    )
-    rows = re.findall(r"^\| (C\d+) \| (.*?) \| (.*?) \|(.*?)\|", findings, re.M)
+    readme = text_of("../README.md").split("## What we found")[1].split("##")[0]
+    rows = re.findall(r"^\| (C\d+) \| (.*?) \| (.*?) \|(.*?)\|", text_of("claims.md"), re.M)
     for (name, claim, outcome, printed), entry in zip(rows, claims.values(), strict=True):
         assert (name, claim, outcome) == (entry["id"], entry["claim"], entry["outcome"])
         assert (printed.strip() or outcome) == entry["printed_outcome"]
     for outcome, count in Counter(entry["outcome"] for entry in claims.values()).items():
         assert re.search(rf"\b{count} (are )?{outcome}\b", plain(readme))
 
-    report, docs = (
-        plain(report),
-        plain(findings + readme.split("## What we found")[1].split("##")[0]),
-    )
+    pages = [text_of(page) for page in ("findings.md", "claims.md", "investigations.md")]
+    report, docs = plain(report), plain(" ".join([readme, *pages]))
     printed = intervals(report)
     for each in intervals(docs):
         assert any(each == pytest.approx(x, rel=ZLIB, abs=0.011) for x in printed), each

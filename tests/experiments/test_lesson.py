@@ -58,9 +58,9 @@ def how_it_computes(teacher, page):
         assert is_wrong(page, expression, right) and "never saw" in page.inner_text("#message")
 
     teacher.clicks("Start")
-    teacher.reads("how it wrote the first 5")
+    teacher.reads("how the model wrote the 5 in `(+35)`")
     assert "came to write 5" in page.inner_text("#looking")
-    teacher.reads("head 0 attends to the operation, and head 2 to the 7 and the 8")
+    teacher.reads("head 0 attends to the `%`, and head 2 to the 7 and the 8")
     assert attention(page, 0).argmax() == written(page).index("%")
     assert {written(page)[at] for at in attention(page, 2).argsort()[-2:]} == {"7", "8"}
     teacher.reads("the 5 becomes its guess only after the last sublayer")
@@ -97,7 +97,7 @@ def max_and_sum(teacher, page):
     assert found["right"] <= int(re.search(r"Guessing gets (\d+)", page.inner_text("#scores"))[1])
     teacher.clicks("Add only mod 5")
     teacher.reads_scores()
-    teacher.reads("For `sum(3, 7, 1)`, which is 1, it writes 6, and then copies that 6 as a 1")
+    teacher.reads("For `sum(3, 7, 1)`, which is 1, the model writes `6=1e`")
     assert written(page) == "s(%371)>6=1e"
 
 
@@ -119,7 +119,7 @@ def how_it_learns(teacher, page):
     assert all(curves[task][1600] > curves[task][400] + 0.1 for task in ("max", "med"))
     teacher.reads("Head 2 of layer 0 already attends to the 7 and the 8")
     assert attention(page, 2)[6:8].min() > 0.4
-    teacher.reads("see it write their sum from step 3,200 on")
+    teacher.reads("from step 3,200 on, the model writes their sum")
     for step in range(3200, 32_001, 1600):
         page.press("#stage", "ArrowRight")
         assert f"Step {step:,}" in page.inner_text("#rewinding") and ">(+35)" in written(page)
@@ -148,10 +148,10 @@ def the_first_exercise(teacher, page):
         return browser.scores(page)["right"]
 
     teacher.clicks("Start")
-    teacher.reads("It can spare any one of layer 1, such as head 3")
+    teacher.reads("can do without any one head of layer 1, such as head 3")
     assert min(without(f"1.{head}") for head in (0, 1, 2, 3)) > 90
     teacher.reads_scores()
-    teacher.reads("none of layer 0, such as head 2")
+    teacher.reads("needs every head of layer 0, and fails without head 2")
     assert max(without(f"0.{head}") for head in (0, 1, 3, 2)) < 35
     teacher.reads_scores()
     teacher.reads("without all of layer 1's attention")

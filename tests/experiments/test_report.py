@@ -133,15 +133,16 @@ def test_no_committed_run_of_the_studys_setting_is_replaced_by_a_longer_one(comm
     assert len(runs.at(lab.BUDGET)) == len(runs)
 
 
-def stated(header):
-    """The numbers in each row of the docs' table that has this header, after the row's title."""
-    text = "".join((ROOT / f"docs/{x}.md").read_text("utf-8") for x in ("findings", "methods"))
-    _, _, *rows = text.split(header)[1].split("\n\n")[0].splitlines()
-    return [numbers_in(row.split("|", 2)[2]) for row in rows]
-
-
-def numbers_in(text):
-    return [float(x) for x in re.findall(r"[\d.]+", text.replace(",", ""))]
+def committed_predictions(script, predictor="KC"):
+    """Each transition that was predicted in advance, with its interval if it has one."""
+    rows = rows_of(ROOT / "experiments/predictions.csv")
+    return {
+        (row["task"], int(row["modulus"])): [
+            int(row[column]) for column in ("transition", "low", "high") if row[column]
+        ]
+        for row in rows
+        if (row["script"], row["predictor"]) == (script, predictor)
+    }
 
 
 def table_of(experiment, committed, which=0):
@@ -151,22 +152,28 @@ def table_of(experiment, committed, which=0):
 
 
 # The tolerance in the next three is for what another build of zlib does to KC.
-def test_the_predictions_for_other_moduli_are_those_in_the_docs(committed):
+def test_the_predictions_for_other_moduli_are_those_committed(committed):
     rows = dict(zip(moduli.CELLS, table_of(moduli, committed), strict=True))
-    ours = [x for cell in moduli.NEW for x in numbers_in(str(rows[cell]["predicted"]))]
-    assert sum(stated("| Predicted | mod 7 |"), []) == pytest.approx(ours, rel=0.06)
+    predictions = committed_predictions("moduli")
+    for cell in moduli.NEW:
+        n = rows[cell]["predicted"]
+        assert predictions[cell] == pytest.approx([n.value, n.low, n.high], rel=0.06)
 
 
-def test_the_predictions_for_the_other_tasks_are_those_in_the_docs(committed):
-    rows = [row for row in table_of(law, committed, -1) if row[""] in law.NEW]
-    for row, numbers in zip(rows, stated("| Task | KC |"), strict=True):
-        n = row["predicted from KC"]
-        assert numbers == pytest.approx([row["KC"], n.value, n.low, n.high], rel=0.06)
+def test_the_predictions_for_the_other_tasks_are_those_committed(committed):
+    rows = {row[""]: row for row in table_of(law, committed, -1)}
+    predictions = committed_predictions("law")
+    for task in law.NEW:
+        n = rows[task]["predicted from KC"]
+        assert predictions[task, 10] == pytest.approx([n.value, n.low, n.high], rel=0.06)
 
 
-def test_the_predictions_of_difficulty_are_those_in_the_docs(committed):
-    for row, numbers in zip(table_of(difficulty, committed), stated("| New task |"), strict=True):
-        assert numbers == pytest.approx([row["by the leak"], row["by KC"]], rel=0.06)
+def test_the_predictions_of_difficulty_are_those_committed(committed):
+    rows = dict(zip(difficulty.NEW, table_of(difficulty, committed), strict=True))
+    for predictor, column in ("leak", "by the leak"), ("KC", "by KC"):
+        predictions = committed_predictions("difficulty", predictor)
+        for task, row in rows.items():
+            assert predictions[task, 10] == pytest.approx([row[column]], rel=0.06)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The study's claims, and the rules that judge them. docs/methods.md explains those rules."""
+"""The study's claims, and the rules that judge them. docs/claims.md explains those rules."""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -34,7 +34,7 @@ class Reading:
 
 
 class Run(RunFolder):
-    """A run's folder, finished or not, or a model file. docs/running.md shows its use."""
+    """A run's folder, finished or not, or a model file. docs/tutorial.md shows its use."""
 
     reading = Reading()
 
