@@ -66,6 +66,7 @@ def test_the_tutorial_runs_as_one_script(tmp_path):
     said = output_of("tutorial.py", cwd=tmp_path)
     assert_shows("".join(x.shown for x in examples("tutorial.md", "python")), said, words)
     assert "\ns(+3(+74))>" in said
+    assert "max, learning_rate=0.01 " in said and "reversed.txt " in said
     assert {x.stem for x in tmp_path.glob("runs/tutorial/*.pdf")} == {"rates", "addition"}
     assert {x.stem for x in tmp_path.glob("runs/tutorial/*.png")} == {"grokking", "lengths"}
     decayed = lab.find(tmp_path / "runs/tutorial/grokking").where(weight_decay=1)
@@ -144,12 +145,12 @@ def test_the_lessons_answers_hold():
 def test_a_pages_snippets_run_and_their_assertions_hold(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert any("assert" in code for code in snippets(page))
-    space = {"my_solver": lambda text: int(listops.steps(text)[-1])}
     for code, shown in examples(page, "python"):
+        space = {"my_solver": lambda text: int(listops.steps(text)[-1])}
         exec(code, space)
         assert_shows(shown, capsys.readouterr().out)
-    if "test_my_solver" in space:
-        space["test_my_solver"]()
+        if "test_my_solver" in space:
+            space["test_my_solver"]()
 
 
 def test_the_new_question_runs_from_another_folder(tmp_path, monkeypatch, no_workers):  # noqa: F811

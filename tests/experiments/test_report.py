@@ -134,11 +134,11 @@ def test_no_committed_run_of_the_studys_setting_is_replaced_by_a_longer_one(comm
 
 
 def committed_predictions(script, predictor="KC"):
-    """Each transition that was predicted in advance, with its interval if it has one."""
+    """Each transition that was predicted in advance, with any KC and interval that it has."""
     rows = rows_of(ROOT / "experiments/predictions.csv")
     return {
         (row["task"], int(row["modulus"])): [
-            int(row[column]) for column in ("transition", "low", "high") if row[column]
+            int(row[column]) for column in ("KC", "transition", "low", "high") if row[column]
         ]
         for row in rows
         if (row["script"], row["predictor"]) == (script, predictor)
@@ -155,6 +155,7 @@ def table_of(experiment, committed, which=0):
 def test_the_predictions_for_other_moduli_are_those_committed(committed):
     rows = dict(zip(moduli.CELLS, table_of(moduli, committed), strict=True))
     predictions = committed_predictions("moduli")
+    assert list(predictions) == moduli.NEW
     for cell in moduli.NEW:
         n = rows[cell]["predicted"]
         assert predictions[cell] == pytest.approx([n.value, n.low, n.high], rel=0.06)
@@ -163,15 +164,17 @@ def test_the_predictions_for_other_moduli_are_those_committed(committed):
 def test_the_predictions_for_the_other_tasks_are_those_committed(committed):
     rows = {row[""]: row for row in table_of(law, committed, -1)}
     predictions = committed_predictions("law")
+    assert list(predictions) == [(task, 10) for task in law.NEW]
     for task in law.NEW:
-        n = rows[task]["predicted from KC"]
-        assert predictions[task, 10] == pytest.approx([n.value, n.low, n.high], rel=0.06)
+        KC, n = rows[task]["KC"], rows[task]["predicted from KC"]
+        assert predictions[task, 10] == pytest.approx([KC, n.value, n.low, n.high], rel=0.06)
 
 
 def test_the_predictions_of_difficulty_are_those_committed(committed):
     rows = dict(zip(difficulty.NEW, table_of(difficulty, committed), strict=True))
     for predictor, column in ("leak", "by the leak"), ("KC", "by KC"):
         predictions = committed_predictions("difficulty", predictor)
+        assert list(predictions) == [(task, 10) for task in rows]
         for task, row in rows.items():
             assert predictions[task, 10] == pytest.approx([row[column]], rel=0.06)
 
