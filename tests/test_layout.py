@@ -8,6 +8,7 @@ from types import ModuleType
 import pytest
 
 from tests.commands import ROOT
+from tests.manual import text_of
 
 MAY_IMPORT = {
     "minigpt": {"numpy", "psutil"} | {"torch", "transformers", "transformer_lens"},  # in lens.py
@@ -59,7 +60,7 @@ def test_the_library_imports_one_way_and_no_script():
 
 
 def test_the_map_of_the_code_has_the_library_in_that_order():
-    text = (ROOT / "docs/code.md").read_text("utf-8").split("## The library")[1].split("\n## ")[0]
+    text = text_of("code.md").split("## The library")[1].split("\n## ")[0]
     rows = [line.split("|")[1] for line in text.splitlines() if line.startswith("| `")]
     assert re.findall(r"`(\w+)", " ".join(rows)) == list(LAB[:-1])
 

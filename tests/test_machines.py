@@ -1,7 +1,6 @@
 """Other machines than this one: small, old, shared, or of another system. Each is imitated."""
 
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -24,6 +23,7 @@ from minigpt import limits
 from minigpt.kernels import fast
 from tests.commands import ROOT, assert_refused, python, script
 from tests.experiments.tiny import TINY_FLAGS, interrupted_at, tiny, train
+from tests.manual import examples
 
 GIB = 2**30
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it imitates a Linux")
@@ -169,9 +169,8 @@ def test_make_names_the_python_that_it_needs_and_replaces_an_environment_that_is
 @linux_only
 def test_the_slurm_job_in_the_docs_trains_and_listens_only_where_it_must(tmp_path):
     pytest.importorskip("distributed", reason="needs the extra dask")
-    text = (ROOT / "docs/gpus.md").read_text("utf-8")
-    (job,) = re.findall(r"```bash\n(#!/bin/bash[^`]*srun[^`]*)```", text)
-    assert "--mem" in job
+    (job,) = (code for code, _ in examples("gpus.md", "bash") if "srun" in code)
+    assert job.startswith("#!/bin/bash") and "--mem" in job
     job = job.replace("mixtures", "sweep --tasks max --quick --seeds 1")
     (tmp_path / "experiments").symlink_to(ROOT / "experiments")
     program(tmp_path / "bin/srun", 'exec "$@"')

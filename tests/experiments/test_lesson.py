@@ -8,7 +8,8 @@ import numpy as np
 from experiments import explore
 from tests import browser
 from tests.browser import shares, written
-from tests.commands import ROOT, output_of, script
+from tests.commands import output_of, script
+from tests.manual import text_of
 
 
 class Teacher:
@@ -16,7 +17,7 @@ class Teacher:
 
     def __init__(self, page):
         self.page = page
-        self.unread = " ".join((ROOT / "docs/lesson.md").read_text("utf-8").split())
+        self.unread = " ".join(text_of("lesson.md").split())
 
     def reads(self, words):
         skipped, found, self.unread = self.unread.partition(words)

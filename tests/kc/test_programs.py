@@ -17,9 +17,10 @@ from kc.rules import violations
 from kc.solvers import numeric, parser, symbolic
 from listops import Task
 from listops.strategies import expressions
-from tests.commands import ROOT, output_of
+from tests.commands import output_of
 from tests.kc.test_check import command
 from tests.listops.test_files import OUTSIDE
+from tests.manual import text_of
 
 PROGRAMS = [(Task(name), style, "tuples") for name in TASKS for style in STYLES]
 PROGRAMS += [
@@ -102,7 +103,7 @@ def test_the_sizes_in_the_docs_are_current_to_within_zlibs_differences():
         lines = re.findall(rf"^\| {title} +\|(.*)\|", text, re.M)
         return [[float(cell) for cell in line.split("|")] for line in lines]
 
-    page = (ROOT / "docs/methods.md").read_text("utf-8").split("## Kolmogorov complexity")[1]
+    page = text_of("methods.md").split("## Kolmogorov complexity")[1]
     printed = tables.main_table()
     for task in "max", "med", "sum", "max,med,sum":
         ((_, symbolic_kc, _, *others),) = rows(printed, task)

@@ -11,9 +11,10 @@ import listops
 from experiments.lab.data.sets import sets_of
 from experiments.lab.data.shapes import expression_of
 from listops.__main__ import main
-from tests.commands import ROOT, assert_refused
+from tests.commands import assert_refused
 from tests.experiments.tiny import tiny
 from tests.listops.test_command import run_main
+from tests.manual import text_of
 
 
 def generated(flags):
@@ -88,7 +89,7 @@ def test_the_documented_property_test_finds_a_planted_bug(bug):
         tree = listops.parse(text)
         return listops.evaluate(tree) + BUGS[bug](tree)
 
-    page = (ROOT / "docs/data.md").read_text("utf-8")
+    page = text_of("data.md")
     (code,) = re.findall(r"```python\n(from hypothesis.*?)\n\n\nfor text", page, re.DOTALL)
     no_shrinking = settings(phases=[Phase.generate], derandomize=False)
     for number in range(5):

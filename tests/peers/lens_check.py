@@ -3,7 +3,6 @@
 A program of its own, so that the slow import happens once, and with no way to the network.
 """
 
-import re
 import socket
 import sys
 from dataclasses import replace
@@ -15,8 +14,8 @@ import torch
 from scipy.special import log_softmax
 
 import minigpt
-from tests.commands import ROOT
 from tests.gpu.imitation import cupy
+from tests.manual import examples
 from tests.minigpt.models import batch_for, combinations, rough_model
 
 CONFIG = minigpt.Config(vocab=11, context=9, width=12, layers=3, heads=3)
@@ -92,9 +91,8 @@ def the_callers_state_stays(default):
 
 
 def the_example_in_the_docs_holds():
-    page = (ROOT / "docs" / "model.md").read_text("utf-8")
-    example, _ = re.findall(r"```py\n(.*?)```", page, re.DOTALL)
-    exec(example, {})
+    example, _ = examples("model.md", "py")
+    exec(example.code, {})
 
 
 def main():
